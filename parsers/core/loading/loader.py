@@ -1,0 +1,147 @@
+"""Keeps the records of some paths up to date. Opening, reloading and following are all `refresh`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from parsers.core import limits
+from parsers.core.errors import GpulensError
+from parsers.core.loading.settings import LoadSettings
+from parsers.core.loading.workers import read_in_workers
+from parsers.core.monitor import Monitor
+from parsers.core.reading.files import Outcome, Task, read_appended, read_file
+from parsers.core.reading.result import Part, failure
+from parsers.core.sources.discovery import Found, discover
+
+# Starting a worker takes about as long as reading this much.
+_WORTH_WORKERS = 48 * limits.MB
+_USUAL_RATIO = 12
+
+
+@dataclass(frozen=True)
+class _Entry:
+    task: Task
+    outcome: Outcome
+    final: bool = True  # False for a preview, which a cancelled refresh may leave behind
+
+
+class Loader:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        settings: LoadSettings,
+        wanted_kind: str | None = None,
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        """With `wanted_kind`, only that kind is sure to be read. `names` gives some paths another name."""
+        self.paths: list[str] = []
+        self.settings = settings
+        self.monitor = Monitor()
+        self.growing = False  # the files are being followed, so a half-written line is no damage
+        self.on_progress: Callable[[], None] | None = None  # told whenever `results` has more to show
+        self._wanted_kind = wanted_kind
+        self._names = names or {}
+        self._demanded = {wanted_kind}
+        self._entries: dict[str, _Entry] = {}
+        self._order: list[str] = []
+        for path in paths:
+            self.add(path)
+
+    @property
+    def results(self) -> list[Part]:
+        entries = (self._entries.get(path) for path in self._order)
+        return [part for entry in entries if entry for part in entry.outcome.parts]
+
+    def add(self, path: str) -> None:
+        try:
+            Path(path).lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            raise GpulensError(f"{path}: no such file or folder") from None
+        except OSError:
+            pass  # it exists but cannot be read, which overview.files will say
+        self.paths = [*self.paths, path]
+
+    def demand(self, kind: str) -> bool:
+        """Have the next refresh read this kind's files that are only listed. True if there are any."""
+        self._demanded.add(kind)
+        return any(part.deferred and part.kind == kind for part in self.results)
+
+    def refresh(self) -> bool:
+        """Read what is new or changed, and forget what is gone. True if anything was."""
+        pa.set_cpu_count(self.settings.workers)
+        found = [self._renamed(one) for one in discover(self.paths, self.monitor)]
+        order = list(dict.fromkeys(one.source.path for one in found))
+        changed, self._order = order != self._order, order
+        self._entries = {path: self._entries[path] for path in order if path in self._entries}
+        stale = [one for one in found if self._is_stale(one)]
+        for one in stale:
+            if one.status:
+                part = failure(one.source, one.reason) if one.status == "failed" else None
+                outcome = Outcome([part or Part(one.source, "skipped", detail=one.reason)])
+                self._entries[one.source.path] = _Entry(self._task(one), outcome)
+        self._read([self._task(one) for one in stale if not one.status])
+        put_off = [replace(entry.task, thorough=True) for entry in self._entries.values() if self._is_due(entry)]
+        self._read(put_off)
+        return changed or bool(stale or put_off)
+
+    def _renamed(self, found: Found) -> Found:
+        name = self._names.get(found.source.path)
+        return replace(found, source=replace(found.source, name=name)) if name else found
+
+    def _task(self, found: Found) -> Task:
+        previews = self.on_progress is not None
+        return Task(found.source, self.settings.kind, self._wanted_kind, growing=self.growing, previews=previews)
+
+    def _is_stale(self, found: Found) -> bool:
+        entry = self._entries.get(found.source.path)
+        if entry is None or not entry.final or entry.task.source != found.source:
+            return True
+        return entry.outcome.scan is not None and entry.task.growing != self.growing
+
+    def _is_due(self, entry: _Entry) -> bool:
+        deferred = (part for part in entry.outcome.parts if part.deferred and not entry.task.thorough)
+        return any(part.source.named or part.kind in self._demanded for part in deferred)
+
+    def _read(self, tasks: list[Task]) -> None:
+        if not tasks:
+            return
+        self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
+        unread = []
+        for task in tasks:
+            if outcome := self._resumed(task):
+                self._keep(task, outcome)
+            else:
+                unread.append(task)
+        for task, message in self._outcomes(unread):
+            self._keep(task, message)
+
+    def _resumed(self, task: Task) -> Outcome | None:
+        entry = self._entries.get(task.source.path)
+        if entry is None or (scan := entry.outcome.scan) is None:
+            return None
+        before, now = entry.task.source, task.source
+        if before != now and (before.identity.inode != now.identity.inode or now.identity.size <= scan.size):
+            return None
+        self.monitor.advance(scan.size)
+        return read_appended(task, scan, self.monitor)
+
+    def _outcomes(self, tasks: list[Task]) -> Iterator[tuple[Task, list[Part] | Outcome]]:
+        sizes = [_likely_size(task) for task in tasks]
+        if self.settings.workers > 1 and sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS // 2:
+            yield from read_in_workers(tasks, self.settings.workers, self.monitor)
+        else:
+            for task in tasks:
+                yield task, read_file(task, self.monitor, lambda parts, task=task: self._keep(task, parts))  # type: ignore[misc]
+
+    def _keep(self, task: Task, result: list[Part] | Outcome) -> None:
+        entry = _Entry(task, result) if isinstance(result, Outcome) else _Entry(task, Outcome(result), final=False)
+        self._entries[task.source.path] = entry
+        if self.on_progress:
+            self.on_progress()
+
+
+def _likely_size(task: Task) -> int:
+    packed = task.source.path.endswith((".gz", ".xz", ".bz2", ".zst", ".tgz"))
+    return task.source.identity.size * (_USUAL_RATIO if packed else 1)

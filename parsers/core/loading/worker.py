@@ -1,0 +1,37 @@
+"""The child's side of workers.py: tasks come on stdin, messages go to stdout, and it ends with either pipe."""
+
+import pickle
+import signal
+import sys
+from contextlib import suppress
+
+from parsers.core.monitor import Monitor
+from parsers.core.reading.files import read_file
+
+
+class _ReportingMonitor(Monitor):
+    def advance(self, amount: int = 0) -> None:
+        _send(amount)
+
+
+class _WithoutPandas:
+    """Arrow imports pandas whenever it can, which would double a worker's start-up time."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError("a worker has no use for pandas")
+
+
+def _send(message: object) -> None:
+    pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+    sys.stdout.buffer.flush()
+
+
+def serve() -> None:
+    # Die with the parent, even in the middle of a file, and leave Ctrl+C to it.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    with suppress(EOFError):
+        while True:
+            _send(read_file(pickle.load(sys.stdin.buffer), _ReportingMonitor(), _send))

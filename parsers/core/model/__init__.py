@@ -1,0 +1,1 @@
+"""The vocabulary in which a kind declares itself. It imports nothing heavy."""

@@ -1,0 +1,108 @@
+"""What a chart shows, as plain data. Binning, smoothing, scaling and drawing are the screen's work.
+
+Arrays may be of any length and may hold NaN and infinities.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array: TypeAlias = NDArray[Any]
+else:
+    Array = Any
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A labelled place on the x axis."""
+
+    x: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Histogram:
+    title: str
+    values: Array
+    weights: Array | None = None  # how often each value occurs, for data that is already counted
+    marks: Sequence[Mark] = ()
+    log_counts: bool | None = False  # None: log where the tallest bin is at least 3 times the third tallest
+    summary: str | None = None  # replaces n and the percentiles, where `values` only approximate them
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Array
+    y: Array
+
+
+@dataclass(frozen=True)
+class Lines:
+    title: str
+    series: Sequence[Series]
+    x_label: str
+    log_x: bool = False
+    joined: bool = True  # False draws points only
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True)
+class Bars:
+    """One horizontal bar for each label, stacked if there are several parts. The cursor's bar stays in view."""
+
+    title: str
+    labels: Sequence[str]
+    parts: dict[str, Array]
+    cursor: int | None = None
+    flags: dict[int, str] | None = None  # a word beside some bars, such as "straggler"
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    title: str
+    values: Array  # rows × columns
+    row_labels: Sequence[str]
+    column_labels: Sequence[str]
+    pool: Literal["max", "mean"] = "max"  # how cells merge when there are more than the terminal has
+
+
+@dataclass(frozen=True)
+class Lane:
+    label: str
+    starts: Array
+    ends: Array
+    classes: Array  # each an index into Timeline.classes
+
+
+@dataclass(frozen=True)
+class Timeline:
+    title: str
+    lanes: Sequence[Lane]
+    classes: Sequence[str]
+    unit: str = "ms"
+
+
+@dataclass(frozen=True)
+class Note:
+    """Words in the chart's place: a finding in full, or why there is nothing to draw."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Figures in a grid, row by row."""
+
+    title: str
+    figures: Sequence[Figure]
+    columns: int = 2
+
+
+Figure: TypeAlias = Histogram | Lines | Bars | Heatmap | Timeline | Note | Panels

@@ -1,0 +1,47 @@
+"""Findings, and the places that Enter leads to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from parsers.core.query.terms import Term, equalities
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a view that pass `where`, with the cursor on the first that also passes `cursor`."""
+
+    view: str  # in full, such as "kernels.calls"
+    where: tuple[Term, ...] = ()
+    cursor: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    """The text around one line of an input."""
+
+    file: str
+    line: int
+
+
+Target = Rows | SourceLine
+
+
+def rows_of(view: str, cursor: Mapping[str, object] | None = None, **where: object) -> Rows:
+    """`rows_of("kernels.ranks", {"rank": 5}, run=run)`: that run's ranks, with the cursor on rank 5."""
+    return Rows(view, equalities(where), equalities(cursor or {}))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The message gives the evidence in numbers first, so that it survives a narrow screen, then what to try."""
+
+    severity: Severity
+    run: str
+    rule: str
+    subject: str
+    message: str
+    evidence: Target

@@ -1,0 +1,120 @@
+"""Kinds and their views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from parsers.core.model.columns import Column
+from parsers.core.model.figures import Figure
+from parsers.core.model.findings import Finding, SourceLine, Target, rows_of
+from parsers.core.model.options import Option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from parsers.core.data import Data
+
+Row: TypeAlias = Mapping[str, Any]  # plain Python values; None where unknown
+
+
+@dataclass(frozen=True)
+class Sort:
+    column: str
+    descending: bool = False
+
+
+def ascending(column: str) -> Sort:
+    return Sort(column)
+
+
+def descending(column: str) -> Sort:
+    return Sort(column, descending=True)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What the cursor is on."""
+
+    data: Data
+    rows: pd.DataFrame  # as filtered and sorted, with the view's undeclared columns too
+    position: int
+    row: Row
+    column: Column
+    large: bool = False  # the chart has the whole screen
+
+
+Chart: TypeAlias = Callable[[Focus], Figure | None]  # None where it does not apply to this row
+Drill: TypeAlias = Callable[[Row], Target | None]
+
+
+def into(view: str, on: str | tuple[str, ...]) -> Drill:
+    """Enter opens the rows of another view that have this row's run and values."""
+    names = ("run", on) if isinstance(on, str) else ("run", *on)
+    return lambda row: rows_of(view, None, **{name: row[name] for name in names})
+
+
+def to_source(row: Row) -> Target | None:
+    """Enter opens the log at the row's `file` and `line`, which need not be declared columns."""
+    return SourceLine(row["file"], row["line"]) if row["line"] else None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The one column of a view on which `compare --fail-over` can fail. It declares which way is worse."""
+
+    column: str
+    noise: float = 0.0  # a change smaller than this, in the column's unit, is no regression
+    error: str | None = None  # a column of standard errors, declared or not: changes within three are noise
+    least_share: float = 0.0  # rows below this share of the column's total are too small to matter
+    only: Callable[[pd.DataFrame], pd.Series[bool]] | None = None  # the rows that may fail at all
+
+
+@dataclass(frozen=True)
+class SpecialExport:
+    """A file format that only one view has."""
+
+    name: str
+    suffix: str
+    encode: Callable[[pd.DataFrame], bytes]  # raises GpulensError for rows that do not fit it
+
+
+@dataclass(frozen=True)
+class View:
+    """A table that the screen shows and the command line exports.
+
+    `rows` returns `run` and every declared column. Any further column is for charts and drills alone.
+    """
+
+    name: str
+    help: str
+    rows: Callable[..., pd.DataFrame]  # (data), or (data, **values) with `narrow_by`
+    columns: tuple[Column, ...]
+    sort: Sort | None = None  # None keeps the order of `rows`
+    charts: tuple[Chart, ...] = ()  # the distribution of the cursor's column always follows these
+    drill: Drill | None = None
+    title: str = ""  # on screen; by default the name, capitalised
+    empty: str = ""  # why there may be no rows
+    options: tuple[Option[Any], ...] = ()  # those shown above the table, with their dials live
+    narrow_by: tuple[str, ...] = ()  # a filter's `column=text` on these reaches `rows`, which can then do less work
+    comparable: Callable[[Data], pd.DataFrame] | None = None  # replaces `rows` in comparisons, to make them fair
+    gate: Gate | None = None  # views with a gate are the ones that `compare` shows by default
+    exports: tuple[SpecialExport, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name.capitalize()
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One family of logs: one tab, one room under `parsers/`."""
+
+    name: str
+    views: tuple[View, ...]  # the first is the default
+    inputs: str  # the files that would fill it
+    findings: Callable[[Data], Iterable[Finding]] = lambda data: ()
+    run_of: Callable[[str], str] = lambda file: file
+    summary: Callable[[Data], str] = lambda data: ""  # a few words beside the run's name, such as "8 ranks"
+    setup: Callable[[Data], Mapping[str, str]] = lambda data: {}  # what must agree for a fair comparison

@@ -1,0 +1,32 @@
+"""Progress and cancellation of long work."""
+
+import threading
+
+from parsers.core.errors import CancelledError
+
+
+class Monitor:
+    """Written by the thread that works, read and cancelled by the one that draws."""
+
+    def __init__(self) -> None:
+        self.label = ""
+        self.done = 0
+        self.total = 0
+        self._cancelled = threading.Event()
+
+    def start(self, label: str, total: int) -> None:
+        """Begin a piece of work of `total` bytes."""
+        self.label, self.done, self.total = label, 0, total
+
+    def advance(self, amount: int = 0) -> None:
+        """Count bytes as done. A thread cannot be killed, so this is also where cancelled work ends."""
+        self.done += amount
+        if self.cancelled:
+            raise CancelledError
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()

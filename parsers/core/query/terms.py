@@ -1,0 +1,62 @@
+"""The filter language: `rank=3 dur_ms>1 name~allreduce`. Terms are data; nothing is evaluated."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from parsers.core.errors import GpulensError
+
+_COMPARISON = re.compile(r"(?P<column>[A-Za-z_]\w*)\s*(?P<operator>!=|!~|<=|>=|==|[=<>~])(?P<value>.*)", re.DOTALL)
+_OPERATOR = re.compile(r"!=|!~|<=|>=|==|[=<>~]")
+
+
+@dataclass(frozen=True)
+class Term:
+    """One condition. Without a column, a word to find in any text column. The empty value means unknown."""
+
+    column: str | None
+    operator: str
+    value: str
+
+    def __str__(self) -> str:
+        if self.column is None:
+            return shlex.quote(self.value)
+        return f"{self.column}{self.operator}{shlex.quote(self.value) if self.value else ''}"
+
+
+def parse_terms(text: str) -> tuple[Term, ...]:
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    try:
+        words = list(lexer)
+    except ValueError:
+        raise GpulensError(f"the filter has a quote that is not closed: {text}") from None
+    return tuple(_term(word) for word in _rejoined(words) if word)
+
+
+def _rejoined(words: list[str]) -> list[str]:
+    """People also write `rank = 3`."""
+    joined: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        if joined and joined[-1].isidentifier() and _OPERATOR.match(word):
+            joined[-1] += word + (next(remaining, "") if _OPERATOR.fullmatch(word) else "")
+        else:
+            joined.append(word)
+    return joined
+
+
+def _term(word: str) -> Term:
+    if match := _COMPARISON.fullmatch(word):
+        return Term(match["column"], match["operator"].replace("==", "="), match["value"])
+    return Term(None, "~", word)
+
+
+def format_terms(terms: Iterable[Term]) -> str:
+    return " ".join(map(str, terms))
+
+
+def equalities(values: Mapping[str, object]) -> tuple[Term, ...]:
+    """Terms that hold for exactly these values; None stands for an empty cell."""
+    return tuple(Term(column, "=", "" if value is None else str(value)) for column, value in values.items())

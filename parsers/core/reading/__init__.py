@@ -1,0 +1,1 @@
+"""From one source's bytes to its records. Nothing here, and no reader, imports pandas."""

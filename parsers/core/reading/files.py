@@ -1,0 +1,202 @@
+"""Reading one source: recognise it, run its readers, and turn every failure into a row that says why."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from parsers.core import limits
+from parsers.core.errors import CancelledError, UnreadableError, cause_of
+from parsers.core.monitor import Monitor
+from parsers.core.reading.batch import Batch
+from parsers.core.reading.reader import FileReader, NotThisFormatError, Reader, ReadJob, TextReader
+from parsers.core.reading.result import Part, failure, part_of
+from parsers.core.reading.text_scan import TextScan
+from parsers.core.registry import all_readers
+from parsers.core.sources.archives import is_archive, members, open_source
+from parsers.core.sources.discovery import reason_to_pass_over
+from parsers.core.sources.source import Source
+from parsers.core.sources.stream import BLOCK_BYTES, Stream
+
+INTERNAL_ERROR = "a fault in gpulens stopped the reading"
+_CONTROL_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
+
+
+@dataclass(frozen=True)
+class Task:
+    """One file to read. It can be sent to another process or machine."""
+
+    source: Source
+    forced_kind: str | None = None
+    wanted_kind: str | None = None  # whole files of other kinds are named but not read
+    thorough: bool = False
+    growing: bool = False
+    previews: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    parts: list[Part]  # for an archive, those of all its members
+    scan: TextScan | None = None  # from which reading can go on when the file grows
+    complete: bool = True  # False if the task's `wanted_kind` left something out
+
+
+Preview = Callable[[list[Part]], None]
+
+
+def read_file(task: Task, monitor: Monitor, preview: Preview = lambda parts: None) -> Outcome:
+    def read() -> Outcome:
+        with open_source(task.source, monitor) as stream:
+            return _Reading(task, stream, preview).outcome()
+
+    return _guarded(task.source, read)
+
+
+def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> Outcome | None:
+    """Go on where the scan stopped. None if the file did not simply grow."""
+
+    def read() -> Outcome:
+        with Path(task.source.path).open("rb") as file:
+            file.seek(scan.size - len(scan.recent))
+            if file.read(len(scan.recent)) != scan.recent:
+                return Outcome([])
+            while block := file.read(BLOCK_BYTES):
+                monitor.advance(len(block))
+                scan.feed(block)
+        return Outcome(scan.parts(task.source, growing=task.growing), scan)
+
+    outcome = _guarded(task.source, read)
+    return outcome if outcome.parts else None
+
+
+def _guarded(source: Source, read: Callable[[], Outcome], reader: type[Reader] | None = None) -> Outcome:
+    try:
+        return read()
+    except (CancelledError, NotThisFormatError):
+        raise
+    except UnreadableError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = cause_of(error)
+    except MemoryError:
+        cause = "there is not enough memory to read it"
+    except Exception as error:  # one file must never stop the others
+        cause = f"{INTERNAL_ERROR} ({type(error).__name__}: {error})"
+    return Outcome([failure(source, cause, reader)])
+
+
+class _Reading:
+    def __init__(self, task: Task, stream: Stream, preview: Preview) -> None:
+        self._task, self._stream, self._source, self._preview = task, stream, stream.source, preview
+        self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
+        self._started = time.monotonic()
+        self._next_preview = 0.3
+
+    def outcome(self) -> Outcome:
+        head = self._stream.head
+        if not head:
+            return self._empty()
+        if reader := self._best_file_reader():
+            try:
+                return _guarded(self._source, lambda: self._read_whole(reader), reader)
+            except NotThisFormatError as verdict:
+                if verdict.args:
+                    return self._unrecognised(str(verdict))
+            with open_source(self._source, self._stream.monitor) as self._stream:
+                return self._search()
+        return self._search()
+
+    def _search(self) -> Outcome:
+        head = self._stream.head
+        if is_archive(head):
+            if self._source.member is None:
+                return self._read_archive()
+            return Outcome([Part(self._source, "skipped", detail="an archive within an archive")])
+        # NULs alone prove nothing: a crash leaves them in text.
+        if len(head) - len(head.translate(None, _CONTROL_BYTES)) > 8 + len(head.replace(b"\0", b"")) // 50:
+            return self._unrecognised("a binary file of no known format")
+        return self._read_text()
+
+    def _empty(self) -> Outcome:
+        # Jobs leave empty logs all the time; an empty file matters if it was named or should hold data.
+        expected = self._source.named or not self._stream.verbatim or self._source.name.endswith((".json", ".gz"))
+        if expected and not self._task.growing:
+            return Outcome([failure(self._source, self._stream.damage or "the file is empty")])
+        return Outcome([Part(self._source, "skipped", detail="the file is empty")])
+
+    def _unrecognised(self, detail: str) -> Outcome:
+        if self._stream.damage:
+            return Outcome([failure(self._source, self._stream.damage)])
+        return Outcome([Part(self._source, "unrecognised", detail=detail)])
+
+    def _best_file_reader(self) -> type[FileReader] | None:
+        scores = {
+            reader: reader.score(self._stream.head, self._source.name)
+            for reader in self._readers
+            if issubclass(reader, FileReader)
+        }
+        enough = [reader for reader, score in scores.items() if score >= 0.5 or (score and self._task.forced_kind)]
+        return max(enough, key=scores.__getitem__, default=None)
+
+    def _read_whole(self, reader: type[FileReader]) -> Outcome:
+        if self._task.wanted_kind not in (None, reader.kind()):
+            return Outcome([Part(self._source, "skipped", reader.kind(), reader.format)], complete=False)
+
+        def parts(batch: Batch) -> list[Part]:
+            damage = Batch()
+            if self._stream.damage:
+                damage.report(None, self._stream.damage)
+            return [part_of(self._source, [(reader, batch)], damage)]
+
+        batch = Batch()
+        job = ReadJob(self._task.thorough, lambda so_far: self._offer_preview(lambda: parts(so_far)))
+        reader().read(self._stream, batch, job)
+        return Outcome(parts(batch))
+
+    def _read_text(self) -> Outcome:
+        readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
+        insisted = self._source.named or self._task.forced_kind
+        scan = TextScan(self._source.name, [reader for reader in readers if not reader.last_resort])
+        for block in self._stream:
+            scan.feed(block)
+            if scan.known:
+                self._offer_preview(lambda: scan.parts(self._source, growing=True))
+            elif not insisted and scan.size >= limits.SEARCH_BYTES:
+                detail = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
+                return Outcome([Part(self._source, "skipped", detail=detail)])
+        outcome = self._outcome_of(scan)
+        if insisted and not scan.known and not any(part.skipped for part in outcome.parts):
+            scan = TextScan(self._source.name, [reader for reader in readers if reader.last_resort or reader.companion])
+            with open_source(self._source, self._stream.monitor) as self._stream:
+                for block in self._stream:
+                    scan.feed(block)
+            if scan.known:
+                return self._outcome_of(scan)
+        return outcome
+
+    def _outcome_of(self, scan: TextScan) -> Outcome:
+        parts = scan.parts(self._source, self._stream.damage, self._task.growing)
+        resumable = self._stream.verbatim and (scan.known or not self._source.named)
+        return Outcome(parts or self._unrecognised("no record of a known format").parts, scan if resumable else None)
+
+    def _read_archive(self) -> Outcome:
+        parts: list[Part] = []
+        complete = True
+        for member in members(self._stream):
+            if reason := reason_to_pass_over(Path(member.source.name).name):
+                parts.append(Part(member.source, "skipped", detail=reason))
+                continue
+            reading = _Reading(replace(self._task, growing=False, previews=False), member, self._preview)
+            outcome = _guarded(member.source, reading.outcome)
+            parts, complete = parts + outcome.parts, complete and outcome.complete
+            self._offer_preview(parts.copy)
+        if self._stream.damage or not parts:
+            parts += self._unrecognised("an empty archive").parts
+        return Outcome(parts, complete=complete)
+
+    def _offer_preview(self, parts: Callable[[], Iterable[Part]]) -> None:
+        """Ever more rarely, since each one costs as much as everything read so far."""
+        elapsed = time.monotonic() - self._started
+        if self._task.previews and elapsed >= self._next_preview:
+            self._preview([replace(part, unfinished=True) for part in parts()])
+            self._next_preview = max(elapsed + 1, elapsed * 1.5)

@@ -1,0 +1,120 @@
+"""Lines of text as Arrow columns, so that readers work on a whole chunk at once. Patterns are RE2."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from parsers.core.model.figures import Array
+
+NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+
+# What launchers and log collectors put before each line. They stack.
+_PREFIXES = (
+    r" *\d+: ",  # srun --label
+    r"\[(?:rank|default)\d+\]: ?",  # torchrun
+    r"\[\d+, ?\d+\] ?<std(?:out|err)>: ?",  # mpirun --tag-output
+    r"\[\d+\] ",  # MPICH's -prepend-rank
+    r"\([^()]*pid=\d+[^()]*\) ",  # Ray
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d) (?:std(?:out|err) [FP] )?",  # docker, kubectl
+    r"\[pod/[^\]]+\] ",  # kubectl --prefix
+    r"[\w.-]+[-_]\d+ +\| ",  # docker compose
+    r"[\w.-]*\d[\w.-]*: ",  # pdsh: a host's name
+)
+PREFIX = f"(?:{'|'.join(_PREFIXES)})*"
+
+_WORTH_A_THREAD = 10_000
+
+
+@dataclass(frozen=True)
+class Lines:
+    text: pa.Array
+    numbers: Array
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        """Line by line, for the few lines that need it."""
+        for start in range(0, len(self), 4096):
+            part = slice(start, start + 4096)
+            yield from zip(self.numbers[part].tolist(), self.text[part].to_pylist(), strict=True)
+
+    def where(self, mask: pa.Array | Array) -> "Lines":
+        mask = as_mask(mask)
+        return self if mask.all() else Lines(self.text.filter(mask), self.numbers[mask])
+
+    def have(self, pattern: str) -> Array:
+        """For each line, whether the pattern occurs in it."""
+        return as_mask(in_parallel(lambda text: pc.match_substring_regex(text, pattern), self.text))
+
+    def matching(self, pattern: str) -> "Lines":
+        return self.where(self.have(pattern))
+
+    def bare(self) -> "Lines":
+        """Without launcher prefixes."""
+        stripped = in_parallel(
+            lambda text: pc.replace_substring_regex(text, f"^{PREFIX}", "", max_replacements=1), self.text
+        )
+        return Lines(stripped, self.numbers)
+
+    def extract(self, pattern: str) -> tuple[dict[str, pa.Array], "Lines"]:
+        """The named groups and `line` of the lines that match, and the other lines. A group not taken is ""."""
+        groups = in_parallel(lambda text: pc.extract_regex(text, pattern), self.text)
+        matched = as_mask(groups.is_valid())
+        groups = groups.filter(matched) if groups.null_count else groups
+        fields = {field.name: groups.field(field.name) for field in groups.type}
+        return fields | {"line": pa.array(self.numbers[matched])}, self.where(~matched)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole lines of valid UTF-8, each ending in LF, without carriage returns, NULs or escape sequences."""
+
+    data: bytes
+    numbers: Array  # what follows a lone CR is a line here, but keeps the number that an editor would show
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(pc.split_pattern(self._whole, "\n").values[:-1], self.numbers)
+
+    def has(self, pattern: str) -> bool:
+        """Whether the pattern occurs anywhere; `^` and `$` hold at each line's ends."""
+        return bool(pc.match_substring_regex(self._whole, f"(?m){pattern}")[0].as_py())
+
+    @property
+    def _whole(self) -> pa.Array:
+        offsets = pa.py_buffer(np.array([0, len(self.data)], np.int32))
+        return pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(self.data)])
+
+
+def as_mask(values: pa.Array | Array) -> Array:
+    mask: Array = values if isinstance(values, np.ndarray) else values.to_numpy(zero_copy_only=False)
+    return mask
+
+
+def to_numbers(texts: pa.Array, type: pa.DataType | None = None) -> pa.Array:
+    """Texts that match NUMBER as float64, or as another type. The empty text is unknown."""
+    try:
+        return texts.cast(type or pa.float64())
+    except pa.ArrowInvalid:
+        known = pc.if_else(pc.equal(texts, ""), None, pc.utf8_ltrim(texts, "+"))
+        return known.cast(type or pa.float64())
+
+
+def in_parallel(work: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.Array:
+    """Arrow's string functions release the GIL but use one thread each."""
+    threads = min(pa.cpu_count(), len(values) // _WORTH_A_THREAD)
+    if threads < 2:
+        return work(values)
+    size = -(-len(values) // threads)
+    return pa.concat_arrays(list(_threads().map(work, (values[at : at + size] for at in range(0, len(values), size)))))
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(pa.cpu_count(), "gpulens-lines")

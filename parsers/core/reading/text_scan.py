@@ -1,0 +1,94 @@
+"""One pass over a text file, shared by all readers, that can stop and go on at any byte."""
+
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+
+from parsers.core.reading.batch import Batch
+from parsers.core.reading.lines import Chunk
+from parsers.core.reading.reader import Reader, TextReader
+from parsers.core.reading.result import Part, part_of
+from parsers.core.reading.splitter import Splitter
+from parsers.core.sources.source import Source
+
+_CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
+_RECENT_BYTES = 4096
+
+
+class TextScan:
+    def __init__(self, name: str, readers: Sequence[type[TextReader]]) -> None:
+        self.size = 0
+        self.recent = b""  # the last bytes fed, by which a follower knows that the file only grew
+        self._name = name
+        self._waiting = list(readers)
+        self._active: list[tuple[TextReader, Batch]] = []
+        self._splitter = Splitter()
+
+    @property
+    def known(self) -> bool:
+        """Whether any reader has found a record of its own."""
+        return any(batch.records and not reader.companion for reader, batch in self._active)
+
+    def feed(self, block: bytes) -> None:
+        self.size += len(block)
+        self.recent = (self.recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
+        if chunk := self._splitter.feed(block):
+            self._read(chunk)
+
+    def parts(self, source: Source, damage: str | None = None, growing: bool = False) -> list[Part]:
+        """The result if the file ends here. A growing file's unfinished line is held back in silence."""
+        for _, batch in self._active:
+            batch.tables()  # joins the pieces here, so that the copy shares them
+        ended = deepcopy(self)
+        if not growing:
+            ended._read_last_line()
+        if damage:
+            ended._splitter.damage.report(ended._splitter.line, damage)
+        by_kind: dict[str, list[tuple[type[Reader], Batch]]] = {}
+        for reader, batch in ended._active:
+            reader.finish(batch)
+            # In a folder, a file with no good record at all merely mentions the format.
+            if batch.records or (batch.problems and source.named) or (reader.companion and ended.known):
+                by_kind.setdefault(reader.kind(), []).append((type(reader), batch))
+        parts = [part_of(source, readings, ended._splitter.damage) for readings in by_kind.values()]
+        return [part for part in parts if part.records] or [part for part in parts if part.skipped]
+
+    def _read(self, chunk: Chunk) -> None:
+        if any(reader.read(chunk, batch) for reader, batch in self._active):
+            return
+        for reader, batch in self._awakened(chunk):
+            reader.read(chunk, batch)
+
+    def _awakened(self, chunk: Chunk) -> list[tuple[TextReader, Batch]]:
+        if not self._waiting or not chunk.has("|".join(f"(?:{reader.signature})" for reader in self._waiting)):
+            return []
+        matching = [reader for reader in self._waiting if chunk.has(reader.signature)]
+        self._waiting = [reader for reader in self._waiting if reader not in matching]
+        started = [(reader(self._name), Batch()) for reader in matching]
+        self._active += started
+        return started
+
+    def _read_last_line(self) -> None:
+        if not (held := self._splitter.flush()):
+            return
+        chunk, ends = held
+        if ends:
+            self._read(chunk)
+            return
+        self._awakened(chunk)
+        line, text = int(chunk.numbers[-1]), chunk.data.decode().rstrip("\n")
+        takers = [(reader, batch) for reader, batch in self._active if reader.is_whole(text)]
+        for reader, batch in takers:
+            reader.read(chunk, batch)
+        if any(not reader.companion for reader, _ in takers):
+            return
+        owners = [batch for reader, batch in self._active if not reader.companion and chunk.has(reader.signature)]
+        if owners:
+            owners[0].reject(line, _CUT_LINE, text)
+        elif self._begins_like_a_recent_line():
+            self._splitter.damage.report(line, _CUT_LINE, text)
+
+    def _begins_like_a_recent_line(self) -> bool:
+        """Tells a record that is cut before its signature from a prompt or a last word without a newline."""
+        *earlier, last = re.sub(rb"\d+", b"0", self.recent).split(b"\n")
+        return bool(last.strip()) and last not in earlier and any(line.startswith(last) for line in earlier)

@@ -1,0 +1,1 @@
+"""The first tab: what is wrong, and what became of each file."""

@@ -1,0 +1,95 @@
+"""The overview's views."""
+
+from parsers.core.model.columns import BYTES, COUNT, LINE, PATH, PROSE, RUN, TEXT, Column
+from parsers.core.model.figures import Figure, Note
+from parsers.core.model.findings import SEVERITIES, Rows, SourceLine, Target, rows_of
+from parsers.core.model.views import Focus, Kind, Row, View, ascending
+from parsers.core.registry import kind_named
+from parsers.overview import tables
+
+
+def _finding_in_full(focus: Focus) -> Figure:
+    return Note("{rule} · {subject}".format_map(focus.row), "{message}\nIn {run}".format_map(focus.row))
+
+
+def _file_in_full(focus: Focus) -> Figure:
+    return Note(focus.row["path"], ": ".join(filter(None, (focus.row["status"], focus.row["detail"]))))
+
+
+def _problem_in_full(focus: Focus) -> Figure:
+    return Note(focus.row["path"], "\n".join(filter(None, (focus.row["problem"], focus.row["text"]))))
+
+
+def _into_file(row: Row) -> Target:
+    if row["status"] in ("partial", "failed"):
+        return rows_of("overview.problems", path=row["path"])
+    if row["kind"] is None:
+        return SourceLine(row["path"], 1)
+    kind = kind_named(row["kind"])
+    return rows_of(f"{kind.name}.{kind.views[0].name}", run=kind.run_of(row["path"]))
+
+
+def _evidence(row: Row) -> Rows | SourceLine:
+    evidence: Target = row["evidence"]
+    return evidence
+
+
+FINDINGS = View(
+    "findings",
+    "What is wrong, worst first. Enter opens the rows that prove it.",
+    rows=tables.findings,
+    columns=(
+        Column("severity", TEXT, "error, warning or info.", order=SEVERITIES),
+        Column("kind", TEXT, "The kind of log that shows it.", hidden=True),
+        RUN,
+        Column("rule", TEXT, "The check that found it."),
+        Column("subject", TEXT, "The rank, layer, step, shape or file that it is about."),
+        Column("message", PROSE, "The evidence, and what to try next."),
+    ),
+    sort=ascending("severity"),
+    charts=(_finding_in_full,),
+    drill=_evidence,
+    empty="No findings: nothing looks wrong in what was read.",
+)
+
+FILES = View(
+    "files",
+    "What became of each file, once for each kind that it feeds.",
+    rows=tables.files,
+    columns=(
+        Column("path", PATH, "The file, as reached from the paths given.", key=True),
+        Column("kind", TEXT, "The kind of log found in it.", key=True),
+        Column("format", TEXT, "The reader that took it."),
+        Column("bytes", BYTES, "Size on disk."),
+        Column("records", COUNT, "Records read."),
+        Column("skipped", COUNT, "Things that look like records and could not be read.", worse="higher"),
+        Column(
+            "status",
+            TEXT,
+            "ok, partial, skipped, unrecognised or failed.",
+            order=("failed", "partial", "ok", "skipped", "unrecognised"),
+        ),
+        Column("detail", PROSE, "The cause of the status, or what the reader has to add."),
+    ),
+    sort=ascending("status"),
+    charts=(_file_in_full,),
+    drill=_into_file,
+    empty="There are no files under the paths given.",
+)
+
+PROBLEMS = View(
+    "problems",
+    "Each line or region that could not be read.",
+    rows=tables.problems,
+    columns=(
+        Column("path", PATH, "The file."),
+        LINE,
+        Column("problem", PROSE, "The cause."),
+        Column("text", PROSE, "The first 200 characters of what stands there."),
+    ),
+    charts=(_problem_in_full,),
+    drill=lambda row: SourceLine(row["path"], row["line"] or 1),
+    empty="No problems: every record was readable.",
+)
+
+KIND = Kind("overview", views=(FINDINGS, FILES, PROBLEMS), inputs="any file")

@@ -1,0 +1,150 @@
+"""The scale views."""
+
+from collections.abc import Iterator
+
+from parsers.core.charts import bars
+from parsers.core.data import Data
+from parsers.core.model.columns import BOOLEAN, COUNT, FRACTION, INTEGER, LINE, NUMBER, TEXT, Column
+from parsers.core.model.findings import rows_of
+from parsers.core.model.views import Gate, Kind, View, descending, into, to_source
+from parsers.core.words import counted
+from parsers.scales import charts, exports, options, statistics
+from parsers.scales.findings import findings
+from parsers.scales.records import SCALES
+
+_FORMAT = Column("format", TEXT, "The quantisation format; nvfp4 in a legacy log.", key=True)
+_MODE = Column("mode", TEXT, "dynamic: computed from the input. provided: read from the checkpoint.", key=True)
+_LAYER = Column("layer", TEXT, "The linear layer.", key=True)
+_COUNT = Column("count", COUNT, "Records.")
+_CV = Column("scale_cv", NUMBER, "Standard deviation ÷ mean of the scale. Unstable from 0.4.", worse="higher")
+_LAYER_TYPE = "The layer's name with * for its block's number."
+_BLOCK = "The layer's name up to its block's number."
+
+
+def _statistics_of(value: str) -> Iterator[Column]:
+    yield Column(f"{value}_min", NUMBER, f"Smallest {value}.")
+    yield Column(f"{value}_max", NUMBER, f"Largest {value}.", worse="higher")
+    yield Column(f"{value}_mean", NUMBER, f"Mean {value}.")
+    yield Column(f"{value}_std", NUMBER, f"Population standard deviation of the {value}.", worse="higher")
+    yield Column(f"{value}_kurtosis", NUMBER, "Excess kurtosis; empty if all values are equal.")
+    yield Column(f"{value}_outlier_frac_3std", FRACTION, "Share more than 3 standard deviations from the mean.")
+    yield Column(f"{value}_p*", NUMBER, f"Each of --percentiles of the {value}, exact, linearly interpolated.")
+
+
+LAYERS = View(
+    "layers",
+    "How much each layer's input varies from call to call.",
+    rows=statistics.layers,
+    columns=(
+        _LAYER,
+        _FORMAT,
+        _MODE,
+        _COUNT,
+        _CV,
+        *_statistics_of("scale"),
+        *_statistics_of("amax"),
+        Column("scale_step_*_steps", COUNT, "With --steps: how many steps had records."),
+        Column("scale_step_*", NUMBER, "With --steps: mean, min and max over the steps of each step's percentile."),
+        Column("non_finite", COUNT, "Records with a NaN or infinite scale, which the statistics leave out."),
+        Column("layer_type", TEXT, _LAYER_TYPE, hidden=True),
+        Column("block", TEXT, _BLOCK, hidden=True),
+    ),
+    sort=descending("scale_cv"),
+    charts=(charts.layer_histogram, charts.scale_over_time, charts.layer_step_heatmap),
+    drill=into("scales.records", on=("format", "mode", "layer")),
+    gate=Gate("scale_cv", noise=0.05),
+)
+
+CALIBRATION = View(
+    "calibration",
+    "The static scale to ship for each layer, and how often it would clip.",
+    rows=statistics.calibration,
+    columns=(
+        _LAYER,
+        _FORMAT,
+        Column("input_scale", NUMBER, "--percentile of the dynamic scales × --margin."),
+        Column("clip_frac", FRACTION, "Share of records whose scale exceeds input_scale.", worse="higher"),
+        Column("unstable", BOOLEAN, "Whether scale_cv is 0.4 or more: no static scale fits."),
+        _CV,
+        _COUNT,
+    ),
+    charts=(charts.calibrated_histogram, charts.scale_over_time),
+    drill=lambda row: rows_of(
+        "scales.records", run=row["run"], format=row["format"], mode="dynamic", layer=row["layer"]
+    ),
+    empty="Calibration needs dynamic records, and this log has none.",
+    options=(options.PERCENTILE, options.MARGIN),
+    exports=(exports.SAFETENSORS, exports.UNSTABLE_LIST),
+)
+
+STEPS = View(
+    "steps",
+    "Each layer's dynamic scale at each denoising step.",
+    rows=statistics.steps,
+    columns=(
+        _LAYER,
+        _FORMAT,
+        Column("step", INTEGER, "Record i of a layer belongs to step (i ÷ cfg_passes) mod steps.", key=True),
+        _COUNT,
+        Column("scale", NUMBER, "--step-percentile of the scale within the step."),
+    ),
+    charts=(charts.layer_step_heatmap, charts.scale_by_step),
+    drill=into("scales.records", on=("format", "layer")),
+    empty="A log does not say how many steps an image takes: give --steps N, or press O to set it.",
+    options=(options.STEPS, options.CFG_PASSES, options.STEP_PERCENTILE),
+)
+
+_POOLED = (
+    _FORMAT,
+    Column("layers", COUNT, "Layers with dynamic records."),
+    Column("unstable_layers", COUNT, "Those whose scale_cv is 0.4 or more.", worse="higher"),
+    Column("mean_scale_cv", NUMBER, "Mean of their scale_cv.", worse="higher"),
+    Column("max_scale_cv", NUMBER, "Largest of their scale_cv.", worse="higher"),
+    Column("amax_max", NUMBER, "Largest amax in any of them.", worse="higher"),
+)
+
+TYPES = View(
+    "types",
+    "Layers of one type across all blocks: does trouble follow the type?",
+    rows=statistics.layer_types,
+    columns=(Column("layer_type", TEXT, _LAYER_TYPE, key=True), *_POOLED),
+    sort=descending("mean_scale_cv"),
+    charts=(bars("mean_scale_cv", by=("layer_type", "format")),),
+    drill=into("scales.layers", on=("format", "layer_type")),
+)
+
+BLOCKS = View(
+    "blocks",
+    "The layers of each block: does trouble follow depth?",
+    rows=statistics.blocks,
+    columns=(Column("block", TEXT, _BLOCK, key=True), *_POOLED),
+    charts=(bars("mean_scale_cv", by=("block", "format")),),
+    drill=into("scales.layers", on=("format", "block")),
+)
+
+RECORDS = View(
+    "records",
+    "Every record, in the log's order.",
+    rows=statistics.records,
+    columns=(
+        LINE,
+        *(Column(column.name, column.type, column.help) for column in (_FORMAT, _MODE, _LAYER)),
+        Column("scale", NUMBER, "The scale used for this call.", keeps_nan=True),
+        Column("amax", NUMBER, "Largest magnitude of the input; empty for a provided scale."),
+        Column("shape", TEXT, "The input's shape."),
+    ),
+    drill=to_source,
+)
+
+
+def _summary(data: Data) -> str:
+    return counted(len(data.records(SCALES, "layer")["layer"].cat.categories), "layer")
+
+
+KIND = Kind(
+    "scales",
+    views=(LAYERS, CALIBRATION, STEPS, TYPES, BLOCKS, RECORDS),
+    inputs="scale logs: lines of format, mode, layer, scale, amax and shape",
+    findings=findings,
+    summary=_summary,
+)

@@ -1,0 +1,49 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from parsers.core.errors import GpulensError, cause_of
+
+
+def write_file(path: Path, content: Iterable[bytes], inputs: Iterable[str] = (), replace: bool = True) -> None:
+    """`inputs` are the paths that were read, none of which may be replaced."""
+    try:
+        if path.exists():
+            if not path.is_file() and not path.is_dir():  # /dev/stdout, or a named pipe
+                with path.open("wb") as device:
+                    device.writelines(content)
+                return
+            _refuse_to_replace(path, inputs, replace)
+        _write_beside_then_rename(path.resolve(), content, replace)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise GpulensError(f"cannot write {path}: {cause_of(error)}") from None
+
+
+def _refuse_to_replace(path: Path, inputs: Iterable[str], replace: bool) -> None:
+    for source in inputs:
+        with suppress(OSError):
+            if path.samefile(source):
+                raise GpulensError(f"{path} is one of the inputs, and gpulens never changes those. Choose another name")
+    if not replace:
+        raise GpulensError(f"{path} exists already. Choose another name")
+
+
+def _write_beside_then_rename(path: Path, content: Iterable[bytes], replace: bool) -> None:
+    draft = path.with_name(f".gpulens-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.writelines(content)
+            file.flush()
+            os.fsync(file.fileno())  # a network file system reports a full disk only now
+        if not replace:
+            path.touch(exist_ok=False)  # another process may have taken the name meanwhile
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()

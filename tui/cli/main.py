@@ -1,0 +1,71 @@
+"""The command line: its commands, its default, and its exit codes."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from parsers.core.errors import GpulensError
+from tui.cli import reports, tables
+from tui.inert import one_line
+
+app = typer.Typer(
+    help="Explore the logs of GPU training and inference. `gpulens PATH...` opens them; `gpulens demo` shows how.",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_COMMANDS = {
+    "export": tables.export,
+}
+_REPORTS = {
+    module.name: import_module(f"{reports.__name__}.{module.name}").report
+    for module in pkgutil.iter_modules(reports.__path__)
+}
+_OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+for _name, _command in _REPORTS.items():
+    app.command(_name, rich_help_panel="Reports, with the flags and files of the scripts they replace")(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gpulens {version('gpulens')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str]) -> int:
+    """Runs a command, `open` if none is named, and returns its exit code."""
+    if not arguments or arguments[0] not in (*_COMMANDS, *_REPORTS, *_OWN_FLAGS):
+        arguments = ["open", *arguments]
+    try:
+        app(arguments, prog_name="gpulens")
+    except GpulensError as error:
+        print(f"gpulens: {one_line(str(error))}", file=sys.stderr)
+        return 2
+    except SystemExit as end:
+        # Typer turns a closed pipe (`| head`) into 1, which here would mean that a gate failed.
+        return 0 if isinstance(end.__context__, BrokenPipeError) else int(end.code or 0)
+    return 0
+
+
+def run() -> None:
+    # gpulens does no linear algebra, and OpenBLAS would start a thread for each of the node's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.exit(main(sys.argv[1:]))
