@@ -31,7 +31,7 @@ def serve() -> None:
     # Die with the parent, even in the middle of a file, and leave Ctrl+C to it.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     with suppress(EOFError):
         while True:
             _send(read_file(pickle.load(sys.stdin.buffer), _ReportingMonitor(), _send))
