@@ -1,0 +1,1 @@
+"""Tensor dumps and checkpoints: their distributions, and what quantising them loses."""

@@ -1,0 +1,134 @@
+"""The tensor views."""
+
+from parsers.core.data import Data
+from parsers.core.model.columns import BOOLEAN, COUNT, DECIBELS, FRACTION, INTEGER, NUMBER, PATH, PROSE, TEXT, Column
+from parsers.core.model.findings import rows_of
+from parsers.core.model.views import Gate, Kind, View, ascending, descending, into
+from parsers.core.words import counted
+from parsers.tensors import charts, dumps, limits, options, statistics
+from parsers.tensors.findings import findings
+from parsers.tensors.records import TENSORS
+
+_LAYER = Column("layer", TEXT, "The layer of a quantisation dump; empty for other files.", key=True)
+_NAME = Column("name", TEXT, "The tensor's key in its file. Nested keys are joined with dots.", key=True)
+_AW = Column("aw", TEXT, "Whether a dump is of an activation or a weight.", key=True)
+_FB = Column("fb", TEXT, "Whether a dump is of the forward or the backward pass.", key=True)
+_FILE = Column("file", PATH, "The file that holds the tensor.")
+_SQNR = Column("sqnr_db", DECIBELS, "Signal to quantisation noise. Each further bit adds about 6 dB.", worse="lower")
+_UNDERFLOW = Column("underflow_frac", FRACTION, "Share of the non-zero values that come back as 0.", worse="higher")
+
+STATS = View(
+    "stats",
+    "Each tensor's range and distribution. The figures are of its finite values.",
+    rows=statistics.stats,
+    columns=(
+        _LAYER,
+        _NAME,
+        Column("dtype", TEXT, "The element type, as PyTorch names it."),
+        Column("shape", TEXT, "The size of each axis."),
+        Column("absmax", NUMBER, "Largest magnitude.", worse="higher"),
+        Column("std", NUMBER, "Population standard deviation."),
+        Column("nan", COUNT, "NaN values.", worse="higher"),
+        Column("inf", COUNT, "Infinite values.", worse="higher"),
+        Column(
+            "kurtosis", NUMBER, "Excess kurtosis: 0 for a normal distribution, large with outliers.", worse="higher"
+        ),
+        Column("zero_frac", FRACTION, "Share that is exactly 0."),
+        Column("min", NUMBER, "Smallest value."),
+        Column("max", NUMBER, "Largest value."),
+        Column("mean", NUMBER, "Mean value."),
+        Column("count", COUNT, "Values, finite or not."),
+        _AW,
+        _FB,
+        _FILE,
+        Column("note", PROSE, "Why a tensor has no statistics, or why to doubt them."),
+    ),
+    charts=(charts.distribution, charts.magnitudes),
+    drill=into("tensors.channels", on=("file", "name")),
+    options=(options.QUANT_FORMAT,),
+    gate=Gate("nan"),
+)
+
+ERROR = View(
+    "error",
+    "What quantising lost in each dump, over the values that are finite before and after.",
+    rows=statistics.error,
+    columns=(
+        _LAYER,
+        _SQNR,
+        _UNDERFLOW,
+        _AW,
+        _FB,
+        Column("max_abs_error", NUMBER, "Largest difference between original and restored.", worse="higher"),
+        Column("mse", NUMBER, "Mean squared difference.", worse="higher"),
+        _FILE,
+    ),
+    sort=ascending("sqnr_db"),
+    charts=(charts.distribution, *map(charts.part_of_dump, (dumps.RESTORED, dumps.CODES)), charts.magnitudes),
+    drill=lambda row: rows_of("tensors.formats", {"cheapest": True}, run=row["run"], file=row["file"]),
+    empty="The error needs a dump with `tensor` and `RQtensor`. For any other tensor, see tensors.formats.",
+    options=(options.QUANT_FORMAT,),
+    gate=Gate("sqnr_db", noise=0.5),
+)
+
+FORMATS = View(
+    "formats",
+    "What each floating-point tensor would lose in each of seven formats.",
+    rows=statistics.formats,
+    columns=(
+        _LAYER,
+        _NAME,
+        Column("format", TEXT, "The candidate format.", key=True),
+        _SQNR,
+        Column("cheapest", BOOLEAN, "Whether it has the fewest bits of the formats that reach --target-sqnr."),
+        Column("bits_per_value", NUMBER, "Bits stored for each value, scales included.", worse="higher"),
+        _UNDERFLOW,
+        Column("block", TEXT, "Rows x columns that share a scale; -1 is a whole axis."),
+        Column("scales", COUNT, "Scales to store. nvfp4 has one more than it has blocks."),
+        _AW,
+        _FB,
+        _FILE,
+    ),
+    charts=(charts.sqnr_by_format, charts.magnitudes),
+    drill=into("tensors.channels", on=("file", "name")),
+    empty="Formats are tried on floating-point tensors with a finite value, but not on a dump's RQtensor or Qtensor.",
+    options=(options.BLOCK, options.TARGET_SQNR),
+    narrow_by=statistics.IDENTITY,
+)
+
+CHANNELS = View(
+    "channels",
+    "Each place along a tensor's last axis. A few large ones force a coarse scale on all the others.",
+    rows=statistics.channels,
+    columns=(
+        _LAYER,
+        _NAME,
+        Column("channel", INTEGER, "Index along the last axis.", key=True),
+        Column("absmax", NUMBER, "Largest finite magnitude in the channel.", worse="higher"),
+        Column("vs_median", NUMBER, "absmax ÷ the median absmax of the channels that are not 0.", worse="higher"),
+        Column("rms", NUMBER, "Root mean square: near absmax if the channel is large throughout."),
+        Column("non_finite", COUNT, "NaN and infinite values in the channel.", worse="higher"),
+        _AW,
+        _FB,
+        _FILE,
+    ),
+    sort=descending("absmax"),
+    charts=(charts.absmax_by_channel,),
+    drill=into("tensors.formats", on=("file", "name")),
+    empty=f"Channels need a tensor that has statistics, and a last axis of at most {limits.CHANNELS:,}.",
+    narrow_by=statistics.IDENTITY,
+)
+
+
+def _summary(data: Data) -> str:
+    return counted(len(data.records(TENSORS, "name")), "tensor")
+
+
+KIND = Kind(
+    "tensors",
+    views=(STATS, ERROR, FORMATS, CHANNELS),
+    inputs="quantisation dumps and checkpoints: files of torch.save, safetensors, .npy and .npz",
+    findings=findings,
+    run_of=dumps.run_of,
+    summary=_summary,
+)

@@ -1,0 +1,21 @@
+"""Bounds on what one tensor file may cost. All lie far above real use; docs/tensors.md lists them."""
+
+from parsers.core.limits import MB
+
+# A larger file is only listed until its statistics are asked for.
+READ_AT_ONCE_BYTES = 16 * MB
+
+PICKLE_BYTES = 128 * MB
+PICKLE_STEPS = 5_000_000  # a tensor takes about 30
+NESTING = 100
+SAFETENSORS_HEADER_BYTES = 100 * MB
+NPY_HEADER_BYTES = 1 * MB
+
+TENSORS = 200_000
+AXES = 32
+NAME_CHARACTERS = 500
+CHANNELS = 1 << 19
+
+# Views can repeat stored values without end. A file's tensors may have this many values between them.
+FREE_VALUES = 1 << 28
+VALUES_PER_BYTE = 64

@@ -1,0 +1,1 @@
+"""Arithmetic on a tensor in its file, a tile at a time, so that memory does not depend on its size."""
