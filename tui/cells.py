@@ -5,9 +5,11 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from parsers.core.model.columns import Column
+from parsers.core.model.figures import Array
 from parsers.core.symbols import short_names
 from parsers.core.table import Table, plain
 from parsers.core.words import byte_size
@@ -58,6 +60,8 @@ def cell_text(value: Any, column: Column) -> str:
 
 def cell_writer(whole: Table, column: Column) -> Callable[[Any], str]:
     """Like `cell_text`, but shortens names to what tells them apart within the whole view."""
+    if column.type.storage == "number" and column.type.look == "plain":
+        return _aligned_numbers(whole.frame[column.name].to_numpy(), column)
     shorten = {"symbol": short_names, "path": short_paths}.get(column.type.look)
     if shorten is None:
         return lambda value: cell_text(value, column)
@@ -65,6 +69,23 @@ def cell_writer(whole: Table, column: Column) -> Callable[[Any], str]:
     distinct = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values.dropna().unique()
     short = shorten(distinct)
     return lambda value: cell_text(short.get(value, value), column)
+
+
+def _aligned_numbers(values: Array, column: Column) -> Callable[[Any], str]:
+    """One number of decimals for the column, so that its points line up; values that it would blur keep theirs."""
+    sample = np.abs(values[:: max(1, len(values) // 1000)])
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    decimals = 0
+    if np.any(sample % 1):
+        typical = max(np.median(sample), sample.max() / 1000)
+        decimals = int(np.clip(3 - np.floor(np.log10(typical)), 0, 6))
+
+    def write(value: Any) -> str:
+        if value == 0 or (10.0 ** (1 - decimals) <= abs(value) < 1e12):
+            return f"{value + 0.0:,.{decimals}f}"
+        return cell_text(value, column)
+
+    return write
 
 
 def short_paths(paths: Iterable[str]) -> dict[str, str]:

@@ -24,11 +24,17 @@ class Format:
     name: str
     suffix: str
     encode: Callable[[Table], Iterable[bytes]]
+    count: Callable[[Table], int] = len  # of the rows that it writes
 
 
 def formats_for(specials: Iterable[SpecialExport] = ()) -> list[Format]:
     def of(special: SpecialExport) -> Format:
-        return Format(special.name, special.suffix, lambda table: [special.encode(table.frame)])
+        return Format(
+            special.name,
+            special.suffix,
+            lambda table: [special.encode(special.select(table.frame))],
+            lambda table: len(special.select(table.frame)),
+        )
 
     return [CSV, JSON, MARKDOWN, PARQUET, *map(of, specials)]
 
@@ -56,15 +62,15 @@ def _arrow(values: object, column: Column) -> pa.Array:
     return array.cast(types[column.type.storage])
 
 
-def _csv(table: Table) -> Iterator[bytes]:
+def _csv(table: Table, line_end: str = "\r\n") -> Iterator[bytes]:
     # Arrow's writer quotes every text, and pandas' takes ten times as long.
     header = _csv_cells(pa.chunked_array([[column.name for column in table.columns]]))
-    yield ",".join(header.to_pylist()).encode() + b"\r\n"
+    yield (",".join(header.to_pylist()) + line_end).encode()
     for batch in _batches(table):
         if len(batch):
             lines = pc.binary_join_element_wise(*map(_csv_cells, batch.columns), ",", null_handling="replace")
             # A line with nothing on it would not be read back as a row.
-            yield "".join([(line or '""') + "\r\n" for line in lines.to_pylist()]).encode()
+            yield "".join([(line or '""') + line_end for line in lines.to_pylist()]).encode()
 
 
 def _csv_cells(values: pa.ChunkedArray) -> pa.Array:
@@ -110,6 +116,7 @@ def _parquet(table: Table) -> Iterator[bytes]:
 
 
 CSV = Format("csv", ".csv", _csv)
+SCRIPT_CSV = Format("csv", ".csv", lambda table: _csv(table, "\n"))  # lines end as the replaced scripts' do
 JSON = Format("json", ".json", _json)
 MARKDOWN = Format("md", ".md", _markdown)
 PARQUET = Format("parquet", ".parquet", _parquet)

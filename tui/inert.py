@@ -2,6 +2,8 @@
 
 import re
 
+from parsers.core.errors import GpulensError
+
 # C0 and C1 controls, and the marks that reverse the direction of text.
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 CONTROL = re.compile(f"[{_CONTROLS}]")
@@ -24,3 +26,10 @@ def one_line(text: str) -> str:
 
 def markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+
+
+def explained(error: Exception) -> str:
+    """For the screen, which goes on working after a fault."""
+    if isinstance(error, GpulensError):
+        return str(error)
+    return f"A fault in gpulens stopped this ({type(error).__name__}: {error}). The other views still work."

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from parsers.core.errors import UnreadableError
 from parsers.core.model.options import Option
 from parsers.core.model.views import Kind
 from parsers.core.monitor import Monitor
@@ -32,6 +33,10 @@ def watched_by(monitor: Monitor) -> Iterator[None]:
         yield
     finally:
         del _current.monitor
+
+
+def current_monitor() -> Monitor:
+    return getattr(_current, "monitor", None) or Monitor()
 
 
 class Data:
@@ -57,7 +62,7 @@ class Data:
     @property
     def monitor(self) -> Monitor:
         """For a view that takes long."""
-        return getattr(_current, "monitor", None) or Monitor()
+        return current_monitor()
 
     def option(self, option: Option[T]) -> T:
         return option.value(self.options.get(option.name, option.default))
@@ -66,6 +71,9 @@ class Data:
         """The records of all files, file after file, with `run` and `file`. Name columns to get only those."""
         names = columns or ("run", "file", *type.schema.names)
         return pd.DataFrame({name: self.derived(_column, type, name) for name in names}, copy=False)
+
+    def count(self, type: RecordType) -> int:
+        return sum(len(part.tables.get(type.name, ())) for part in self.parts)
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, worked out once. Treat the result as read-only."""
@@ -79,12 +87,18 @@ class Data:
     @contextmanager
     def open(self, file: str) -> Iterator[Stream]:
         """An input again, for a view that needs more than the records. Raises OSError or UnreadableError."""
-        source = next(part.source for part in self.parts if part.source.name == file)
+        source = next((part.source for part in self.parts if part.source.name == file), None)
+        if source is None or not any(source.identity):
+            raise UnreadableError("is gone, or is no regular file")
         with open_source(source, self.monitor) as stream:
             yield stream
 
     def only(self, run: str) -> "Data":
-        return Data(self.kind, [part for part in self.parts if self.runs[part.source.name] == run], self.options)
+        return self.derived(_only, run)
+
+
+def _only(data: Data, run: str) -> Data:
+    return Data(data.kind, [part for part in data.parts if data.runs[part.source.name] == run], data.options)
 
 
 def folder_of(file: str) -> str:

@@ -1,6 +1,7 @@
 """Progress and cancellation of long work."""
 
 import threading
+import time
 
 from parsers.core.errors import CancelledError
 
@@ -12,7 +13,12 @@ class Monitor:
         self.label = ""
         self.done = 0
         self.total = 0
+        self._created = time.monotonic()
         self._cancelled = threading.Event()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._created
 
     def start(self, label: str, total: int) -> None:
         """Begin a piece of work of `total` bytes."""

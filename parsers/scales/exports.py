@@ -29,9 +29,13 @@ def _safetensors(rows: pd.DataFrame) -> bytes:
     return struct.pack("<Q", len(text)) + text + rows["input_scale"].to_numpy("<f4").tobytes()
 
 
-def _unstable_list(rows: pd.DataFrame) -> bytes:
-    return "".join(f"{layer}\n" for layer in rows.loc[rows["unstable"].fillna(False), "layer"].unique()).encode()
+def _unstable(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["unstable"].fillna(False)].drop_duplicates("layer")
+
+
+def _layer_list(rows: pd.DataFrame) -> bytes:
+    return "".join(f"{layer}\n" for layer in rows["layer"]).encode()
 
 
 SAFETENSORS = SpecialExport("safetensors", ".safetensors", _safetensors)
-UNSTABLE_LIST = SpecialExport("unstable", ".txt", _unstable_list)
+UNSTABLE_LIST = SpecialExport("unstable", ".txt", _layer_list, _unstable)

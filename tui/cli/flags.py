@@ -36,6 +36,9 @@ Paths = Annotated[
 ]
 
 
+Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII only, as in a locale without UTF-8.")]
+
+
 @dataclass(frozen=True)
 class Reading:
     """How to read, and the options that differ from their defaults."""

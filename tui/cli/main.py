@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from parsers.core.errors import GpulensError
-from tui.cli import reports, tables
+from tui.cli import explore, gates, reports, tables
+from tui.glyphs import print_safely, terminal_lacks_unicode
 from tui.inert import one_line
 
 app = typer.Typer(
@@ -19,7 +20,13 @@ app = typer.Typer(
 )
 
 _COMMANDS = {
+    "open": explore.open_paths,
+    "demo": explore.demo,
     "export": tables.export,
+    "show": tables.show,
+    "views": tables.views,
+    "check": gates.check,
+    "compare": gates.compare,
 }
 _REPORTS = {
     module.name: import_module(f"{reports.__name__}.{module.name}").report
@@ -66,6 +73,5 @@ def main(arguments: list[str]) -> int:
 def run() -> None:
     # gpulens does no linear algebra, and OpenBLAS would start a thread for each of the node's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    print_safely(ascii=terminal_lacks_unicode())
     sys.exit(main(sys.argv[1:]))

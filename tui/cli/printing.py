@@ -1,22 +1,30 @@
 """Tables and findings, printed for a person."""
 
 import sys
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from parsers.core.charts import charts_of
+from parsers.core.data import Data
 from parsers.core.model.columns import Column
+from parsers.core.model.figures import Note
+from parsers.core.model.views import Focus, View
 from parsers.core.query.query import Query
 from parsers.core.query.terms import Term
 from parsers.core.table import Table, rows_in
 from parsers.core.workspace import Workspace
 from tui.cells import cell_writer, heading
+from tui.cli.flags import Selection
 from tui.inert import one_line
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 _WIDEST_TEXT = 60
+_MOST_ROWS_UNASKED = 1000
+_CHART_LINES = 14
 _WIDTH_OF_A_PIPE = 160
 
 
@@ -58,6 +66,29 @@ def _fitting(cells: dict[Column, list[str]], width: int) -> list[Column]:
             break
         fitting.append(column)
     return fitting
+
+
+def print_rows(table: Table, selection: Selection) -> None:
+    """As the flags ask. Laying out a million rows takes minutes, and nobody reads them."""
+    shown = table if selection.top else Query(top=_MOST_ROWS_UNASKED).apply(replace(table, sort=None))
+    print_table(shown, every_column=bool(selection.columns))
+    if len(shown) < len(table):
+        console().print(f"The first {len(shown):,} of {len(table):,} rows; --top N prints more.", style="dim")
+
+
+def print_chart(data: Data, view: View, table: Table) -> None:
+    """The chart that the explorer would show for the first row."""
+    from tui.charts import Controls, draw
+
+    if not len(table):
+        return
+    numbers = [column for column in table.columns if column.type.numeric and not column.key]
+    sorted_by = [column for column in numbers if table.sort and column.name == table.sort.column]
+    focus = Focus(data, table.frame, 0, table.row(0), [*sorted_by, *numbers, *table.columns][0])
+    figure = next(filter(None, (chart(focus) for chart in charts_of(view))))
+    if not isinstance(figure, Note):
+        out = console()
+        out.print("", *draw(figure, min(out.width, 100), _CHART_LINES, Controls()), sep="\n", no_wrap=True)
 
 
 def print_findings(workspace: Workspace, kind: str | None = None) -> None:

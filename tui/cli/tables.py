@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from parsers.core.registry import kind_of_view, view_named
-from tui.cli.flags import Paths, Reading, Selection, ViewName, with_reading, with_selection
+from tui.cli.flags import Ascii, Paths, Reading, Selection, ViewName, with_reading, with_selection
 
 if TYPE_CHECKING:
     from parsers.core.table import Table
@@ -55,3 +55,32 @@ def export(
 
     format = choose_format(formats_for(view_named(view)[1].exports), format_name, output)
     write_output(output, format.encode(table), workspace)
+
+
+@with_reading()
+@with_selection
+def show(view: ViewName, paths: Paths = None, ascii: Ascii = False, *, reading: Reading, selection: Selection) -> None:
+    """Print one view as a table, with its chart."""
+    workspace, table = _selected(view, paths, reading, selection)
+
+    from tui.cli.printing import print_chart, print_rows
+    from tui.glyphs import print_safely
+
+    print_safely(ascii)
+    kind, declared = view_named(view)
+    print_rows(table, selection)
+    print_chart(workspace.data(kind.name), declared, table)
+
+
+def views(
+    format_name: Annotated[str | None, typer.Option("--as", metavar="FORMAT", help="csv, json or md.")] = None,
+) -> None:
+    """List every view and column, with units and meaning."""
+    from tui.cli.output import write_output
+    from tui.export import choose_format, formats_for
+    from tui.reference import column_table, print_views
+
+    if format_name:
+        write_output(None, choose_format(formats_for(), format_name, None).encode(column_table()))
+    else:
+        print_views()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tui.demo import LABEL
+from tui.demo import LABEL, OPTIONS
 
-STEPS, CFG_PASSES, IMAGES = 20, 2, 4
+STEPS, CFG_PASSES, IMAGES = int(OPTIONS["steps"]), int(OPTIONS["cfg_passes"]), 4
 UNSTABLE_LAYER = "blocks.7.ffn.2"
 _PARTS = ("self_attn.q", "self_attn.k", "self_attn.v", "self_attn.o", "ffn.0", "ffn.2")
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from parsers.core import limits
-from parsers.core.errors import GpulensError
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
 from parsers.core.reading.files import Outcome, Task, read_appended, read_file
 from parsers.core.reading.result import Part, failure
 from parsers.core.sources.discovery import Found, discover
+from parsers.core.sources.paths import require_existing
 
 # Starting a worker takes about as long as reading this much.
 _WORTH_WORKERS = 48 * limits.MB
@@ -55,12 +54,7 @@ class Loader:
         return [part for entry in entries if entry for part in entry.outcome.parts]
 
     def add(self, path: str) -> None:
-        try:
-            Path(path).lstat()
-        except (FileNotFoundError, NotADirectoryError):
-            raise GpulensError(f"{path}: no such file or folder") from None
-        except OSError:
-            pass  # it exists but cannot be read, which overview.files will say
+        require_existing(path)
         self.paths = [*self.paths, path]
 
     def demand(self, kind: str) -> bool:

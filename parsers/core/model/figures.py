@@ -36,6 +36,14 @@ class Histogram:
 
 
 @dataclass(frozen=True)
+class Histograms:
+    """Several on one axis, each as shares of its own total."""
+
+    title: str
+    members: dict[str, Histogram]
+
+
+@dataclass(frozen=True)
 class Series:
     label: str
     x: Array
@@ -105,4 +113,4 @@ class Panels:
     columns: int = 2
 
 
-Figure: TypeAlias = Histogram | Lines | Bars | Heatmap | Timeline | Note | Panels
+Figure: TypeAlias = Histogram | Histograms | Lines | Bars | Heatmap | Timeline | Note | Panels

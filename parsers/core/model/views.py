@@ -78,6 +78,7 @@ class SpecialExport:
     name: str
     suffix: str
     encode: Callable[[pd.DataFrame], bytes]  # raises GpulensError for rows that do not fit it
+    select: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows  # the rows that it is given
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class Kind:
     views: tuple[View, ...]  # the first is the default
     inputs: str  # the files that would fill it
     findings: Callable[[Data], Iterable[Finding]] = lambda data: ()
+    opening_view: Callable[[Data], str] | None = None  # for inputs that leave the default empty; must be instant
     run_of: Callable[[str], str] = lambda file: file
     summary: Callable[[Data], str] = lambda data: ""  # a few words beside the run's name, such as "8 ranks"
     setup: Callable[[Data], Mapping[str, str]] = lambda data: {}  # what must agree for a fair comparison

@@ -49,7 +49,7 @@ def report(
     from tui.cli.inputs import read_inputs, say
     from tui.cli.output import write_output
     from tui.cli.printing import print_findings, print_table
-    from tui.export import CSV
+    from tui.export import SCRIPT_CSV
 
     workspace = read_inputs([log], reading, "scales")
     data = workspace.data("scales")
@@ -61,7 +61,7 @@ def report(
         summary = {"format": format, "mode": mode.value, "percentiles": data.option(PERCENTILES), "layers": rows}
         write_output(json, [msgspec.json.format(msgspec.json.encode(summary)), b"\n"], workspace)
     if csv:
-        write_output(csv, CSV.encode(table), workspace)
+        write_output(csv, SCRIPT_CSV.encode(table), workspace)
     if png.can_draw():
         _draw_histograms(table, plots_dir, workspace)
     else:

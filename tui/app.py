@@ -1,0 +1,50 @@
+"""The Textual application: wiring only. It imports nothing heavy, so that the first frame comes before pandas."""
+
+import asyncio
+from collections.abc import Sequence
+from importlib import import_module
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.color import Color
+from textual.filter import LineFilter
+from textual.widgets import Static
+
+from parsers.core.registry import TABS
+from tui.glyphs import to_ascii
+from tui.state.startup import Startup
+
+
+class _Ascii(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(to_ascii(text), style, control) for text, style, control in segments]
+
+
+class GpulensApp(App[None]):
+    TITLE = "gpulens"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # the stock one needs colour
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True), Binding("q", "quit")]
+
+    def __init__(self, startup: Startup) -> None:
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"
+        self.animation_level = "none"
+        self._startup = startup
+        self._ascii = [_Ascii()] if startup.ascii else []
+
+    def compose(self) -> ComposeResult:
+        tabs = "".join(f" {digit} {name.capitalize()} " for digit, name in enumerate(TABS, 1))
+        yield Static(f"{tabs}\n\n Reading…  (q quits)", markup=False)
+
+    def on_ready(self) -> None:
+        self.run_worker(self._open_explorer())
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    async def _open_explorer(self) -> None:
+        module = await asyncio.to_thread(import_module, "tui.screens.explorer")
+        await self.push_screen(module.Explorer(self._startup))

@@ -1,0 +1,228 @@
+"""Keeps the screen in step with the session and the user's place. What the keys do is in explorer.py."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+
+from parsers.core.model.views import Focus, Row
+from parsers.core.query.query import Query
+from parsers.core.registry import kind_named
+from parsers.core.table import rows_in
+from parsers.core.workspace import Workspace
+from tui.charts.canvas import wrapped
+from tui.inert import explained
+from tui.state.background import Latest
+from tui.state.navigation import Navigation, Place
+from tui.state.session import Session
+from tui.state.sheet import Sheet
+from tui.state.startup import Startup
+from tui.widgets import bars
+from tui.widgets.chart import ChartPane
+from tui.widgets.chrome import Chrome, summary_of
+from tui.widgets.lines import TextLines
+from tui.widgets.table import SheetTable
+
+_WIDE = 150  # from here the chart stands beside the table
+_NOTICE_LINES = 6
+
+
+@dataclass(frozen=True)
+class _Shown:
+    place: Place
+    workspace: Workspace
+    sheet: Sheet
+    summary: str
+    caution: str
+
+
+class Viewer(Screen[None]):
+    def __init__(self, startup: Startup) -> None:
+        super().__init__()
+        self.session = Session(startup, lambda: self.call_later(self._session_changed))
+        self.navigation = Navigation()
+        self.table, self.chart = SheetTable(), ChartPane()
+        self.findings: list[Row] = []
+        self.errand = Latest(self.call_later)  # an export, or a page of details
+        self._rows, self._judging = Latest(self.call_later), Latest(self.call_later, one_at_a_time=True)
+        self._header, self._footer = TextLines("header"), TextLines("footer")
+        self._shown: _Shown | None = None
+        self._asked_of: Workspace | None = None
+        self._judged: Workspace | None = None
+        self._notice = Text()
+        self._user_took_over = False
+        self._waiting: list[Callable[[], object]] = []
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield Container(self.table, self.chart, id="body")
+        yield self._footer
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(0.25, self._draw_chrome)
+        self.table.focus()
+        self.table.show(self.place, None, "Reading…")
+        self.session.start()
+
+    def on_unmount(self) -> None:
+        self.session.close()
+        for work in (self.errand, self._rows, self._judging):
+            work.cancel()
+
+    def on_resize(self) -> None:
+        self._arrange()
+        self._draw_chrome()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and self._notice:
+            self.tell("")
+        await super().on_event(event)
+
+    def on_sheet_table_cursor_moved(self) -> None:
+        self._user_took_over = True
+        self.follow_cursor()
+
+    @property
+    def place(self) -> Place:
+        return self.navigation.here
+
+    @property
+    def busy(self) -> bool:
+        works = (self._rows, self._judging, self.errand, self.chart.drawing)
+        stale = self._asked_of is not self.session.workspace or self._judged is not self.session.workspace
+        return self.session.reading or stale or any(work.monitor for work in works)
+
+    def when_shown(self, action: Callable[[Sheet], object]) -> None:
+        """Keys typed ahead act on the rows that were asked for, and not on those still on screen."""
+        if self._rows.monitor:
+            self._waiting.append(lambda: self.when_shown(action))
+        elif self.table.sheet is not None:
+            action(self.table.sheet)
+
+    def tell(self, message: str, bad: bool = False) -> None:
+        """Until the next key."""
+        self._notice = Text(message, "bold red" if bad else "")
+        self._draw_chrome()
+
+    def show_place(self) -> None:
+        """After the user went somewhere, or changed the query."""
+        self._user_took_over = True
+        self.session.demand(self.place.subject.kind)
+        self._ask_for_rows()
+
+    def follow_cursor(self) -> None:
+        shown, column, focus = self._shown, self.table.column, None
+        if shown and column and len(shown.sheet):
+            table, data = shown.sheet.table, shown.workspace.data(self.place.subject.kind)
+            row = min(self.place.row, len(table) - 1)
+            focus = Focus(data, table.frame, row, table.row(row), column, large=self.has_class("chart-full"))
+        self.chart.follow(self.place, focus)
+        self._draw_chrome()
+
+    def _session_changed(self) -> None:
+        session = self.session
+        if session.messages:
+            self.tell(session.messages.pop(0))
+        if not self._user_took_over:
+            self._go_to_start()
+        self._catch_up()
+        if not session.reading and self._judged is not session.workspace:
+            workspace = self._judged = session.workspace
+            self._judging.run(
+                lambda: list(rows_in(workspace.query("overview.findings", Query()).frame)),
+                self._show_findings,
+                lambda error: self.tell(explained(error), bad=True),
+            )
+        self._draw_chrome()
+
+    def _go_to_start(self) -> None:
+        """One kind opens on its tab, several on the overview. A verdict waits until every file is read."""
+        before, kinds = self.place, self.session.workspace.kinds
+        if len(kinds) == 1:
+            self.navigation.to_tab(self.session.workspace.data(kinds[0]))
+            if not self.session.reading:
+                self.session.demand(kinds[0])
+        else:
+            view = "overview.findings" if kinds and not self.session.reading else "overview.files"
+            self.navigation.to_view(view, chosen=False)
+        if self.place is not before:
+            self._ask_for_rows()
+
+    def _catch_up(self) -> None:
+        """New data never cancels the rows being computed, or a busy log would starve the screen."""
+        if self._asked_of is self.session.workspace or self._rows.monitor:
+            return
+        sheet = self.table.sheet
+        if sheet and (self._user_took_over or self.place.row):
+            self.place.seek = sheet.identity(self.place.row)
+        self._ask_for_rows()
+
+    def _show_findings(self, findings: list[Row]) -> None:
+        self.findings = findings
+        self._draw_chrome()
+
+    def _ask_for_rows(self) -> None:
+        place, workspace = self.place, self.session.workspace
+        query, seek, row, kind = place.query, place.seek, place.row, place.subject.kind
+        self._asked_of, place.seek = workspace, ()
+        if kind not in ("overview", *workspace.kinds):
+            self._rows.cancel()
+            self._show_message(f"Nothing here. This tab shows {kind_named(kind).inputs}. Press o to open some.")
+            return
+        if not self._shown or self._shown.place is not place:
+            self._show_message("")
+
+        def work() -> tuple[_Shown, int | None]:
+            sheet = Sheet(place.subject.whole(workspace, query), query)
+            shown = _Shown(place, workspace, sheet, summary_of(workspace, kind), place.subject.caution(workspace))
+            return shown, sheet.find(seek, near=row) if seek else None
+
+        def done(result: tuple[_Shown, int | None]) -> None:
+            self._shown, found = result
+            if found is not None and place.row == row:
+                place.row, place.top = found, None if place.top is None else place.top + found - row
+            self._show_rows(self._shown)
+
+        self._rows.run(work, done, lambda error: self._show_message(explained(error)))
+        self._draw_chrome()
+
+    def _show_rows(self, shown: _Shown) -> None:
+        view = self.place.subject.view
+        empty = "No row passes the filter: / changes it." if len(shown.sheet.whole) else view.empty or "No rows."
+        self.table.show(self.place, shown.sheet, empty)
+        self._arrange()
+        self.follow_cursor()
+        waiting, self._waiting = self._waiting, []
+        for action in waiting:
+            action()
+        self._catch_up()
+
+    def _show_message(self, message: str) -> None:
+        self._shown = None
+        if message:
+            self._waiting.clear()
+        self.table.show(self.place, None, message)
+        self.follow_cursor()
+
+    def _arrange(self) -> None:
+        sentences = any(column.type.look == "prose" and not column.hidden for column in self.place.subject.view.columns)
+        self.set_class(self.size.width >= _WIDE and not sentences, "wide")
+        self.set_class(sentences, "sentences")
+
+    def _draw_chrome(self) -> None:
+        width, shown = self.size.width or self.app.size.width, self._shown
+        chrome = Chrome(self.session, self.navigation, self.findings, width)
+        header = chrome.header(shown.summary if shown else "", shown.caution if shown else "")
+        monitor = self.session.loader.monitor if self.session.reading else self.errand.monitor or self._rows.monitor
+        slow = monitor is not None and (self.session.reading or monitor.seconds > 0.2)
+        notice = [Text(line.plain, self._notice.style) for line in wrapped(self._notice.plain, width)]
+        footer = [*notice[:_NOTICE_LINES], chrome.status(self.table.sheet, bars.progress(monitor) if slow else "")]
+        for widget, lines in ((self._header, header), (self._footer, footer)):
+            if len(lines) != len(widget.lines):
+                widget.styles.height = len(lines)
+            widget.set_lines(*lines)
+        self._ticker.resume() if monitor else self._ticker.pause()

@@ -1,0 +1,63 @@
+"""A place's rows, ready to be drawn. Making one may take seconds; reading a page of it takes none."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from rich.cells import cell_len
+
+from parsers.core.model.columns import Column
+from parsers.core.query.filtering import passing
+from parsers.core.query.query import Query
+from parsers.core.query.terms import Term, equalities
+from parsers.core.table import Table
+from tui.cells import cell_writer, heading
+
+_PAGE = 128
+
+
+class Sheet:
+    def __init__(self, whole: Table, query: Query) -> None:
+        self.whole = whole
+        self.table = replace(query, columns=()).apply(whole)
+        by_name = {column.name: column for column in whole.columns}
+        chosen = [by_name[name] for name in query.columns if name in by_name]
+        self.chosen = replace(self.table, columns=tuple(chosen)) if chosen else self.table  # what is exported
+        self.columns = chosen or [column for column in whole.columns if self._shown_unasked(column, query)]
+        self._writers = {column: cell_writer(whole, column) for column in self.columns}
+        self._page = lru_cache(maxsize=1024)(self._write_page)
+        self.widths = {column: cell_len(heading(column)) + 1 for column in self.columns}
+        for column in self.columns:
+            self._page(column, 0)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def text(self, row: int, column: Column) -> str:
+        return self._page(column, row // _PAGE)[row % _PAGE]
+
+    def find(self, terms: tuple[Term, ...], near: int) -> int | None:
+        """The matching row that is closest to `near`."""
+        names = {None, *(column.name for column in self.table.columns)}
+        rows = np.flatnonzero(passing(self.table, [term for term in terms if term.column in names]))
+        return int(rows[np.argmin(np.abs(rows - near))]) if len(rows) else None
+
+    def identity(self, row: int) -> tuple[Term, ...]:
+        """Terms that find this row again when the data has changed."""
+        names = [column.name for column in self.table.columns if column.key or column.name in ("run", "line")]
+        values = self.table.row(row)
+        return equalities({name: values[name] for name in names})
+
+    def _shown_unasked(self, column: Column, query: Query) -> bool:
+        if self.table.sort and self.table.sort.column == column.name:
+            return True
+        if column.name == "run":
+            return self.whole.several_runs and not any(t.column == "run" and t.operator == "=" for t in query.where)
+        return not column.hidden
+
+    def _write_page(self, column: Column, page: int) -> list[str]:
+        """Columns grow with the pages seen, since measuring a million cells would take seconds."""
+        values = self.table.frame[column.name].iloc[page * _PAGE : (page + 1) * _PAGE]
+        texts = list(map(self._writers[column], values.tolist()))
+        self.widths[column] = max([self.widths[column], *map(cell_len, texts)])
+        return texts
