@@ -1,0 +1,1 @@
+"""Training logs: curves, runs and incidents, from what jobs write to their output."""

@@ -1,0 +1,53 @@
+"""Where a run went back to an earlier step, which parts it into attempts."""
+
+import numpy as np
+
+from parsers.core.model.figures import Array
+from parsers.training.curves import Curve
+from parsers.training.logs import Log
+from parsers.training.records import Event
+
+# A curve that stands still or goes back this often is several ranks' output, mingled.
+_MINGLED_SHARE = 0.2
+
+
+def restarts(log: Log, curve: Curve) -> Array:
+    """The index of each point whose step lies before that of the point before it."""
+    advance = np.diff(curve.position)
+    back = np.flatnonzero(advance < 0)
+    if not len(back):
+        return back
+    launched = any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), curve.line[back], curve.line[back + 1])
+    gap_s = np.diff(curve.time_s)
+    # A rank whose output was held in a buffer is behind in time too. A true restart takes time.
+    doubtful = gap_s[back] <= 0
+    if np.count_nonzero(advance <= 0) >= max(3, _MINGLED_SHARE * len(advance)):
+        usual_s = np.median(gap_s[advance > 0]) if (advance > 0).any() else np.nan
+        doubtful |= (-advance[back] <= 2 * curve.interval) & ~(gap_s[back] > 5 * usual_s)
+    if curve.axis == "epoch":
+        doubtful |= curve.position[back] != np.floor(curve.position[back])  # a fraction can slip on its own
+    # After one stray line the curve is back where it was.
+    after = np.minimum(back + 2, len(curve) - 1)
+    doubtful |= (curve.position[after] > curve.position[back]) & (after > back + 1)
+    found: Array = back[launched | ~doubtful] + 1
+    return found
+
+
+def any_between(lines: Array, after: Array, up_to: Array) -> Array:
+    """For each pair of bounds, whether one of the lines lies between them."""
+    lines = np.sort(lines)
+    found: Array = np.searchsorted(lines, up_to, "right") > np.searchsorted(lines, after, "right")
+    return found
+
+
+def relaunches(log: Log) -> Array:
+    """The line at which each attempt after the first begins, whether or not it lost any steps."""
+    if not (lead := log.lead):
+        return np.zeros(0, int)
+    launches = log.events_of(Event.LAUNCH)["line"].to_numpy()
+    launches = launches[launches > lead.line[0]]
+    lines = np.sort(np.concatenate([launches, lead.line[restarts(log, lead)]]))
+    # Of several signs of the same launch, the first.
+    _, first = np.unique(np.searchsorted(lead.line, lines), return_index=True)
+    found: Array = lines[first]
+    return found

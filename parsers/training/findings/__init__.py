@@ -1,0 +1,1 @@
+"""What can be wrong in a training run. A module for each rule."""

@@ -1,0 +1,123 @@
+"""`loss_spike`: the loss far above its rolling median."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from parsers.core.model.figures import Array
+from parsers.core.model.findings import Finding
+from parsers.training import names
+from parsers.training.attempts import restarts
+from parsers.training.curves import Curve
+from parsers.training.findings.robust import leading, trailing
+from parsers.training.findings.wording import at_point
+from parsers.training.logs import Log
+
+_LEVEL_POINTS = 15
+_NOISE_POINTS = 100
+_LEAST_HISTORY = 5
+_LEAST_RISE = np.log(1.15)
+_LEAST_DEVIATIONS = 8
+_TIMES_THE_DEEPEST_DIP = 2.5
+_EPISODE_POINTS = 50
+# Of the initial loss. A loss that has fallen below this can treble without meaning anything.
+_NEGLIGIBLE_SHARE = 0.02
+# The upper quartile of the change between two normal values, in standard deviations of one.
+_QUARTILE_OF_CHANGE = 1.627
+
+
+class Spike(NamedTuple):
+    """Indices of points, and the level that the loss left."""
+
+    onset: int
+    peak: int
+    recovery: int | None
+    level: float
+
+
+def loss_spikes(log: Log) -> Iterator[Finding]:
+    """The highest first. Workers share their weights, so an episode that several log is told once."""
+    found = [(curve, spike) for curve in log.curves_of(names.LOSS) for spike in _spikes(log, curve)]
+    found.sort(key=lambda pair: pair[1].level - float(pair[0].value[pair[1].peak]))
+    told: dict[float, int] = {}
+    for curve, spike in found:
+        if all(told.setdefault(curve.position[at], curve.worker) == curve.worker for at in (spike.onset, spike.peak)):
+            yield at_point("warning", "loss_spike", log, curve, spike.onset, _message(curve, spike))
+
+
+def _spikes(log: Log, curve: Curve) -> Iterator[Spike]:
+    echoed = (np.diff(curve.position, prepend=np.nan) == 0) & (curve.value == np.roll(curve.value, 1))
+    usable = np.flatnonzero((np.abs(curve.value) < 1e300) & ~echoed)
+    if len(usable) <= _LEAST_HISTORY:
+        return
+    heights = _on_relative_scale(curve.value[usable])
+    for first, end in pairwise([0, *np.searchsorted(usable, restarts(log, curve)), len(usable)]):
+        own = usable[first:end]
+        if len(own) > _LEAST_HISTORY:
+            for onset, peak, recovery in _episodes(heights[first:end]):
+                level = float(np.median(curve.value[own[max(0, onset - _LEVEL_POINTS) : onset]]))
+                yield Spike(own[onset], own[peak], None if recovery is None else own[recovery], level)
+
+
+def _on_relative_scale(loss: Array) -> Array:
+    """A loss's noise grows with its size, so logarithms even it out. One that can be negative has no such size."""
+    if loss.min() < 0:
+        low, middle, high = np.quantile(loss, [0.05, 0.5, 0.95])
+        scaled: Array = loss / max(abs(middle), high - low, 1e-6)
+        return scaled
+    return np.log(loss + max(_NEGLIGIBLE_SHARE * float(np.median(loss[:_LEAST_HISTORY])), 1e-12))
+
+
+def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
+    level = trailing(height, _LEVEL_POINTS)
+    rise = height - level
+    change = np.abs(np.diff(height, prepend=height[1]))
+    # Early on little noise lies behind a point, so what lies ahead of it counts too.
+    noise = trailing(change, _NOISE_POINTS, 0.75)
+    early = slice(_NOISE_POINTS // 2)
+    noise[early] = np.maximum(noise[early], np.quantile(change[:_NOISE_POINTS], 0.6))
+    noise = np.maximum(noise / _QUARTILE_OF_CHANGE, 1e-3)
+    # Noise with heavy tails also dips far below the curve on both sides, which a spike never does.
+    dips = (np.fmin(level, leading(height, _LEVEL_POINTS)) - height) / noise
+    deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0))
+    threshold = np.maximum(_LEAST_RISE, deviations * noise)
+    high = np.flatnonzero(rise > threshold)
+    next_allowed = _LEAST_HISTORY
+    for onset in high.tolist():
+        if onset >= next_allowed:
+            calm = level[onset] + max(_LEAST_RISE / 2, 2 * noise[onset])
+            recovery = _recovery(height, onset, calm)
+            next_allowed = min(onset + _EPISODE_POINTS, recovery + 3 if recovery else len(height))
+            # While the loss stays up, further highs belong to the episode.
+            while (later := high[np.searchsorted(high, next_allowed) :][:1]).size and (
+                later[0] < min(next_allowed + _EPISODE_POINTS, recovery or len(height))
+            ):
+                next_allowed = int(later[0]) + 1
+            peak = onset + int(np.argmax(height[onset:next_allowed]))
+            # A spike that builds up began where it was well on its way.
+            while rise[onset - 1] > 0.7 * threshold[onset - 1]:
+                onset -= 1
+            yield onset, peak, recovery
+
+
+def _recovery(height: Array, onset: int, calm: float) -> int | None:
+    reach = _EPISODE_POINTS
+    while not (back := np.flatnonzero(height[onset : onset + reach] <= calm)).size:
+        if onset + reach >= len(height):
+            return None
+        reach *= 8
+    return onset + int(back[0])
+
+
+def _message(curve: Curve, spike: Spike) -> str:
+    peak = f"{curve.value[spike.peak]:.4g}"
+    jump = f"to {peak} at {curve.place(spike.onset)}"
+    if spike.peak != spike.onset:
+        jump = f"at {curve.place(spike.onset)} and peaks at {peak} at {curve.place(spike.peak)}"
+    if spike.recovery is None:
+        after = "does not come back. Resume from a checkpoint before it, with a lower learning rate or other batches"
+    else:
+        after = f"is back by {curve.place(spike.recovery)}. Look at the gradient norm and the batches just before it"
+    return f"The loss jumps from {spike.level:.4g} {jump}, and {after}."

@@ -1,0 +1,174 @@
+"""The training views."""
+
+from parsers.core.charts import bars
+from parsers.core.data import Data
+from parsers.core.model.columns import COUNT, INTEGER, LINE, NUMBER, PROSE, SECONDS, TEXT, Column
+from parsers.core.model.findings import Rows, Target, rows_of
+from parsers.core.model.views import Gate, Kind, Row, View, into, to_source
+from parsers.core.query.terms import Term, equalities
+from parsers.core.words import counted
+from parsers.training import charts, tables
+from parsers.training.findings.all import findings
+from parsers.training.logs import all_logs
+
+_CURVES = (charts.against_step, charts.against_time, charts.histogram)
+_METRIC = "The log's own name for it, except that the training loss is always `loss`."
+_WORKER = "The worker or rank that logged it; 0 where only one process logs."
+
+# The settings that must agree for a fair comparison, under each format's name for them.
+_SETUP = {
+    "GPU": ("gpu", "gpu_info_name", "submission_platform"),
+    "world size": ("world_size", "parallelism", "device mesh", "gpu_info_num"),
+    "global batch size": (
+        "global_batch_size",
+        "global batch size",
+        "Total train batch size (w. parallel, distributed & accumulation)",
+        "input_batch_size",
+    ),
+    "sequence length": ("seq_length", "sequence length", "max_sequence_length"),
+    "benchmark": ("submission_benchmark",),
+}
+
+METRICS = View(
+    "metrics",
+    "Every metric that the job logged, with its curve.",
+    rows=tables.metrics,
+    columns=(
+        Column("metric", TEXT, _METRIC, key=True),
+        Column("worker", INTEGER, _WORKER, key=True),
+        Column("count", COUNT, "Values logged, NaN included."),
+        Column("first", NUMBER, "The first value in the log's order.", keeps_nan=True),
+        Column("last", NUMBER, "The last value.", keeps_nan=True),
+        Column("min", NUMBER, "The smallest finite value."),
+        Column("max", NUMBER, "The largest finite value."),
+        Column("mean", NUMBER, "Mean of the finite values."),
+        Column("recent", NUMBER, "Median of the last tenth of the values.", worse="higher", keeps_nan=True),
+        Column("non_finite", COUNT, "Values that are NaN or infinite.", worse="higher"),
+    ),
+    charts=_CURVES,
+    drill=into("training.points", on=("metric", "worker")),
+    empty="The log holds settings and events, but no metric yet.",
+    comparable=tables.comparable_metrics,
+    gate=Gate("recent", error="recent_error", only=lambda rows: rows["worse"].notna()),
+)
+
+RUNS = View(
+    "runs",
+    "How each run ended, and how far it got.",
+    rows=tables.runs,
+    columns=(
+        Column(
+            "status",
+            TEXT,
+            "success, aborted (stopped, or missed its target), crashed, or unfinished (the log shows no end).",
+            order=("crashed", "aborted", "unfinished", "success"),
+        ),
+        Column("steps", COUNT, "Steps up to the last one logged, counted through all epochs."),
+        Column("final_loss", NUMBER, "The last training loss; empty if there is none, or it is NaN.", worse="higher"),
+        Column("duration_s", SECONDS, "From run_start to run_stop, or else over all records.", worse="higher"),
+        Column("format", TEXT, "The reader that took the log."),
+        Column("score_s", SECONDS, "The MLPerf score of the folder of results that the run is in.", worse="higher"),
+    ),
+    charts=_CURVES,
+    drill=into("training.metrics", on=()),
+)
+
+
+def _into_epoch(row: Row) -> Target:
+    if not row["fractional"]:
+        return rows_of("training.points", run=row["run"], epoch=row["epoch"])
+    after = Term("epoch", ">" if row["epoch"] > 1 else ">=", str(row["epoch"] - 1))
+    return Rows("training.points", (*equalities({"run": row["run"]}), after, Term("epoch", "<=", str(row["epoch"]))))
+
+
+EPOCHS = View(
+    "epochs",
+    "Each epoch's length, loss and accuracy.",
+    rows=tables.epochs,
+    columns=(
+        Column("epoch", INTEGER, "As the log numbers it. Fractional epochs are rounded up.", key=True),
+        Column("duration_s", SECONDS, "From its start to its stop, or else between last points.", worse="higher"),
+        Column("steps", COUNT, "Steps up to the last one logged in it."),
+        Column("mean_loss", NUMBER, "Mean of its training losses, over all workers.", worse="higher"),
+        Column("accuracy", NUMBER, "Its last evaluation accuracy, in the log's unit.", worse="lower"),
+        Column("throughput", NUMBER, "Its mean training throughput, in the log's unit.", worse="lower"),
+    ),
+    charts=(charts.by_epoch,),
+    drill=_into_epoch,
+    empty="This log counts steps, and names no epoch.",
+)
+
+PHASES = View(
+    "phases",
+    "Where the time went, by the blocks that the log times from X_start to X_stop.",
+    rows=tables.phases,
+    columns=(
+        Column("phase", TEXT, "The block's name. Blocks lie within each other, so totals do not add up.", key=True),
+        Column("worker", INTEGER, _WORKER, key=True),
+        Column("count", COUNT, "Blocks that began."),
+        Column("total_s", SECONDS, "Time in those that stopped.", worse="higher"),
+        Column("mean_s", SECONDS, "Their mean length.", worse="higher"),
+        Column("open", COUNT, "Blocks that began and never stopped."),
+    ),
+    charts=(bars("total_s", by="phase"),),
+    drill=to_source,
+    empty="Only NVLOG and MLPerf logs time blocks, and these have none.",
+)
+
+SETTINGS = View(
+    "settings",
+    "The arguments and hyperparameters that the job printed.",
+    rows=tables.settings,
+    columns=(
+        Column("key", TEXT, "The setting; a nested one is `tag_key`.", key=True),
+        Column("value", PROSE, "Its last value."),
+    ),
+    drill=to_source,
+    empty="The log prints no settings in a form that gpulens knows.",
+)
+
+POINTS = View(
+    "points",
+    "Every logged number, in the log's order.",
+    rows=tables.points,
+    columns=(
+        LINE,
+        Column("metric", TEXT, _METRIC),
+        Column("step", INTEGER, "As logged: in some formats it begins again in each epoch."),
+        Column("value", NUMBER, "The number.", keeps_nan=True),
+        Column("epoch", NUMBER, "As logged, or as in force."),
+        Column("time_s", SECONDS, "Since the run's first record."),
+        Column("worker", INTEGER, _WORKER),
+    ),
+    charts=_CURVES,
+    drill=to_source,
+)
+
+
+def _summary(data: Data) -> str:
+    if len(data.parts) != 1:
+        return ""
+    run = data.derived(tables.runs).iloc[0].dropna()
+    steps = counted(int(run["steps"]), "step") if "steps" in run else None
+    return " · ".join(filter(None, (run["format"], steps, run.get("status"))))
+
+
+def _setup(data: Data) -> dict[str, str]:
+    setup = {}
+    for log in all_logs(data):
+        for name, keys in _SETUP.items():
+            if value := next(filter(None, map(log.setting, keys)), None):
+                setup[name] = value
+    # A loss is only comparable at the same step. A benchmark's runs end where they reach their target.
+    runs = data.derived(tables.runs).dropna(subset=["steps", "final_loss"])
+    return setup | ({"steps": f"{runs['steps'].max():,.0f}"} if len(runs) and "benchmark" not in setup else {})
+
+
+KIND = Kind(
+    "training",
+    views=(METRICS, RUNS, EPOCHS, PHASES, SETTINGS, POINTS),
+    inputs="training logs: Megatron, torchtitan, Hugging Face Trainer, MLPerf, dllogger or NVLOG",
+    findings=findings,
+    summary=_summary,
+    setup=_setup,
+)

@@ -1,0 +1,69 @@
+"""What a metric's name says about it."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+LOSS = "loss"
+
+# In each list, the earlier pattern is the better choice.
+TRAINING_LOSSES = (
+    r"loss",
+    r"lm[ _]loss",
+    r"train(?:ing)?[ _./](?:iteration_|lm[ _]|total_)?loss(?:_step)?",
+    r"loss[_/]train",
+    r"(?:average|avg|total|reduced_train)[ _]loss",
+    r"(?:step|batch)[ _]loss",
+)
+ACCURACIES = (
+    r"eval_accuracy",
+    r"(?:eval|val|valid|validation|test)[ _./](?:top_?1|acc1?|accuracy)",
+    r"accuracy|acc|top_?1|hr@10",
+)
+THROUGHPUTS = (
+    r"train[ _./]throughput",
+    r"train_epoch_items/sec",
+    r"train[ _./](?:total_)?ips",
+    r"(?!.*(?:eval|val[ _./]|test)).*(?:throughput|(?:items|samples|sequences|tokens|images)[ _/](?:per[ _])?s).*",
+    r"ips|tps|wps|speed|tok/s|frames/s",
+)
+
+_EVALUATION = re.compile(r"(?:^|[ _./])(?:eval|val|valid|validate|validation|test)(?:$|[ _./])|loss value|ppl", re.I)
+_LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn))|perplexity|ppl", re.I)
+_ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)
+_SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
+_COST = re.compile(r"time per iteration|(?:iter|step)_time|(?<![a-z])[wc]er(?![a-z])", re.I)
+_HYPERPARAMETER = re.compile(
+    r"^(?:args|opt|input|model|preproc|submission)_|_hp_|^eval_(?:target|size|offset|samples)$|target|threshold"
+)
+
+
+def best_of(names: Iterable[str], patterns: tuple[str, ...]) -> str | None:
+    choices = list(names)
+    return next((name for pattern in patterns for name in choices if re.fullmatch(pattern, name, re.I)), None)
+
+
+def is_loss(name: str) -> bool:
+    return bool(_LOSS.search(name))
+
+
+def is_evaluation(name: str) -> bool:
+    return bool(_EVALUATION.search(name))
+
+
+def is_hyperparameter(name: str) -> bool:
+    return bool(_HYPERPARAMETER.search(name))
+
+
+def worse_direction(name: str) -> Literal["higher", "lower"] | None:
+    """None for what has no better or worse, such as a learning rate."""
+    if is_hyperparameter(name):
+        return None
+    if _LOSS.search(name) or _COST.search(name):
+        return "higher"
+    return "lower" if _ACCURACY.search(name) or _SPEED.search(name) else None
+
+
+def is_measured(name: str) -> bool:
+    """Whether the name alone shows a result, and not a setting."""
+    return worse_direction(name) is not None

@@ -1,0 +1,85 @@
+"""How long a run's steps took."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from parsers.core.model.figures import Array
+from parsers.training import names
+from parsers.training.attempts import any_between
+from parsers.training.curves import Curve
+from parsers.training.logs import Log
+from parsers.training.records import Event, Level
+
+_STEP_TIME = re.compile(r"elapsed time per iteration \((m?s)\)")
+_WORKLOAD = ("global batch size", "actual seqlen")
+_PAUSING_BLOCK = re.compile(r"eval|val|test|checkpoint|ckpt|save|epoch|run|init|block")
+# Time stamps may be in whole seconds.
+_CLOCK_TICK_S = 1.0
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The stretches between logged steps in which, as far as the log says, the job did nothing but train."""
+
+    index: Array  # of the point that ends each
+    seconds: Array
+    steps: Array
+    workload: Array  # differs where the batch or the sequences have grown, so that steps are not comparable
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def where(self, mask: Array | slice) -> "Intervals":
+        return Intervals(self.index[mask], self.seconds[mask], self.steps[mask], self.workload[mask])
+
+
+def logged_step_seconds(log: Log, lead: Curve) -> Array:
+    """Megatron's own measure, at each of the curve's points."""
+    seconds = np.full(len(lead), np.nan)
+    for curve in log.curves:
+        if curve.worker == lead.worker and (found := _STEP_TIME.fullmatch(curve.metric)):
+            seconds = _on_same_lines(curve, lead) / (1000 if found[1] == "ms" else 1)
+    return seconds
+
+
+def training_intervals(log: Log, lead: Curve) -> Intervals:
+    steps, by_clock = np.diff(lead.position), np.diff(lead.time_s)
+    # A stamp from a clock that is off leaves a long gap beside a negative one.
+    backwards = by_clock < -_CLOCK_TICK_S
+    by_clock[backwards | np.roll(backwards, 1) | np.roll(backwards, -1)] = np.nan
+    logged = logged_step_seconds(log, lead)[1:] * steps
+    seconds = np.where(np.isnan(logged) | (by_clock > logged + 2 * _CLOCK_TICK_S), by_clock, logged)
+
+    launched = (steps < 0) | any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), lead.line[:-1], lead.line[1:])
+    attempt = np.cumsum(launched)
+    # The first steps after any launch compile kernels and fill caches.
+    advanced = np.cumsum(steps > 0)
+    warming = advanced - advanced[np.searchsorted(attempt, attempt)] < 2
+    paused = any_between(_pause_lines(log, lead), lead.line[:-1] - 1, lead.line[1:])
+    paused |= (np.diff(np.floor(lead.epoch)) > 0) | (np.diff(np.ceil(lead.epoch)) > 0) if lead.axis == "step" else False
+
+    workload = np.zeros(len(steps), int)
+    for curve in log.curves:
+        if curve.worker == lead.worker and curve.metric in _WORKLOAD:
+            workload += np.cumsum(np.abs(np.diff(_on_same_lines(curve, lead))) > 0)
+    usable = (steps > 0) & (seconds >= 0) & np.isfinite(seconds) & ~(launched | warming | paused)
+    return Intervals(np.arange(1, len(lead)), seconds, steps, workload).where(usable)
+
+
+def _pause_lines(log: Log, lead: Curve) -> Array:
+    events, points = log.events, log.points
+    blocks = [name for name in events["name"].cat.categories if _PAUSING_BLOCK.search(name)]
+    pausing = (events["event"] == Event.PAUSE) | events["name"].isin(blocks)
+    evaluations = [name for name in points["metric"].cat.categories if names.is_evaluation(name)]
+    evaluating = points["metric"].isin(evaluations) | (points["level"] == Level.VALIDATION)
+    # An evaluation that is logged with every step is part of the step.
+    if evaluating.any() and np.isin(lead.line, points.loc[evaluating, "line"]).all():
+        evaluating &= False
+    return np.concatenate([events.loc[pausing, "line"], points.loc[evaluating, "line"]])
+
+
+def _on_same_lines(curve: Curve, lead: Curve) -> Array:
+    nearest = np.searchsorted(curve.line, lead.line).clip(max=len(curve) - 1)
+    return np.where(curve.line[nearest] == lead.line, curve.value[nearest], np.nan)

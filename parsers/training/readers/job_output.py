@@ -1,0 +1,104 @@
+"""What any job prints around its records: how it died, when it paused, and where it began and ended."""
+
+import re
+
+from parsers.core.reading.batch import Batch
+from parsers.core.reading.lines import PREFIX, Chunk
+from parsers.core.reading.reader import TextReader
+from parsers.training.reading.entries import Entries, Place, rank_in
+from parsers.training.reading.values import storable
+from parsers.training.records import Cause, Event, Outcome
+
+# An error begins its line, or follows a progress bar. Elsewhere it is quoted: in a warning, in prose, in code.
+_START = rf"(?:^{PREFIX}\s*|(?:/s|/it)\])"
+_RAISED = rf"{_START}(?:what\(\):\s*|[\w.]*(?:Error|Exception): )"
+_FAULTS = {
+    Cause.OUT_OF_MEMORY: (
+        rf"{_RAISED}.*(?:(?:CUDA|HIP|XPU|CUDA error:|Cuda failure \d* ?') ?out of memory|"
+        r"CUBLAS_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED|OOM when allocating)"
+    ),
+    Cause.HOST_OUT_OF_MEMORY: rf"slurmstepd.*Detected \d+ oom[-_]kill|srun: error: .*Out Of Memory|{_START}MemoryError",
+    Cause.NCCL_TIMEOUT: r"\[[^\]]*Rank \d+\] Watchdog caught collective operation timeout",
+    Cause.CUDA: rf"{_RAISED}.*(?:(?:CUDA|HIP|cuDNN) error|CUDA driver error|uncorrectable (?:ECC|NVLink) error)",
+    Cause.NCCL: rf"{_RAISED}.*(?:NCCL error|NCCL communicator was aborted|Connection (?:closed|reset) by peer)",
+    Cause.CANCELLED: (
+        rf"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT|{_START}(?:KeyboardInterrupt\s*$|[\w.]*SignalException: )"
+    ),
+    Cause.SIGNAL: (
+        rf"{_START}(?:Fatal Python error: |terminate called after throwing)|Caught signal \d+ \(|"
+        r"(?:Segmentation fault|Bus error|Aborted)\s+\(core dumped\)"
+    ),
+    Cause.EXIT: (
+        rf"{_START}[\w.]*ChildFailedError:|failed \(exitcode: -?\d+\) local_rank|exits with return code = -?[1-9]|"
+        r"srun: error: .*(?:Exited with exit code|Killed|Segmentation fault)|mpirun noticed that process rank"
+    ),
+    Cause.TRACEBACK: rf"{_START}Traceback \(most recent call last\):",
+    Cause.EXCEPTION: rf"{_START}[\w.]*(?:Error|Exception)(?::\s|:?$)",
+}
+_HARMLESS = rf"{_START}(?:Exception ignored |--- Logging error ---)"
+_ANNOUNCEMENTS = {
+    Event.END: r"\[after training is done\]|INFO - Training completed|Training completed\. Do not forget",
+    Event.LAUNCH: (
+        r"\[before the start of training step\]|successfully loaded checkpoint from|Training starts at step \d|"
+        r"\*\*\* Running training \*\*\*|Continuing training from|(?i:\bresum(?:ed|ing) (?:training )?(?:from|at) )"
+    ),
+    Event.PAUSE: (
+        r"(?i:\b(?:sav(?:ing|ed)|writing|wrote|staging)\b.{0,40}(?:checkpoint|ckpt|model|state)|"
+        r"checkpoint.{0,40}\b(?:saved|written)\b|\b(?:evaluating|validating|checkpointing\.\.)|"
+        r"\b(?:running|starting|begin) (?:\w+ )?(?:eval|validation|prediction)|dumping (?:profiler|memory))"
+    ),
+}
+_FAULT_PATTERNS = {cause: re.compile(pattern) for cause, pattern in _FAULTS.items()}
+_GPU_FAULTS = (Cause.OUT_OF_MEMORY, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
+_RANK_IN_MESSAGE = re.compile(r"\bRank (\d{1,7})\]|\btask (\d{1,7}):|process rank (\d{1,7})\b", re.ASCII)
+_PREFIX = re.compile(PREFIX)
+_LONGEST_EXAMINED = 1_000
+_LONGEST_QUOTE = 300
+
+
+class JobOutput(TextReader):
+    format = "job output"
+    companion = True
+    signature = "|".join((*_FAULTS.values(), _HARMLESS, *_ANNOUNCEMENTS.values()))
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._in_traceback: set[int | None] = set()  # ranks
+        self._harmless: set[int | None] = set()
+        self._gpu_faults = 0
+
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        with Entries(batch) as entries:
+            for line, whole in chunk.lines.matching(self.signature):
+                text = whole[:_LONGEST_EXAMINED]
+                if cause := next((cause for cause, pattern in _FAULT_PATTERNS.items() if pattern.search(text)), None):
+                    self._read_fault(line, text, cause, entries)
+                elif re.search(_HARMLESS, text):
+                    self._harmless.add(rank_in(text))
+                elif event := next((event for event, words in _ANNOUNCEMENTS.items() if re.search(words, text)), None):
+                    entries.event(Place(line), event, Outcome.SUCCESS if event == Event.END else "")
+        return False
+
+    def is_whole(self, line: str) -> bool:
+        return True  # no number is taken from it
+
+    def stand_alone(self, batch: Batch) -> None:
+        """A GPU's error is worth showing even from a file of stderr alone, or of a job that never took a step."""
+        batch.records = self._gpu_faults
+
+    def _read_fault(self, line: int, text: str, cause: Cause, entries: Entries) -> None:
+        writer = rank_in(text)
+        harmless, expected = writer in self._harmless, writer in self._in_traceback
+        if cause == Cause.TRACEBACK:
+            self._in_traceback.add(writer)
+        else:
+            self._in_traceback.discard(writer)
+            self._harmless.discard(writer)
+        if harmless or (cause == Cause.EXCEPTION and not expected):
+            return
+        named = _RANK_IN_MESSAGE.search(text)
+        # A rank in NCCL's message may count within a group, so torch's own label goes first.
+        rank = writer if "[rank" in text or not named else int(named[named.lastindex or 0])
+        quote = storable(_PREFIX.sub("", text, count=1).strip(), _LONGEST_QUOTE)
+        entries.event(Place(line), Event.FAULT, cause, rank=rank, text=quote)
+        self._gpu_faults += cause in _GPU_FAULTS

@@ -1,0 +1,36 @@
+"""Last resort: one JSON object a line, with a step, an epoch or a loss among its keys."""
+
+from parsers.core.reading.batch import Batch
+from parsers.core.reading.lines import PREFIX, Chunk
+from parsers.core.reading.reader import TextReader
+from parsers.training.reading.entries import Entries, Place, rank_in
+from parsers.training.reading.last_resort import add_row, is_of_training
+from parsers.training.reading.values import MalformedError, flattened, has_json_object, json_at
+
+
+class JsonLines(TextReader):
+    format = "JSON Lines (last resort)"
+    last_resort = True
+    signature = rf'^{PREFIX}\s*\{{\s*"'
+
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        with Entries(batch) as entries:
+            for line, text in chunk.lines.matching(self.signature):
+                try:
+                    _read_objects(line, text, entries)
+                except MalformedError as error:
+                    batch.reject(line, str(error), text)
+        return False
+
+    def is_whole(self, line: str) -> bool:
+        return has_json_object(line)
+
+
+def _read_objects(line: int, text: str, entries: Entries) -> None:
+    start = text.find("{")
+    worker = rank_in(text[:start]) or 0
+    while start >= 0:
+        row, end = json_at(text, start)
+        if is_of_training(name for name, _ in flattened("", row)):
+            add_row(Place(line, worker), row, entries)
+        start = text.find('{"', end)

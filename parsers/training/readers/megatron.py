@@ -1,0 +1,104 @@
+"""Megatron-LM and its forks: `iteration 4/12 | name: value | ...`."""
+
+import re
+from dataclasses import dataclass
+from math import isfinite, nan
+
+from parsers.core.reading.lines import PREFIX
+from parsers.training import names
+from parsers.training.reading.entries import Entries, Place
+from parsers.training.reading.line_reader import LineReader
+from parsers.training.reading.values import MalformedError, as_step, last_stamp, leading_number
+from parsers.training.records import Event, Level, Outcome
+
+_ITERATION = r"iteration\s+(?P<step>\d+)\s*/\s*(?P<total>\d+)\s*\|"
+_VALIDATION = (
+    r"(?:validation|valid|test) (?:loss|results) at (?P<occasion>iteration\s+\d+[^|]{0,40}|the end[^|]{0,60})\|"
+)
+_ARGUMENT = rf"^{PREFIX}\s*(?P<key>[a-z]\w*) \.{{2,}} (?P<value>.*)"
+_ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
+
+_SKIPPED, NAN_ITERATIONS = "number of skipped iterations", "number of nan iterations"
+_INTRUDER = re.compile(r"\[|\d\d:\d\d:\d\d")
+
+
+@dataclass
+class _Habits:
+    """What one rank's earlier lines held."""
+
+    loss: str | None = None  # the training loss's name
+    last_field: str | None = None
+    step: float = nan
+    interval: float = nan
+
+
+class Megatron(LineReader):
+    format = "Megatron"
+    token = re.compile(f"{_ITERATION}|{_VALIDATION}", re.ASCII)
+    signature = rf"{_ITERATION}\s*[A-Za-z]|{_VALIDATION}|{_ARGUMENTS_EDGE}|{_ARGUMENT}"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._habits: dict[int, _Habits] = {}
+        self._in_arguments = False
+
+    def is_closed(self, body: str) -> bool:
+        """Every field ends in a bar, so only the field that ended earlier lines shows the end of one."""
+        last = next(reversed(_fields(body)), "")
+        endings = {habits.last_field for habits in self._habits.values()} or {NAN_ITERATIONS}
+        return body.endswith("|") and (last in endings or last.lower().endswith(("ppl", "ppl value")))
+
+    def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
+        heading, fields = self.token.match(body), _fields(body)
+        if not heading or not fields:
+            raise MalformedError("expected fields such as `lm loss: 2.5 |`")
+        entries.stamp(at, last_stamp(lead))
+        if heading["step"]:
+            at.step = as_step(heading["step"])
+            fields = self._with_true_loss(at, fields)
+            # GPT-NeoX writes its speed before the iteration.
+            fields |= _fields(f"|{lead.rpartition(']')[2]}") if lead.rstrip().endswith("|") else {}
+            entries.batch.records += 1
+        else:
+            step = re.search(r"iteration\s+(\d+)", heading["occasion"])
+            at.step, at.level = as_step(step and step[1]), Level.VALIDATION
+            if "test" in heading[0]:
+                fields = {f"test {name}": value for name, value in fields.items()}
+        for name, value in fields.items():
+            entries.point(at, name, value)
+        if at.step == as_step(heading["total"]):
+            entries.event(at, Event.END, Outcome.SUCCESS)
+
+    def read_other(self, line: int, text: str, entries: Entries) -> None:
+        if edge := re.search(_ARGUMENTS_EDGE, text):
+            self._in_arguments = not edge["end"]
+        elif self._in_arguments and (found := re.match(_ARGUMENT, text)):
+            value = found["value"].strip()
+            entries.settings(line, found["key"], None if value == "None" else value)
+
+    def _with_true_loss(self, at: Place, fields: dict[str, float]) -> dict[str, float]:
+        """Megatron leaves out a loss that is NaN, and leaves out or prints as 0 one whose steps were all skipped."""
+        habits = self._habits.setdefault(at.worker, _Habits())
+        if at.step != habits.step:
+            habits.step, habits.interval = at.step, at.step - habits.step
+        skipped = fields.get(_SKIPPED, 0)
+        all_skipped = skipped > 0 and not skipped < habits.interval
+        habits.loss = names.best_of(filter(names.is_loss, fields), names.TRAINING_LOSSES) or habits.loss
+        if habits.loss in fields:
+            habits.last_field = next(reversed(fields))
+        if all_skipped:
+            return {name: value for name, value in fields.items() if value or not names.is_loss(name)}
+        whole = NAN_ITERATIONS in fields or habits.last_field in fields
+        never_finite = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
+        if whole and habits.loss not in fields and (habits.loss or never_finite):
+            return {habits.loss or "lm loss": nan, **fields}
+        return fields
+
+
+def _fields(text: str) -> dict[str, float]:
+    fields = {}
+    for cell in text.split("|")[1:]:
+        name, _, value = cell.partition(":")
+        if (number := leading_number(value)) is not None and name.strip() and not _INTRUDER.search(cell):
+            fields[" ".join(name.split())] = number
+    return fields

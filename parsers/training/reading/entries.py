@@ -1,0 +1,91 @@
+"""Collects records one by one, for the readers that work line by line."""
+
+import json
+import re
+from dataclasses import dataclass
+from math import isnan, nan
+from typing import Any
+
+from parsers.core.reading.batch import Batch
+from parsers.training import limits
+from parsers.training.reading.values import flattened, number_of, storable
+from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level
+
+IMPOSSIBLE_TIME = "the time stamp is impossible; the record is kept without it"
+
+# Launchers' labels, the most telling first: torchrun's global rank, mpirun's, srun's, MPICH's, torchrun's local one.
+_RANK_LABELS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"\[rank(\d{1,7})\]:",
+        r"\[\d+, ?(\d{1,7})\] ?<std",
+        r"^\s*(\d{1,7}):\s",
+        r"^\[(\d{1,7})\] ",
+        r"\[default(\d{1,7})\]:",
+    )
+]
+
+
+def rank_in(lead: str) -> int | None:
+    """The rank that a launcher wrote before a line."""
+    return next((int(found[1]) for label in _RANK_LABELS if (found := label.search(lead))), None)
+
+
+def is_possible(time_s: Any) -> Any:
+    """For one time or an array. MLPerf's headers have the time 0, which stands for none."""
+    return (time_s >= 0) & (time_s < limits.LATEST_TIME)
+
+
+@dataclass(slots=True)
+class Place:
+    """Where in a run something was logged."""
+
+    line: int
+    worker: int = 0
+    epoch: float = nan
+    step: float = nan
+    time_s: float = nan
+    level: Level = Level.STEP
+
+
+class Entries:
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self._points: list[tuple[Any, ...]] = []
+        self._events: list[dict[str, Any]] = []
+        self._settings: list[dict[str, Any]] = []
+
+    def stamp(self, at: Place, time_s: float | None) -> None:
+        """Give the place its Unix time, if that can be one."""
+        if time_s and is_possible(time_s):
+            at.time_s = time_s
+        elif time_s and not isnan(time_s):
+            self.batch.report(at.line, IMPOSSIBLE_TIME)
+
+    def point(self, at: Place, metric: str, value: float) -> None:
+        self._points.append((at.line, at.worker, at.epoch, at.step, at.time_s, at.level, storable(metric), value))
+
+    def points(self, at: Place, name: str, value: object) -> None:
+        """Every number in a value, however nested."""
+        for metric, leaf in flattened(name, value, lists=True):
+            if (number := number_of(leaf)) is not None:
+                self.point(at, metric, number)
+
+    def settings(self, line: int, name: str, value: object) -> None:
+        for key, leaf in flattened(name, value):
+            text = leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)
+            known = None if leaf is None else storable(text, limits.SETTING_CHARACTERS)
+            self._settings.append({"line": line, "key": storable(key), "value": known})
+
+    def event(self, at: Place, event: Event, name: str = "", **details: object) -> None:
+        place = {"line": at.line, "worker": at.worker, "epoch": at.epoch, "time_s": at.time_s}
+        self._events.append({**place, "event": str(event), "name": storable(str(name)), **details})
+
+    def __enter__(self) -> "Entries":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._points:
+            self.batch.add(POINTS, **dict(zip(POINTS.schema.names, zip(*self._points, strict=True), strict=True)))
+        self.batch.add_rows(EVENTS, self._events)
+        self.batch.add_rows(SETTINGS, self._settings)

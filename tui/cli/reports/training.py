@@ -1,0 +1,30 @@
+"""`gpulens training`, in place of NVIDIA's NVLOG analyzer.py."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tui.cli.flags import Reading, with_reading
+
+
+@with_reading("training")
+def report(
+    path: Annotated[str, typer.Argument(metavar="FILE", help="The training log.")],
+    json: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the JSON here.")] = None,
+    worker: Annotated[int, typer.Option(metavar="N", min=0, help="The worker to report on.")] = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """One worker's run, epochs and iterations in a training log, as JSON."""
+    from parsers.core.query.query import Query
+    from parsers.training.script import analysis, strict_json
+    from tui.cli.inputs import read_inputs
+    from tui.cli.output import write_output
+    from tui.cli.printing import print_findings, print_table
+
+    workspace = read_inputs([path], reading, "training")
+    write_output(json, [strict_json(analysis(workspace.data("training"), worker)), b"\n"], workspace)
+    if json and str(json) not in ("-", "/dev/stdout"):
+        print_table(workspace.query("training.metrics", Query()))
+        print_findings(workspace, "training")
