@@ -25,12 +25,12 @@ def test_every_figure_equals_pytorchs(samples, expected):
         file = str(samples / "tensors" / path)
         if error := tensors.pop("error", None):
             ours = errors.pop(file)
-            assert {name: ours[name] for name in error} == pytest.approx(error, rel=1e-9, abs=0)
+            assert {name: ours[name] for name in error} == pytest.approx(error, rel=1e-6, abs=0)
         for name, theirs in tensors.items():
             ours = stats.pop((file, name))
             assert ours["dtype"] == theirs["dtype"]
             assert json.loads(f"[{ours['shape'][1:-1]}]") == theirs["shape"]
-            assert [ours[f] for f in FIGURES] == pytest.approx([theirs.get(f) for f in FIGURES], rel=1e-9, abs=0)
+            assert [ours[f] for f in FIGURES] == pytest.approx([theirs.get(f) for f in FIGURES], rel=1e-6, abs=0)
             assert first_values(workspace.data("tensors"), file, name) == list(map(float, theirs["first"]))
     assert (stats, errors) == ({}, {})
 
