@@ -1,22 +1,55 @@
-"""Element types, under the names that PyTorch gives them."""
+"""Element types, under the names that PyTorch gives them.
 
-from typing import Any
+NumPy lacks bfloat16 and FP8. They are decoded here because importing ml_dtypes takes longer than reading most files.
+"""
 
-import ml_dtypes
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-_FLOAT8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
-_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+from parsers.core.model.figures import Array
 
-FLOATS: dict[str, np.dtype[Any]] = {
-    **{name: np.dtype(name) for name in ("float64", "float32", "float16")},
-    "bfloat16": np.dtype(ml_dtypes.bfloat16),
-    **{f"float8_{name}": np.dtype(getattr(ml_dtypes, f"float8_{name}")) for name in _FLOAT8},
+
+@dataclass(frozen=True)
+class Dtype:
+    itemsize: int
+    view: Callable[[Array], Array]  # from bit patterns to any type of NumPy's that holds the values
+
+    def decoded(self, bits: Array) -> Array:
+        """From unsigned integers of this size to float64."""
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return self.view(bits).astype(np.float64)
+
+
+def _native(name: str) -> Dtype:
+    return Dtype(np.dtype(name).itemsize, lambda bits: bits.view(name))
+
+
+def _float8(mantissa_bits: int, bias: int, nan: tuple[int, ...], inf: tuple[int, ...] = ()) -> Dtype:
+    """`nan` and `inf` are the bit patterns that stand for those."""
+    exponent, mantissa = np.divmod(np.arange(128), 1 << mantissa_bits)
+    magnitudes = np.ldexp(mantissa / (1 << mantissa_bits) + (exponent > 0), np.maximum(exponent, 1) - bias)
+    values = np.concatenate([magnitudes, -magnitudes])
+    values[list(inf)] *= np.inf
+    values[list(nan)] = np.nan
+    return Dtype(1, values.take)
+
+
+FLOATS = {
+    **{name: _native(name) for name in ("float64", "float32", "float16")},
+    "bfloat16": Dtype(2, lambda bits: (bits.astype(np.uint32) << 16).view(np.float32)),
+    "float8_e4m3fn": _float8(3, bias=7, nan=(0x7F, 0xFF)),
+    "float8_e4m3fnuz": _float8(3, bias=8, nan=(0x80,)),
+    "float8_e5m2": _float8(2, bias=15, nan=(0x7D, 0x7E, 0x7F, 0xFD, 0xFE, 0xFF), inf=(0x7C, 0xFC)),
+    "float8_e5m2fnuz": _float8(2, bias=16, nan=(0x80,)),
+    "float8_e8m0fnu": Dtype(1, np.append(np.exp2(np.arange(-127.0, 128)), np.nan).take),
 }
-READABLE: dict[str, np.dtype[Any]] = {
+READABLE = {
     **FLOATS,
-    **{name: np.dtype(name) for name in ("bool", *_INTEGERS)},
-    **{f"q{name}": np.dtype(name) for name in ("int8", "uint8", "int32")},  # the codes, without their scale
+    **{name: _native(name) for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")},
+    **{f"q{name}": _native(name) for name in ("int8", "uint8", "int32")},  # the codes, without their scale
+    "bool": Dtype(1, lambda bits: bits != 0),
 }
 
 # Sound data that has no real values to take statistics of.

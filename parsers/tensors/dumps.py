@@ -30,7 +30,9 @@ _REMEDIES: tuple[tuple[str, Block], ...] = (
     ("int8", (-1, 1)),
     ("int8", (1, 32)),
 )
-_IN_FOLDER = re.compile(r"(?:(.*)/)?[^/]+/(?:forward|backward)/[^/]+|((?:.*/)?visualize)/[^/]+/[^/]+/[^/]+")
+_IN_FOLDER = re.compile(
+    r"(?:(.*)/)?(?i:activation|weight)/(?:forward|backward)/[^/]+|((?:.*/)?visualize)/[^/]+/[^/]+/[^/]+"
+)
 
 
 def run_of(file: str) -> str:

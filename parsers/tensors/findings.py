@@ -45,7 +45,7 @@ def _overflow(row: Row, others: str) -> Finding:
     counts = " and ".join(f"{row[name]:,} {word}" for name, word in (("nan", "NaN"), ("inf", "infinite")) if row[name])
     whose = f"{_place(row)}: {row['name']}" if row["layer"] else row["name"]
     if row["layer"] and row["name"] in (dumps.RESTORED, dumps.CODES):
-        advice = "The original has none, so quantising made them: look for a scale of 0, or a cast that overflows."
+        advice = "None is known in the original, so suspect the quantising: a scale of 0, or a cast that overflows."
     elif row["inf"] and row["dtype"] in ("float16", "float8_e5m2"):
         advice = f"That may be {row['dtype']} overflowing: try bfloat16, or a lower loss scale."
     else:

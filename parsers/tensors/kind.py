@@ -83,7 +83,7 @@ FORMATS = View(
         Column("cheapest", BOOLEAN, "Whether it has the fewest bits of the formats that reach --target-sqnr."),
         Column("bits_per_value", NUMBER, "Bits stored for each value, scales included.", worse="higher"),
         _UNDERFLOW,
-        Column("block", TEXT, "Rows x columns that share a scale; -1 is a whole axis."),
+        Column("block", TEXT, "Rows x columns of values that share a scale."),
         Column("scales", COUNT, "Scales to store. nvfp4 has one more than it has blocks."),
         _AW,
         _FB,

@@ -74,9 +74,7 @@ class Contents:
     damage: str | None = None  # to the container itself
 
 
-def located(
-    dtype: str, shape: object, strides: object, extent: Extent, offset: object, big_endian: bool = False
-) -> Entry:
+def located(dtype: str, shape: object, strides: object, extent: Extent, offset: int, big_endian: bool = False) -> Entry:
     """The tensor that a header describes, if its numbers make sense. `strides` of None means C order."""
     if (sizes := as_shape(shape)) is None:
         return Refused(f"its shape is not a list of at most {limits.AXES} sizes")
@@ -84,7 +82,7 @@ def located(
         reason = REASONS_NOT_TO_READ.get(dtype)
         return Unsupported(reason or f"its dtype {dtype[:40]!r} is unknown", dtype[:40], sizes, suspect=not reason)
     steps = as_shape(dense_strides(sizes) if strides is None else strides)
-    if steps is None or len(steps) != len(sizes) or not isinstance(offset, int) or not is_size(offset):
+    if steps is None or len(steps) != len(sizes) or not is_size(offset):
         return Refused(f"its offset or strides do not fit the shape {shape_text(sizes)}")
     tensor = Tensor(dtype, sizes, steps, extent, offset, big_endian)
     if tensor.end > extent.size:
@@ -97,8 +95,9 @@ def is_size(value: object) -> bool:
 
 
 def as_shape(value: object) -> Shape | None:
-    valid = isinstance(value, tuple | list) and len(value) <= limits.AXES and all(map(is_size, value))
-    return tuple(value) if valid and isinstance(value, tuple | list) else None
+    if isinstance(value, tuple | list) and len(value) <= limits.AXES and all(map(is_size, value)):
+        return tuple(value)
+    return None
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:

@@ -17,7 +17,7 @@ from parsers.tensors.records import ERRORS, TENSORS
 from parsers.tensors.rereading import from_values, tensor_of
 from parsers.tensors.storage import TensorFile
 from parsers.tensors.values.channels import channels_of
-from parsers.tensors.values.formats import FORMATS, Format
+from parsers.tensors.values.formats import FORMATS, Format, block_within
 from parsers.tensors.values.matrix import Matrix
 from parsers.tensors.values.what_if import losses
 
@@ -79,7 +79,7 @@ def _try_formats(file: TensorFile, record: Row, chosen: Block) -> list[dict[str,
     rows: list[dict[str, Any]] = [
         {
             "format": format.name,
-            "block": block_text(block),
+            "block": block_text(block_within(matrix.shape, block)),
             "scales": format.scale_count(matrix.shape, block),
             "bits_per_value": format.bits_per_value(matrix.shape, block),
             "sqnr_db": loss.sqnr_db,

@@ -6,7 +6,6 @@ gigabytes for its memo, or hash a tuple that shares its parts 2^60 times. Nothin
 
 import io
 import pickletools
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -87,14 +86,12 @@ class _Machine:
     def run(self, data: bytes) -> Pickled:
         stream = io.BytesIO(data)
         try:
-            # Python warns of an odd escape in a text of protocol 0.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                for steps, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-                    if steps % 0x4000 == 0:
-                        self._monitor.advance()
-                    if steps == limits.PICKLE_STEPS:
-                        raise UnreadableError(f"its pickle has more than the limit of {limits.PICKLE_STEPS:,} steps")
-                    self._step(opcode.name, argument)
+            for steps, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
+                if steps % 0x4000 == 0:
+                    self._monitor.advance()
+                if steps == limits.PICKLE_STEPS:
+                    raise UnreadableError(f"its pickle has more than the limit of {limits.PICKLE_STEPS:,} steps")
+                self._step(opcode.name, argument)
             return Pickled(self._stack.pop(), self._references, stream.tell())
         except (ValueError, LookupError, TypeError, OverflowError):
             place = self._place + stream.tell()

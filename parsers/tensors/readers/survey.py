@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from parsers.core.errors import UnreadableError
+from parsers.core.limits import DECOMPRESSION_RATIO
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
 from parsers.core.sources.stream import Stream
@@ -139,8 +140,8 @@ def _distinct_names(contents: Contents, stem: str) -> Iterator[str]:
 def _checked(contents: Contents, file_size: int) -> Iterator[Entry]:
     """Refuses what the file does not hold, and views that repeat their values absurdly often."""
     extents = {entry.extent for _, entry in contents.entries if isinstance(entry, Tensor)}
-    inflated = sum(extent.size for extent in extents if extent.deflated_size and extent.deflated_size < file_size)
-    allowed = limit = limits.FREE_VALUES + limits.VALUES_PER_BYTE * file_size + inflated
+    deflated = min(file_size, sum(extent.deflated_size or 0 for extent in extents))
+    allowed = limit = limits.FREE_VALUES + limits.VALUES_PER_BYTE * file_size + DECOMPRESSION_RATIO * deflated
     for _, entry in contents.entries:
         if not isinstance(entry, Tensor):
             yield entry

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from parsers.tensors import limits
@@ -35,6 +36,7 @@ _ITEMSIZES |= {"quint4x2": 1, "quint2x4": 1, "complex64": 8, "complex128": 16}
 _VIEWS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor")
 _WRAPPERS = ("_rebuild_parameter", "_rebuild_parameter_with_state", "_rebuild_device_tensor_from_cpu_tensor")
 _SUBCLASSES = ("_rebuild_from_type", "_rebuild_from_type_v2")
+_MOST_WRAPPERS = 4
 _NOT_READ = {
     "_rebuild_sparse_tensor": "a sparse tensor is not read",
     "_rebuild_sparse_csr_tensor": "a sparse tensor is not read",
@@ -66,11 +68,8 @@ def storages_in(pickled: Pickled) -> dict[str, Storage]:
 def contents_of(pickled: Pickled, extent_of: Callable[[str], Extent | Refused], big_endian: bool = False) -> Contents:
     """`extent_of` says where the storage with a key lies."""
     walk = _Walk()
-    entries = []
-    for name, call in walk.tensors(pickled.value, "", 0):
-        entries.append((name, _entry(call, extent_of, big_endian)))
-        if len(entries) > limits.TENSORS:
-            break
+    tensors = islice(walk.tensors(pickled.value, "", 0), limits.TENSORS + 1)
+    entries = [(name, _entry(call, extent_of, big_endian)) for name, call in tensors]
     top = _pairs(pickled.value) if isinstance(pickled.value, Call) else ()
     labels = {key: value for key, value in top if value is None or isinstance(value, str)}
     too_deep = f"its pickle nests deeper than the limit of {limits.NESTING}; what lies below was not read"
@@ -89,30 +88,31 @@ class _Walk:
             yield name, tensor
         elif depth == limits.NESTING:
             self.too_deep = True
-        elif id(value) not in self._entered:
-            self._entered.add(id(value))
-            for key, child in _children(value):
+        elif self._enter(value):
+            for key, child in self._children(value):
                 if isinstance(child, Call | list | tuple) and child:
-                    path = f"{name}.{key[: limits.NAME_CHARACTERS]}" if name and key else name or key
+                    path = f"{name}.{key}" if name and key else name or key
                     yield from self.tensors(child, path[: limits.NAME_CHARACTERS], depth + 1)
 
+    def _enter(self, container: object) -> bool:
+        first_time = id(container) not in self._entered
+        self._entered.add(id(container))
+        return first_time
 
-def _children(value: object) -> Iterator[tuple[str, object]]:
-    """With the empty key for those that add nothing to a name."""
-    if isinstance(value, list | tuple):
-        yield from ((str(index), item) for index, item in enumerate(value))
-    elif isinstance(value, Call):
-        yield from (("" if key in _MODULE_ATTRIBUTES else key, item) for key, item in _pairs(value))
-        yield from (("", part) for part in (value.items, value.state))
-        match value.function, value.arguments:
-            case Name("collections", "OrderedDict"), [list(pairs)] if len(pairs) <= limits.TENSORS and pairs:
-                # As Python 2 wrote it. Emptying the list keeps it from being gone over for each dict that shares it.
-                listed, pairs[:] = pairs[:], []
-                yield from ((_key(pair[0]), pair[1]) for pair in listed if isinstance(pair, list) and len(pair) == 2)
-            case Name(_, name), [_, _, _, state] if name in _SUBCLASSES:
-                yield "", state
-            case _:
-                yield "", value.arguments
+    def _children(self, value: object) -> Iterator[tuple[str, object]]:
+        """With the empty key for those that add nothing to a name."""
+        if isinstance(value, list | tuple):
+            yield from ((str(index), item) for index, item in enumerate(value))
+        elif isinstance(value, Call):
+            yield from (("" if key in _MODULE_ATTRIBUTES else key, item) for key, item in _pairs(value))
+            yield from (("", part) for part in (value.items, value.state))
+            match value.function, value.arguments:
+                case Name("collections", "OrderedDict"), [list(pairs)] if self._enter(pairs):  # Python 2's way
+                    yield from ((_key(p[0]), p[1]) for p in pairs if isinstance(p, list | tuple) and len(p) == 2)
+                case _, [_, _, _, state] if _function(value) in _SUBCLASSES:  # a DTensor keeps its shard there
+                    yield "", state
+                case _:
+                    yield "", value.arguments
 
 
 def _pairs(call: Call) -> Iterator[tuple[str, Any]]:
@@ -142,7 +142,7 @@ def _function(call: Call) -> str:
 
 def _unwrapped(value: object) -> Call | None:
     """The call that makes the plain tensor within a Parameter or subclass."""
-    for _ in range(limits.NESTING):
+    for _ in range(_MOST_WRAPPERS):
         if not isinstance(value, Call):
             break
         function = _function(value)
@@ -184,9 +184,7 @@ def _entry(call: Call, extent_of: Callable[[str], Extent | Refused], big_endian:
         case [_, _, *_, Call(pairs=["neg", True, *_] | [_, _, "neg", True])]:
             return Unsupported("a view whose sign is yet to be flipped is not read", dtype[:40], as_shape(shape))
     extent = extent_of(storage.key)
-    if isinstance(extent, Refused) and dtype in READABLE:
-        return extent
     if isinstance(extent, Refused):
-        extent = Extent(0, 0)
-    start = (storage.first + offset) * _ITEMSIZES.get(dtype, 1) if is_size(offset) else None
+        return extent
+    start = (storage.first + offset) * _ITEMSIZES.get(dtype, 1) if is_size(offset) else -1
     return located(dtype, shape, strides or (), extent, start, big_endian)

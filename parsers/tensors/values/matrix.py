@@ -56,7 +56,7 @@ class Matrix:
 
     def values(self, area: Area) -> Array:
         """As float64."""
-        return decoded(self.bits(area), self.dtype)
+        return self.dtype.decoded(self.bits(area))
 
     def bits(self, area: Area) -> Array:
         """The bit patterns, as unsigned integers."""
@@ -94,11 +94,6 @@ class Matrix:
             for first, length in ((0, half), (half, shape[axis] - half))
         ]
         return np.concatenate(halves, axis)
-
-
-def decoded(bits: Array, dtype: np.dtype[np.generic]) -> Array:
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        return bits.view(dtype).astype(np.float64)
 
 
 def _row_axes(tensor: Tensor) -> tuple[Shape, Shape]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from parsers.core.model.figures import Array
-from parsers.tensors.values.matrix import Matrix, decoded
+from parsers.tensors.values.matrix import Matrix
 
 _COUNTED_AT_ONCE = 1 << 19  # each count clears a table of 65,536
 
@@ -53,4 +53,4 @@ def _counted(matrix: Matrix) -> tuple[Array, Array]:
     for area in matrix.areas(most=_COUNTED_AT_ONCE):
         counts += np.bincount(matrix.bits(area).ravel(), minlength=len(counts))
     patterns = np.flatnonzero(counts > 0)
-    return decoded(patterns.astype(f"u{itemsize}"), matrix.dtype), counts[patterns]
+    return matrix.dtype.decoded(patterns.astype(f"u{itemsize}")), counts[patterns]

@@ -30,7 +30,8 @@ def test_every_figure_equals_pytorchs(samples, expected):
             ours = stats.pop((file, name))
             assert ours["dtype"] == theirs["dtype"]
             assert json.loads(f"[{ours['shape'][1:-1]}]") == theirs["shape"]
-            assert [ours[f] for f in FIGURES] == pytest.approx([theirs.get(f) for f in FIGURES], rel=1e-6, abs=0)
+            known = {figure: ours[figure] for figure in FIGURES if ours[figure] is not None}
+            assert known == pytest.approx({f: theirs[f] for f in FIGURES if f in theirs}, rel=1e-6, abs=0)
             assert first_values(workspace.data("tensors"), file, name) == list(map(float, theirs["first"]))
     assert (stats, errors) == ({}, {})
 
