@@ -1,0 +1,67 @@
+"""What the names of files, kernels and collectives tell."""
+
+import re
+from functools import lru_cache
+from pathlib import PurePath
+
+COMMUNICATION = "(?i)nccl|rccl|msccl|multimem_all_reduce|cross_device_reduce|quickreduce|deep_ep"
+
+# By a part of the name, without case or underscores. The first that fits counts.
+_OPS = {
+    "reducescatter": "reduce_scatter",
+    "allreduce": "all_reduce",
+    "crossdevicereduce": "all_reduce",
+    "quickreduce": "all_reduce",
+    "allgather": "all_gather",
+    "alltoall": "all_to_all",
+    "broadcast": "broadcast",
+    "barrier": "barrier",
+    "sendrecv": "send_recv",
+    "send": "send",
+    "recv": "recv",
+    "reduce": "reduce",
+    "gather": "gather",
+    "scatter": "scatter",
+    "dispatch": "dispatch",
+    "combine": "combine",
+}
+POINT_TO_POINT = ("send", "recv")
+ROOTED = ("broadcast", "reduce", "gather", "scatter")  # some ranks may leave before others arrive
+UNEVEN = (*ROOTED, "all_to_all", "send_recv")  # the size may differ from rank to rank
+
+# Bus bandwidth is the algorithm's times this many (n − 1) / n; for 0, it is the algorithm's own.
+BUS_PASSES = {
+    "all_reduce": 2,
+    **dict.fromkeys(("all_gather", "reduce_scatter", "all_to_all", "gather", "scatter"), 1),
+    **dict.fromkeys(("broadcast", "reduce", "send_recv", *POINT_TO_POINT), 0),
+}
+
+_ELEMENT_BYTES = {
+    **dict.fromkeys(("bool", "byte", "char"), 1),
+    **dict.fromkeys(("half", "short"), 2),
+    **dict.fromkeys(("float", "int", "complexhalf"), 4),
+    **dict.fromkeys(("double", "long", "complexfloat"), 8),
+    "complexdouble": 16,
+}
+
+
+@lru_cache(4096)
+def op_of(name: str) -> str | None:
+    """The collective that a kernel's name or PyTorch's name for it stands for, if it says."""
+    function = re.split(r"[<(]", name.replace("(anonymous namespace)", ""), maxsplit=1)[0]
+    plain = function.lower().replace("_", "")
+    return next((op for part, op in _OPS.items() if part in plain), None)
+
+
+def element_bytes(dtype: str) -> int | None:
+    plain = dtype.lower().removeprefix("torch.")
+    # Packed types such as Float4_e2m1fn_x2 count their pairs, which take a byte.
+    bits = re.match(r"(?:b?float|u?int|complex)(\d{1,3})", plain)
+    return max(1, int(bits[1]) // 8) if bits else _ELEMENT_BYTES.get(plain)
+
+
+def rank_in(file: str) -> int | None:
+    """`rank-3` or `worker3` in a file's name."""
+    name = PurePath(file).name
+    found = (re.search(rf"(?i)(?<![a-z]){word}[-_=]?(\d{{1,6}})(?!\d)", name) for word in ("rank", "worker"))
+    return next((int(match[1]) for match in found if match), None)

@@ -1,0 +1,64 @@
+"""An SQLite file of unknown version and health: absent tables and columns are empty, and damage ends a table early."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from parsers.core.model.figures import Array
+from parsers.core.monitor import Monitor
+from parsers.core.reading.batch import Batch
+from parsers.kernels.readers.tracks import NO_TIME
+
+_ROWS_BETWEEN_CHECKS = 10_000
+
+
+class Tables:
+    def __init__(self, connection: sqlite3.Connection, batch: Batch, monitor: Monitor) -> None:
+        self._connection, self._batch, self._monitor = connection, batch, monitor
+        self._damaged: set[str] = set()
+        connection.text_factory = lambda text: text.decode(errors="replace")
+        connection.execute("PRAGMA trusted_schema = OFF")
+        # Without this SQLite refuses all of a file that is shorter than its header says. Nothing can be written.
+        connection.execute("PRAGMA writable_schema = ON")
+        # Plain tables only: a view or a virtual table would run the file's own SQL.
+        plain = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        self.names = {name for (name,) in connection.execute(plain)}
+        self._present = {name: self._columns_of(name) for name in self.names}
+
+    def rows(self, table: str, *columns: str) -> Iterator[tuple[Any, ...]]:
+        return self._select(table, [self._column(table, name) for name in columns])
+
+    def integers(self, table: str, *columns: str) -> Array:
+        """Rows × columns, with NO_TIME, which is negative, for what is not an integer."""
+        named = (self._column(table, name) for name in columns)
+        rows = self._select(
+            table, [f"CASE typeof({name}) WHEN 'integer' THEN {name} ELSE {NO_TIME} END" for name in named]
+        )
+        return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(columns))
+
+    def strings(self, keys: Sequence[int]) -> dict[int, str]:
+        wanted = set(keys)
+        return {key: str(text) for key, text in self.rows("StringIds", "id", "value") if key in wanted and text}
+
+    def _columns_of(self, table: str) -> set[str]:
+        return {name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+    def _column(self, table: str, name: str) -> str:
+        return f'"{name}"' if name in self._present.get(table, ()) else "NULL"
+
+    def _select(self, table: str, expressions: list[str]) -> Iterator[tuple[Any, ...]]:
+        if table not in self.names:
+            return
+        count = 0
+        try:
+            for count, row in enumerate(self._connection.execute(f"SELECT {', '.join(expressions)} FROM {table}"), 1):
+                if not count % _ROWS_BETWEEN_CHECKS:
+                    self._monitor.advance()
+                yield row
+        except sqlite3.DatabaseError as error:
+            if table not in self._damaged:
+                self._batch.report(None, f"{table} is damaged after {count:,} rows ({error}). Export it again")
+            self._damaged.add(table)

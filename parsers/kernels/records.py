@@ -1,0 +1,37 @@
+"""What the readers produce. A track is the GPU work of one rank, or one device, in one file."""
+
+import pyarrow as pa
+
+from parsers.core.reading.records import NAME, RecordType, required
+
+CLASSES = ("compute", "comm", "copy")
+COMPUTE, COMM, COPY = range(3)
+
+TRACKS = RecordType(
+    "tracks",
+    rank=pa.int32(),
+    device=pa.int32(),
+    world_size=pa.int32(),
+    host=pa.string(),
+    gpu=pa.string(),
+    origin_ns=pa.int64(),  # when its first event starts, by its host's clock
+    events=required(pa.int64()),
+)
+
+# Track after track, each in order of start. Times are whole numbers, held as floats so that NaN can mean unknown.
+EVENTS = RecordType(
+    "events",
+    name=NAME,
+    category=required(pa.int8()),  # an index into CLASSES
+    stream=pa.int64(),
+    start_ns=pa.float64(),  # since the track's origin
+    dur_ns=pa.float64(),
+    step=pa.int64(),
+    operator=NAME,
+    op=NAME,
+    group=NAME,
+    members=NAME,
+    group_size=pa.int64(),
+    bytes=pa.int64(),
+    sequence=pa.int64(),
+)

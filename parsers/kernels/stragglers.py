@@ -1,0 +1,204 @@
+"""Which rank, if any, keeps the others of its window waiting. docs/kernels.md gives the method in words."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from parsers.core.data import Data
+from parsers.core.model.figures import Array
+from parsers.kernels.causes import Cause, cause_of
+from parsers.kernels.job import events, tracks
+from parsers.kernels.matching import match
+from parsers.kernels.names import POINT_TO_POINT
+from parsers.kernels.waiting import arrivals
+
+# Shares of the traced span, or of a period's part of it.
+LATE = 0.02
+_NOTICEABLE = 0.01
+_BLATANT = 0.05
+
+_FALSE_ALARMS = 0.001  # the chance that noise alone passes the test, in one window
+_MOST_PERIODS = 10
+_PERIODS_WITHOUT_STEPS = 4
+_FEWEST_COLLECTIVES = {0: 8, 1: 32}  # by the number of marked steps
+_MOST_NAMED = 8
+
+
+class Verdict(Enum):
+    STRAGGLER = auto()
+    UNEXPLAINED = auto()  # late, but through nothing in its own trace
+    HALF_THE_JOB = auto()
+    TOO_SHORT = auto()
+    START_UP = auto()
+    SPORADIC = auto()
+
+
+@dataclass(frozen=True)
+class Suspect:
+    verdict: Verdict
+    track: int
+    excess_ns: float  # its lateness above the others' median
+    start_up_ns: float  # the part of that in first collectives
+    span_ns: float
+    collectives: int
+    last_arrivals: int
+    steps: int
+    knock_on: tuple[int, ...] = ()  # tracks that are late because of it, or as late as it
+    cause: Cause | None = None
+
+
+def suspects(data: Data) -> list[Suspect]:
+    """Each window's stragglers, worst first, or else its latest rank if the data cannot decide."""
+    calls = data.derived(arrivals)
+    # Two ranks always run SendRecv together, also where one waits for the other by design.
+    telling = calls[calls["ranks"] > np.where(calls["op"] == "send_recv", 2, 1)]
+    communication = data.derived(match).calls.groupby("cohort")
+    return [
+        suspect
+        for cohort, own in telling.groupby("cohort")
+        for suspect in _Window(data, own, communication.get_group(cohort)).suspects()
+    ]
+
+
+class _Window:
+    def __init__(self, data: Data, calls: pd.DataFrame, communication: pd.DataFrame) -> None:
+        self._data, self._calls, self._communication = data, calls, communication
+        # Ranks start their profilers at different moments, which each group's first collective absorbs.
+        self._first = calls["collective"] == calls.groupby("pool")["collective"].transform("min")
+        self._lateness = calls["lateness_ns"].mask(self._first, 0).groupby(calls["track"]).sum()
+        self._owners = tracks(data).loc[self._lateness.index]
+        self._span = float(self._owners["span_ns"].fillna(self._owners["kernel_ns"]).median())
+        self._steps = int(calls.groupby("track")["step"].nunique().median())
+        self._excess = _above_the_others(self._lateness)
+        self._whole_excess = _above_the_others(calls.groupby("track")["lateness_ns"].sum())
+
+    def suspects(self) -> list[Suspect]:
+        late = self._excess[self._excess > LATE * self._span].sort_values(ascending=False).index.tolist()
+        if self._calls.groupby("track").size().median() < _FEWEST_COLLECTIVES.get(self._steps, 3):
+            return self._undecided(Verdict.TOO_SHORT, self._whole_excess, LATE)
+        steady = [track for track in late if self._is_steady(track)]
+        roots = [track for track in steady if self._is_root(track)]
+        if len(roots) > 1 and 2 * len(roots) >= len(self._owners):
+            return [self._suspect(Verdict.HALF_THE_JOB, roots[0], roots[1:])]
+        if steady:
+            return list(self._explained(roots, [track for track in steady if track not in roots]))
+        start_up = self._undecided(Verdict.START_UP, self._whole_excess.drop(late), LATE)
+        return self._undecided(Verdict.SPORADIC, self._excess, 2 * _BLATANT) or start_up
+
+    def _undecided(self, verdict: Verdict, excess: "pd.Series[float]", share: float) -> list[Suspect]:
+        notable = excess[(excess > share * self._span) & ~self._owners["partial"].reindex(excess.index)]
+        if verdict is Verdict.START_UP:
+            notable = notable[self._excess[notable.index] < notable / 2]
+        return [self._suspect(verdict, notable.nlargest(1).index[0])] if len(notable) else []
+
+    def _explained(self, roots: list[int], victims: list[int]) -> Iterator[Suspect]:
+        for track in roots[:_MOST_NAMED]:
+            cause = cause_of(self._data, track, self._peers(track))
+            explained = cause.extra_ns >= _NOTICEABLE * self._span or np.isnan(self._owners["span_ns"][track])
+            verdict = Verdict.STRAGGLER if explained else Verdict.UNEXPLAINED
+            yield self._suspect(verdict, track, victims if len(roots) == 1 else [], cause)
+
+    def _suspect(
+        self, verdict: Verdict, track: int, others: list[int] | None = None, cause: Cause | None = None
+    ) -> Suspect:
+        own = self._calls[self._calls["track"] == track]
+        whole = self._whole_excess[track]
+        counts = len(own), int(own["last"].sum()), self._steps
+        return Suspect(
+            verdict, track, whole, whole - self._excess[track], self._span, *counts, tuple(others or ()), cause
+        )
+
+    @cached_property
+    def _leads(self) -> pd.DataFrame:
+        """Tracks × periods: how much later than the median rank each came, as a share of the period."""
+        by_track = self._calls.groupby("track")
+        if self._steps > 1:
+            places, count = by_track["step"].rank(method="dense").fillna(1) - 1, min(self._steps, _MOST_PERIODS)
+        else:
+            places, count = by_track.cumcount(), _PERIODS_WITHOUT_STEPS
+        periods = places * count // (places.groupby(self._calls["track"]).transform("max") + 1)
+        leads = self._calls["lead_ns"].groupby([self._calls["track"], periods]).sum().unstack(fill_value=0)
+        return leads * count / self._span
+
+    @cached_property
+    def _beyond_noise(self) -> "pd.Series[bool]":
+        # Start-up skew would drown the test, but without the first period a short trace has too few.
+        leads = self._leads.to_numpy()
+        chances = np.minimum(_chance_of_noise(leads), _chance_of_noise(leads[:, 1:]))
+        return pd.Series(2 * chances * len(leads) < _FALSE_ALARMS, self._leads.index)
+
+    def _is_steady(self, track: int) -> bool:
+        leads = self._leads.loc[track].to_numpy()
+        late, blatant = leads > _NOTICEABLE, leads > _BLATANT
+        if blatant[1:].all() and blatant.sum() >= 2:
+            return True
+        often = late.sum() >= max(2, len(late) / 2) and (late.sum() >= 3 or late[1:].all())
+        return bool(often and self._beyond_noise[track])
+
+    @cached_property
+    def _by_pool(self) -> pd.DataFrame:
+        """Each track's lateness in each group, and its wait there for ranks that are later still."""
+        calls = self._calls[~self._first]
+        own, last = calls["track"].map(self._excess), calls["last_track"].map(self._excess)
+        calls["wait_ns"] = calls["wait_ns"].where(last > own, 0)
+        return calls.groupby(["track", "pool"])[["lateness_ns", "wait_ns"]].sum()
+
+    @cached_property
+    def _members(self) -> dict[object, Array]:
+        return dict(self._calls.groupby("pool")["track"].unique().items())
+
+    @cached_property
+    def _profiles(self) -> pd.DataFrame:
+        """All of each track's communication, matched or not."""
+        calls = self._communication
+        calls = calls.drop(self._calls.index[self._first])
+        sends = calls["op"].isin((*POINT_TO_POINT, "send_recv")) & ~calls.index.isin(self._calls.index)
+        profiles = calls.assign(sends=sends).groupby("track")[["dur_ns", "sends"]].sum()
+        return profiles.join(events(self._data).groupby("track").size().rename("events"))
+
+    def _peers(self, track: int) -> Array:
+        """The intact others of the group in which it is latest; in a pipeline, those of its own stage."""
+        members = self._members[self._by_pool["lateness_ns"][track].idxmax()]
+        peers: Array = members[(members != track) & ~self._owners["partial"][members].to_numpy()]
+        if self._profiles["sends"].any():
+            roles = self._profiles[["sends", "events"]]
+            peers = peers[np.isclose(roles.reindex(peers), roles.loc[track], rtol=[0.1, 0.02]).all(axis=1)]
+            # The first and last stage look alike, and only a group of all ranks holds both.
+            if len(members) == len(self._owners) and len(peers) < 2:
+                return peers[:0]
+        return peers
+
+    def _is_root(self, track: int) -> bool:
+        """A rank that is late in one group because it waited in another communicates as long as its peers do."""
+        pools = self._by_pool.xs(track)
+        worst = pools["lateness_ns"].idxmax()
+        if self._owners["partial"][track] or pools["wait_ns"].drop(worst).sum() > _NOTICEABLE * self._span:
+            return False
+        totals = self._profiles["dur_ns"]
+        spared = totals.reindex(self._peers(track)).median() - totals[track]
+        return bool(spared >= max(pools["lateness_ns"].max() / 2, _NOTICEABLE * self._span))
+
+
+def _above_the_others(values: "pd.Series[float]") -> "pd.Series[float]":
+    """Each value less the median of the rest."""
+    ordered, places = np.sort(values), values.rank(method="first").to_numpy() - 1
+    middles = ((len(values) - 2) // 2, (len(values) - 1) // 2)
+    medians: Array = np.mean([ordered[middle + (places <= middle)] for middle in middles], axis=0)
+    return values - medians
+
+
+def _chance_of_noise(leads: Array) -> Array:
+    """For each row, Student's one-sided test of its mean against how all rows vary from column to column."""
+    ranks, periods = leads.shape
+    if periods < 2:
+        return np.ones(ranks)
+    freedom = (ranks - 1) * (periods - 1)
+    error = max(math.sqrt(leads.var(axis=1, ddof=1).mean() / periods), 1e-9)
+    t = leads.mean(axis=1).clip(min=0) / error
+    normal = np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))  # close to the t distribution far into its tail
+    return np.array([math.erfc(z / math.sqrt(2)) / 2 for z in normal])

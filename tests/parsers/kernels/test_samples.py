@@ -1,0 +1,96 @@
+"""Real traces. The figures were worked out apart from gpulens."""
+
+import pytest
+
+from tests.parsers.kernels.traces import findings, load, table
+
+FACTS = {  # rank, device, kernels, their µs, communication kernels, their µs, steps
+    "a100_metadata": [(0, 0, 2700, 162532.340, 21, 46876.493, 3)],
+    "b200_vllm": [(0, 0, 768, 10862.916, 74, 2141.501, 0)],
+    "bare_array_2021": [(0, 0, 9538, 635237, 0, 0, 6)],
+    "graph_replay": [(0, 2, 425, 10674.517, 0, 0, 0)],
+    "mi250_no_rank": [(-1, 2, 14, 110.881, 0, 0, 1)],  # its second step launches nothing
+    "mi300_rccl": [(0, 2, 2995, 97255.826, 17, 71516.523, 3)],
+    "sampled_2_of_128": [(0, 0, 1154, 606519, 10, 396199, 2), (1, 1, 1104, 651026, 10, 379053, 2)],
+    "nsys_before": [(-1, 0, 1993, 270875.926, 33, 17172.652, 0), (-1, 1, 2017, 264324.724, 33, 8229.100, 0)],
+    "nsys_after": [(-1, 0, 1793, 237473.368, 31, 9989.016, 0), (-1, 1, 1794, 251362.038, 31, 23753.085, 0)],
+}
+MENDED = ["invalid_utf8", "control_character", "unescaped_quotes", "raw_newline", "windows_backslashes", "empty_value"]
+DAMAGED = [f"{name}.json" for name in (*MENDED, "concatenated", "truncated", "zero_timestamps")] + ["truncated.json.gz"]
+
+
+@pytest.fixture
+def kernels(samples):
+    return samples / "kernels"
+
+
+@pytest.mark.parametrize("sample", FACTS)
+def test_facts(kernels, sample):
+    workspace = load(kernels / sample)
+    ranks = workspace.table("kernels.ranks").fillna({"rank": -1}).sort_values("device")
+    steps = workspace.table("kernels.steps").groupby("device")["step"].nunique()
+    ranks = ranks.assign(us=(ranks.comm_ms + ranks.compute_ms) * 1e3, comm_us=ranks.comm_ms * 1e3)
+    found = ranks.join(steps, on="device")[["rank", "device", "kernels", "us", "comm_calls", "comm_us", "step"]]
+    assert found.to_numpy().tolist() == [pytest.approx(row, abs=0.01) for row in FACTS[sample]]
+    assert set(workspace.table("overview.files")["status"]) == {"ok"}
+    assert "warning" not in set(workspace.table("overview.findings")["severity"])
+
+
+def test_dlrm(kernels):
+    workspace = load(kernels / "dlrm_8_ranks")
+    ranks = workspace.table("kernels.ranks").sort_values("rank")
+    assert list(ranks.kernels) == [245, 310, 246, 315, 251, 245, 246, 246]
+    assert list(ranks.comm_ms) == pytest.approx([5.798, 11.336, 3.492, 9.774, 6.587, 6.251, 3.558, 1.746])
+    assert list(ranks.lateness_ms) == pytest.approx([1.267, 0.0045, 3.431, 0.020, 1.873, 1.9595, 3.402, 5.159])
+    assert list(ranks.wait_ms) == pytest.approx([5.581, 11.119, 3.275, 9.557, 6.370, 6.034, 3.341, 1.529])
+    assert list(ranks.last_arrivals) == [0, 0, 0, 0, 1, 2, 0, 5]
+    assert workspace.table("kernels.collectives")["op"].value_counts().to_dict() == {"send_recv": 5, "all_reduce": 3}
+    first = workspace.table("kernels.steps").iloc[0]
+    assert [first["rank"], first.span_ms, first.busy_compute_ms, first.exposed_comm_ms] == pytest.approx(
+        [0, 13.009, 1.034, 5.537]
+    )
+    (verdict,) = workspace.findings("kernels")
+    assert (verdict.severity, verdict.rule, verdict.subject) == ("info", "straggler", "7")
+    assert "first collective" in verdict.message
+    assert "One step is too little evidence" in verdict.message
+
+
+def test_operators_are_found_where_the_external_id_repeats_the_correlation(kernels):
+    calls = table(kernels / "dlrm_8_ranks", "calls").query("rank == 0")
+    assert set(calls[calls["class"] == "comm"].operator) == {"nccl:all_to_all", "nccl:all_reduce"}
+    assert set(calls[calls.name.str.contains("(?<!fb)gemm")].operator) == {"aten::addmm", "aten::mm", "aten::bmm"}
+
+
+def test_sampled_events_give_no_straggler_and_the_reason(kernels):
+    workspace = load(kernels / "sampled_2_of_128")
+    assert [finding.rule for finding in workspace.findings("kernels")] == ["unmatched_ranks", "missing_ranks"]
+    assert workspace.table("kernels.ranks")[["wait_ms", "lateness_ms", "last_arrivals"]].isna().all(axis=None)
+
+
+def test_bandwidth_and_missing_launches(kernels):
+    workspace = load(kernels / "mi300_rccl")
+    first = workspace.table("kernels.collectives").query("op == 'all_reduce'").sort_values("collective").iloc[0]
+    assert [first.bytes, first.algbw_gb_s, first.busbw_gb_s] == pytest.approx([2 * 2873320, 0.831, 1.455], abs=1e-3)
+    assert workspace.table("kernels.steps")["step"].fillna(-1).tolist() == [-1, 15, 16, 17]
+    assert findings(kernels / "mi300_rccl", "missing_ranks")[0].message.startswith("1 of 8 ranks")
+
+
+@pytest.mark.parametrize(("sample", "reason"), [("cpu_only", "only the CPU"), ("not_a_trace", "execution graph")])
+def test_files_without_kernels_say_why(gpulens, kernels, sample, reason):
+    assert reason in gpulens("export", "kernels.nccl", kernels / sample).err
+
+
+@pytest.mark.parametrize("name", ["clean.json", *DAMAGED])
+def test_damaged_traces_yield_all_six_kernels(kernels, name):
+    workspace = load(kernels / "damaged" / name)
+    ranks = workspace.table("kernels.ranks")[["rank", "kernels", "comm_calls", "comm_ms", "compute_ms"]]
+    assert ranks.to_numpy().tolist() == [[0, 6, 2, 0.3, 1.0]]
+    assert workspace.table("kernels.steps")["span_ms"].tolist() == [1.5]
+    assert all(map(str.isprintable, workspace.table("kernels.calls")["name"]))
+    assert workspace.table("overview.problems")["path"].str.endswith(name).any() == (name in DAMAGED)
+
+
+def test_an_empty_gzip_is_a_problem(kernels):
+    assert load(kernels / "damaged/empty.json.gz").table("overview.problems")["problem"].tolist() == [
+        "the file is empty"
+    ]
