@@ -18,6 +18,17 @@ from tui.inert import one_line
 _UNIT_SUFFIXES = {"_ms": "ms", "_us": "µs", "_s": "s", "_gb_s": "GB/s", "_db": "dB"}
 
 
+def shown_unasked(table: Table, column: Column) -> bool:
+    """Width is scarce: a column with nothing in it, or the same run on every row, makes room for the others."""
+    if table.sort and table.sort.column == column.name:
+        return True
+    if column.name == "run":
+        return table.several_runs
+    values = table.frame[column.name]
+    empty = len(table) > 0 and not column.keeps_nan and pd.isna(values.iloc[0]) and values.isna().all()
+    return not column.hidden and not empty
+
+
 def heading(column: Column) -> str:
     """`total ms` for `total_ms`."""
     for suffix, unit in _UNIT_SUFFIXES.items():

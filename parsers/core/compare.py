@@ -88,7 +88,7 @@ def _compare_pair(pair: Pair, view: View, fail_over: float | None) -> pd.DataFra
     tables = _side(pair.before, view), _side(pair.after, view)
     keys = [column.name for column in view.columns if column.key]
     joined = _join(tables[0].frame, tables[1].frame, keys)
-    measures = {c.name: c for table in tables for c in table.columns if c.type.numeric and not c.key}
+    measures = {c.name: c for table in tables for c in table.columns if _is_measure(c)}
     places = [joined[side].fillna(-1).to_numpy(int) for side in ("row_before", "row_after")]
     sides = [table.frame.reindex(place).reset_index(drop=True) for table, place in zip(tables, places, strict=True)]
     run = next(iter(pair.after.runs.values()))
@@ -98,6 +98,11 @@ def _compare_pair(pair: Pair, view: View, fail_over: float | None) -> pd.DataFra
         compared = _compare_column(sides[0], sides[1], column, gate, fail_over)
         frames.append(joined[keys].join(compared, how="inner").assign(run=run, column=column.name))
     return pd.concat(frames) if frames else pd.DataFrame(columns=["run", *keys, *(c.name for c in _MEASURES), "weight"])
+
+
+def _is_measure(column: Column) -> bool:
+    """A line's or a rank's number is no quantity."""
+    return column.type.numeric and not column.key and column.type.look != "label"
 
 
 def _join(before: pd.DataFrame, after: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from parsers.core.errors import GpulensError
-from tui.cli import explore, gates, reports, tables
+from tui.cli import cache, explore, gates, reports, tables
 from tui.glyphs import print_safely, terminal_lacks_unicode
 from tui.inert import one_line
 
@@ -27,6 +27,7 @@ _COMMANDS = {
     "views": tables.views,
     "check": gates.check,
     "compare": gates.compare,
+    "cache": cache.cache,
 }
 _REPORTS = {
     module.name: import_module(f"{reports.__name__}.{module.name}").report

@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from parsers.core.workspace import Workspace
 
 
+def is_stdout(path: Path | None) -> bool:
+    return str(path) in ("-", "/dev/stdout")
+
+
 def write_output(path: Path | None, content: Iterable[bytes], *read: "Workspace") -> None:
     """To the file, atomically and never over an input of the workspaces; without one, or for `-`, to stdout."""
-    if path is None or str(path) == "-":
+    if path is None or is_stdout(path):
         sys.stdout.flush()
         sys.stdout.buffer.writelines(content)
         sys.stdout.buffer.flush()

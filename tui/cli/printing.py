@@ -17,7 +17,7 @@ from parsers.core.query.query import Query
 from parsers.core.query.terms import Term
 from parsers.core.table import Table, rows_in
 from parsers.core.workspace import Workspace
-from tui.cells import cell_writer, heading
+from tui.cells import cell_writer, heading, shown_unasked
 from tui.cli.flags import Selection
 from tui.inert import one_line
 
@@ -36,9 +36,7 @@ def console() -> Console:
 def print_table(table: Table, title: str = "", every_column: bool = False) -> None:
     """As many columns as the terminal has room for, and the names of the others."""
     out = console()
-    columns = [
-        c for c in table.columns if every_column or not (c.hidden or (c.name == "run" and not table.several_runs))
-    ]
+    columns = [column for column in table.columns if every_column or shown_unasked(table, column)]
     cells = {column: list(map(cell_writer(table, column), table.frame[column.name])) for column in columns}
     fitting = columns if every_column else _fitting(cells, out.width)
     printed = RichTable(box=None, pad_edge=False, header_style="bold")

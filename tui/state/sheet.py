@@ -11,7 +11,7 @@ from parsers.core.query.filtering import passing
 from parsers.core.query.query import Query
 from parsers.core.query.terms import Term, equalities
 from parsers.core.table import Table
-from tui.cells import cell_writer, heading
+from tui.cells import cell_writer, heading, shown_unasked
 
 _PAGE = 128
 
@@ -23,7 +23,11 @@ class Sheet:
         by_name = {column.name: column for column in whole.columns}
         chosen = [by_name[name] for name in query.columns if name in by_name]
         self.chosen = replace(self.table, columns=tuple(chosen)) if chosen else self.table  # what is exported
-        self.columns = chosen or [column for column in whole.columns if self._shown_unasked(column, query)]
+        one_run = any(term.column == "run" and term.operator == "=" for term in query.where)
+        judged = replace(whole, sort=self.table.sort, several_runs=whole.several_runs and not one_run)
+        self.columns = (
+            chosen or [column for column in whole.columns if shown_unasked(judged, column)] or [*whole.columns]
+        )
         self._writers = {column: cell_writer(whole, column) for column in self.columns}
         self._page = lru_cache(maxsize=1024)(self._write_page)
         self.widths = {column: cell_len(heading(column)) + 1 for column in self.columns}
@@ -47,13 +51,6 @@ class Sheet:
         names = [column.name for column in self.table.columns if column.key or column.name in ("run", "line")]
         values = self.table.row(row)
         return equalities({name: values[name] for name in names})
-
-    def _shown_unasked(self, column: Column, query: Query) -> bool:
-        if self.table.sort and self.table.sort.column == column.name:
-            return True
-        if column.name == "run":
-            return self.whole.several_runs and not any(t.column == "run" and t.operator == "=" for t in query.where)
-        return not column.hidden
 
     def _write_page(self, column: Column, page: int) -> list[str]:
         """Columns grow with the pages seen, since measuring a million cells would take seconds."""

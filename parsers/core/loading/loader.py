@@ -1,11 +1,14 @@
 """Keeps the records of some paths up to date. Opening, reloading and following are all `refresh`."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from parsers.core import limits
+from parsers.core.loading import cache
+from parsers.core.loading.cluster import read_on_cluster
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
@@ -15,7 +18,8 @@ from parsers.core.sources.discovery import Found, discover
 from parsers.core.sources.paths import require_existing
 
 # Starting a worker takes about as long as reading this much.
-_WORTH_WORKERS = 48 * limits.MB
+_WORTH_WORKERS = 32 * limits.MB
+_WORTH_CACHING = 64 << 10
 _USUAL_RATIO = 12
 
 
@@ -92,7 +96,9 @@ class Loader:
         entry = self._entries.get(found.source.path)
         if entry is None or not entry.final or entry.task.source != found.source:
             return True
-        return entry.outcome.scan is not None and entry.task.growing != self.growing
+        # Following holds back a half-written last line, and not following reports it.
+        unclean = entry.task.growing or any(part.problems for part in entry.outcome.parts)
+        return entry.task.growing != self.growing and unclean and entry.outcome.textual
 
     def _is_due(self, entry: _Entry) -> bool:
         deferred = (part for part in entry.outcome.parts if part.deferred and not entry.task.thorough)
@@ -104,12 +110,27 @@ class Loader:
         self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
         unread = []
         for task in tasks:
-            if outcome := self._resumed(task):
+            if outcome := self._resumed(task) or self._cached(task):
                 self._keep(task, outcome)
             else:
                 unread.append(task)
+        fresh = []
         for task, message in self._outcomes(unread):
             self._keep(task, message)
+            if isinstance(message, Outcome) and self._is_cacheable(task):
+                fresh.append((task, message))
+        if fresh:
+            # While the first view is computed. Not a daemon, so that a short command still leaves its entries.
+            threading.Thread(target=_store, args=[fresh], name="gpulens-cache", daemon=False).start()
+
+    def _is_cacheable(self, task: Task) -> bool:
+        lasting = not task.growing and task.source.path not in self._names
+        return self.settings.caching and lasting and _likely_size(task) >= _WORTH_CACHING
+
+    def _cached(self, task: Task) -> Outcome | None:
+        outcome = cache.fetch(task) if self._is_cacheable(task) else None
+        self.monitor.advance(task.source.identity.size if outcome else 0)
+        return outcome
 
     def _resumed(self, task: Task) -> Outcome | None:
         entry = self._entries.get(task.source.path)
@@ -122,8 +143,14 @@ class Loader:
         return read_appended(task, scan, self.monitor)
 
     def _outcomes(self, tasks: list[Task]) -> Iterator[tuple[Task, list[Part] | Outcome]]:
+        if self.settings.cluster:
+            # What came through a pipe is on this machine alone.
+            shared = [task for task in tasks if task.source.path not in self._names]
+            tasks = [task for task in tasks if task.source.path in self._names]
+            if shared:
+                yield from read_on_cluster(shared, self.settings.cluster, self.monitor)
         sizes = [_likely_size(task) for task in tasks]
-        if self.settings.workers > 1 and sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS // 2:
+        if self.settings.workers > 1 and sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS:
             yield from read_in_workers(tasks, self.settings.workers, self.monitor)
         else:
             for task in tasks:
@@ -134,6 +161,12 @@ class Loader:
         self._entries[task.source.path] = entry
         if self.on_progress:
             self.on_progress()
+
+
+def _store(fresh: list[tuple[Task, Outcome]]) -> None:
+    for task, outcome in fresh:
+        cache.store(task, outcome)
+    cache.trim()
 
 
 def _likely_size(task: Task) -> int:

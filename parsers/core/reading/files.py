@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from parsers.core import limits
@@ -32,13 +32,14 @@ class Task:
     thorough: bool = False
     growing: bool = False
     previews: bool = False
+    started_ns: int = field(default_factory=time.time_ns, compare=False)
 
 
 @dataclass(frozen=True)
 class Outcome:
     parts: list[Part]  # for an archive, those of all its members
     scan: TextScan | None = None  # from which reading can go on when the file grows
-    complete: bool = True  # False if the task's `wanted_kind` left something out
+    complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
 
 
 Preview = Callable[[list[Part]], None]
@@ -47,7 +48,8 @@ Preview = Callable[[list[Part]], None]
 def read_file(task: Task, monitor: Monitor, preview: Preview = lambda parts: None) -> Outcome:
     def read() -> Outcome:
         with open_source(task.source, monitor) as stream:
-            return _Reading(task, stream, preview).outcome()
+            outcome = _Reading(task, stream, preview).outcome()
+        return replace(outcome, complete=False) if stream.interrupted else outcome
 
     return _guarded(task.source, read)
 
@@ -165,7 +167,8 @@ class _Reading:
                 detail = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
                 return Outcome([Part(self._source, "skipped", detail=detail)])
         outcome = self._outcome_of(scan)
-        if insisted and not scan.known and not any(part.skipped for part in outcome.parts):
+        companions = {reader.format for reader in readers if reader.companion}
+        if insisted and all(part.format in (None, *companions) for part in outcome.parts):
             scan = TextScan(self._source.name, [reader for reader in readers if reader.last_resort or reader.companion])
             with open_source(self._source, self._stream.monitor) as self._stream:
                 for block in self._stream:

@@ -62,6 +62,11 @@ class Lines:
         )
         return Lines(stripped, self.numbers)
 
+    def parted(self, seam: str) -> "Lines":
+        """Two processes that write at once leave two records on one line. Cuts between the pattern's two groups."""
+        pieces = pc.split_pattern(pc.replace_substring_regex(self.text, seam, "\\1\n\\2"), "\n")
+        return Lines(pieces.flatten(), self.numbers[pc.list_parent_indices(pieces).to_numpy()])
+
     def extract(self, pattern: str) -> tuple[dict[str, pa.Array], "Lines"]:
         """The named groups and `line` of the lines that match, and the other lines. A group not taken is ""."""
         groups = in_parallel(lambda text: pc.extract_regex(text, pattern), self.text)

@@ -43,6 +43,9 @@ class TextReader(Reader, ABC):
     def finish(self, batch: Batch) -> None:
         """Add what was waiting for more lines. Runs on a copy, since the file may yet grow."""
 
+    def stand_alone(self, batch: Batch) -> None:
+        """For a companion, when no reader knows the file: count as records what is worth showing even so."""
+
 
 @dataclass(frozen=True)
 class ReadJob:

@@ -47,8 +47,12 @@ class TextScan:
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = {}
         for reader, batch in ended._active:
             reader.finish(batch)
+        known = ended.known
+        for reader, batch in ended._active:
+            if reader.companion and not known:
+                reader.stand_alone(batch)
             # In a folder, a file with no good record at all merely mentions the format.
-            if batch.records or (batch.problems and source.named) or (reader.companion and ended.known):
+            if batch.records or (batch.problems and source.named) or (reader.companion and known):
                 by_kind.setdefault(reader.kind(), []).append((type(reader), batch))
         parts = [part_of(source, readings, ended._splitter.damage) for readings in by_kind.values()]
         return [part for part in parts if part.records] or [part for part in parts if part.skipped]

@@ -31,6 +31,7 @@ class Stream:
         self.source = source
         self.monitor = monitor
         self.damage: str | None = None
+        self.interrupted = False  # the damage is the file system's, and may pass
         self.verbatim = source.member is None  # offsets in the stream are offsets in the file on disk
         self._file = file
         self._reached = 0
@@ -95,6 +96,7 @@ class Stream:
                 self._reached = max(position, self._reached)
                 yield block
         except OSError as error:
+            self.interrupted = True
             raise DamagedStreamError(f"cannot be read past byte {position:,}: {cause_of(error)}") from None
 
 

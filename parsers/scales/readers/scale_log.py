@@ -40,6 +40,7 @@ _FORMS = (
     _row(",", r'[^,"]+?', rf'{NUMBER}|"(?:{_LOCAL_NUMBER})"'),
     _row(r"\t", r"\S+", NUMBER, before=r"[^\t]*[ \]]"),
 )
+_AFTER_A_WHOLE_RECORD = r"([\d,]\))([\w\[ ][^\n]*?(?:\t|layer=))"
 _EXPECTED = "not a scale record: expected format, mode, layer, scale, amax and shape"
 _AMBIGUOUS = "cannot tell a decimal comma from a thousands separator here; save the numbers with a decimal point"
 
@@ -94,7 +95,7 @@ def _clean_table(chunk: Chunk) -> dict[str, object] | None:
 def _read_carefully(candidates: Lines, batch: Batch) -> None:
     if not candidates:
         return
-    rest = _untangled(candidates).bare()
+    rest = candidates.parted(_AFTER_A_WHOLE_RECORD).bare()
     tables = []
     for form in _FORMS:
         if rest:
@@ -119,13 +120,6 @@ def _read_carefully(candidates: Lines, batch: Batch) -> None:
     }
     batch.add(SCALES, **{name: values.filter(clear) for name, values in columns.items()})
     batch.records += int(clear.sum())
-
-
-def _untangled(lines: Lines) -> Lines:
-    """Two ranks that write at once leave two records on one line. A closed shape proves the first one whole."""
-    parted = pc.replace_substring_regex(lines.text, r"([\d,]\))([\w\[ ][^\n]*?(?:\t|layer=))", "\\1\n\\2")
-    pieces = pc.split_pattern(parted, "\n")
-    return Lines(pieces.flatten(), lines.numbers[pc.list_parent_indices(pieces).to_numpy()])
 
 
 def _numbers(scale: pa.Array, amax: pa.Array) -> tuple[pa.Array, pa.Array, np.ndarray]:

@@ -47,7 +47,7 @@ def report(
     from parsers.core.table import rows_in
     from parsers.scales.script import script_table
     from tui.cli.inputs import read_inputs, say
-    from tui.cli.output import write_output
+    from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table
     from tui.export import SCRIPT_CSV
 
@@ -66,7 +66,7 @@ def report(
         _draw_histograms(table, plots_dir, workspace)
     else:
         say(png.NEEDS_EXTRA)
-    if not {str(json), str(csv)} & {"-", "/dev/stdout"}:
+    if not is_stdout(json) and not is_stdout(csv):
         print_table(replace(table, columns=tuple(sorted(table.columns, key=lambda c: c.name not in _FIRST_PRINTED))))
         print_findings(workspace, "scales")
 

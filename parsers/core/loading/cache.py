@@ -1,0 +1,172 @@
+"""Parsed records, kept in the user's cache folder. Whatever goes wrong here is only a miss.
+
+An entry is one file: Arrow IPC streams, a JSON index, the index's length, and a CRC of all that. It is written
+under another name and renamed, so instances can share the folder without locks.
+"""
+
+import hashlib
+import os
+import struct
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import msgspec
+import platformdirs
+import pyarrow as pa
+from isal.isal_zlib import crc32
+
+from parsers.core import limits
+from parsers.core.reading.batch import Problem
+from parsers.core.reading.files import Outcome, Task
+from parsers.core.reading.result import Part, Status
+from parsers.core.sources.source import Identity
+
+MOST_BYTES = 2_000_000_000
+_SUFFIX = ".records"
+_WORD = struct.Struct("<I")
+_ABANDONED_SECONDS = 3600
+
+
+class _StoredPart(msgspec.Struct):
+    name: str
+    member: bytes | None
+    size: int
+    status: Status
+    kind: str | None
+    format: str | None
+    detail: str
+    records: int | None
+    skipped: int | None
+    problems: tuple[Problem, ...]
+    deferred: bool
+    spans: dict[str, tuple[int, int]]  # of each table: offset and length
+
+
+class _Index(msgspec.Struct):
+    version: str
+    identity: Identity
+    parts: list[_StoredPart]
+
+
+_COPIED = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("GPULENS_CACHE_DIR") or platformdirs.user_cache_dir("gpulens"))
+
+
+def entries() -> Iterator[tuple[Path, os.stat_result]]:
+    """Drafts too, and nothing that gpulens did not write."""
+    with suppress(OSError):
+        for path in folder().glob(f"*{_SUFFIX}*"):
+            with suppress(OSError):
+                yield path, path.stat()
+
+
+def fetch(task: Task) -> Outcome | None:
+    path = _path_of(task)
+    with (
+        suppress(OSError, ValueError, struct.error, pa.ArrowException, msgspec.DecodeError),
+        pa.OSFile(str(path)) as file,
+    ):
+        if path.stat().st_uid != os.getuid():
+            return None
+        file.seek(max(0, file.size() - 2 * _WORD.size))
+        length, checksum = struct.unpack("<II", file.read())
+        index = msgspec.json.decode(file.read_at(length, file.size() - 2 * _WORD.size - length), type=_Index)
+        if (index.version, index.identity) != (_version(), task.source.identity):
+            return None
+        file.seek(0)
+        content = file.read_buffer(file.size() - _WORD.size)
+        if crc32(memoryview(content)) != checksum:
+            return None
+        with suppress(OSError):
+            os.utime(path)  # the least recently used go first
+        return Outcome([_restored(stored, task, content) for stored in index.parts])
+    return None
+
+
+def store(task: Task, outcome: Outcome) -> None:
+    # A failure may be a passing one, such as a full memory or a file system that did not answer.
+    worthwhile = outcome.complete and all(part.status != "failed" for part in outcome.parts)
+    size = sum(table.nbytes for part in outcome.parts for table in part.tables.values())
+    with suppress(OSError, ValueError, pa.ArrowException):
+        if worthwhile and size < MOST_BYTES and _is_settled(task):
+            folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=folder(), suffix=f"{_SUFFIX}.draft", delete=False) as draft:
+                try:
+                    _write(draft, task, outcome)
+                    Path(draft.name).replace(_path_of(task))
+                finally:
+                    Path(draft.name).unlink(missing_ok=True)
+
+
+def trim() -> None:
+    kept = 0
+    for path, status in sorted(entries(), key=lambda entry: -entry[1].st_mtime):
+        kept += status.st_size
+        abandoned = path.suffix != _SUFFIX and time.time() - status.st_mtime > _ABANDONED_SECONDS
+        if kept > MOST_BYTES or abandoned:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _is_settled(task: Task) -> bool:
+    """The file did not change while it was read, and a change from now on would show in its times."""
+    identity = Identity.of(Path(task.source.path).stat())
+    tick_ns = 2 * 10**9 if identity.changed_ns % 10**9 == 0 else 2 * 10**7
+    return identity == task.source.identity and abs(task.started_ns - identity.changed_ns) > tick_ns
+
+
+def _write(file: IO[bytes], task: Task, outcome: Outcome) -> None:
+    parts = []
+    for part in outcome.parts:
+        spans = {}
+        for name, table in part.tables.items():
+            start = file.tell()
+            with pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
+            spans[name] = (start, file.tell() - start)
+        source = part.source
+        member = None if source.member is None else os.fsencode(source.member)
+        copied = {field: getattr(part, field) for field in _COPIED}
+        parts.append(_StoredPart(source.name, member, source.identity.size, **copied, spans=spans))
+    index = msgspec.json.encode(_Index(_version(), task.source.identity, parts))
+    file.write(index + _WORD.pack(len(index)))
+    file.seek(0)
+    checksum = 0
+    while block := file.read(limits.MB):
+        checksum = crc32(block, checksum)
+    file.write(_WORD.pack(checksum))
+    file.flush()
+
+
+def _restored(stored: _StoredPart, task: Task, content: pa.Buffer) -> Part:
+    source = task.source
+    if stored.member is not None:
+        identity = source.identity._replace(size=stored.size)
+        source = replace(source, name=stored.name, identity=identity, named=False, member=os.fsdecode(stored.member))
+    tables = {name: pa.ipc.open_stream(content.slice(*span)).read_all() for name, span in stored.spans.items()}
+    return Part(source, **{field: getattr(stored, field) for field in _COPIED}, tables=tables)
+
+
+def _path_of(task: Task) -> Path:
+    """Without the file's identity, so that a log that keeps growing has one entry and not hundreds."""
+    source = task.source
+    key = ascii((source.path, source.name, source.named, task.forced_kind, task.thorough))
+    return folder() / (hashlib.sha256(key.encode()).hexdigest()[:32] + _SUFFIX)
+
+
+@cache
+def _version() -> str:
+    """Of the parsers' source, so that nobody has to remember to raise a number."""
+    digest = hashlib.sha256(pa.__version__.encode())
+    for module in sorted(Path(__file__).parents[2].rglob("*.py")):
+        digest.update(module.read_bytes())
+    return digest.hexdigest()

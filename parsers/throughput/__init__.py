@@ -1,0 +1,1 @@
+"""Throughput benchmarks: matrix products, transformer layers and collectives."""

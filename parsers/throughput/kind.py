@@ -1,0 +1,210 @@
+"""The throughput views."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from parsers.core.data import Data
+from parsers.core.model.columns import (
+    BOOLEAN,
+    BYTES,
+    COUNT,
+    FRACTION,
+    GB_PER_SECOND,
+    INTEGER,
+    LINE,
+    MICROSECONDS,
+    SECONDS,
+    TEXT,
+    TFLOPS,
+    Column,
+)
+from parsers.core.model.findings import SourceLine, Target, rows_of
+from parsers.core.model.views import Gate, Kind, Row, View, descending, to_source
+from parsers.core.words import listed
+from parsers.throughput import charts, collectives, layers, options, products
+from parsers.throughput.findings import findings
+from parsers.throughput.records import COLLECTIVE_TESTS, CONFIGURATIONS, MACHINE, PRODUCTS
+
+_LINE = replace(LINE, hidden=True)
+_TFLOPS = Column("tflops", TFLOPS, "Throughput; for mamf-finder, the median over its iterations.", worse="lower")
+_SHAPE = Column("shape", TEXT, "The shape as the log prints it.")
+_KEYS = tuple(Column(name, INTEGER, help, key=True) for name, help in layers.KEYS.items())
+_CONFIGURATION_LINE = Column("configuration_line", INTEGER, "Line of the configuration.", hidden=True)
+_TEST = Column("test", TEXT, "The collective, from the log or else the file's name.", key=True)
+_RANKS = Column("ranks", COUNT, "Ranks in the test.", key=True)
+_TEST_LINE = Column("test_line", INTEGER, "Line at which the test begins.", hidden=True)
+
+GEMM = View(
+    "gemm",
+    "Each measured matrix product, and a faster shape near it.",
+    rows=products.gemm,
+    columns=(
+        _SHAPE,
+        Column("op", TEXT, "mm, bmm, linear, or the log's own label.", key=True),
+        _TFLOPS,
+        Column("faster_shape", TEXT, "The nearest measured shape, within 1/8 in one dimension, that is 15% faster."),
+        Column("gain_frac", FRACTION, "How much more throughput that shape has."),
+        Column("time_s", SECONDS, "2·b·m·n·k ÷ throughput; the printed time is often 0.000.", worse="higher"),
+        Column("b", INTEGER, "Batch: how many (m × k) · (k × n) products.", key=True),
+        Column("m", INTEGER, "Rows of the result.", key=True),
+        Column("n", INTEGER, "Columns of the result.", key=True),
+        Column("k", INTEGER, "The contraction, wherever the log prints it.", key=True),
+        *(Column(f"align_{name}", INTEGER, f"Largest power of two that divides {name}.") for name in "mnk"),
+        Column("peak_frac", FRACTION, "Share of the GPU's dense peak, if the GPU is known.", worse="lower"),
+        Column("tile_efficiency", FRACTION, "How full 128 × 256 output tiles would be, if the GPU is known."),
+        Column("wave_efficiency", FRACTION, "How full the waves of those tiles would keep the SMs."),
+        Column("mean_tflops", TFLOPS, "mamf-finder's mean.", worse="lower", hidden=True),
+        Column("max_tflops", TFLOPS, "mamf-finder's best iteration.", worse="lower", hidden=True),
+        Column("gpu", TEXT, "From --gpu, or else the log's header.", hidden=True),
+        Column("dtype", TEXT, "From the log's header.", hidden=True),
+        _LINE,
+    ),
+    sort=descending("tflops"),
+    charts=(charts.product_sweep, charts.product_map),
+    drill=to_source,
+    title="GEMM",
+    empty="No mm, bmm or mamf-finder results here. The other views show layers and nccl-tests.",
+    # Products shorter than this measure the launch and the timer.
+    gate=Gate("tflops", noise=1.0, only=lambda rows: rows["time_s"] >= 50e-6),
+)
+
+
+def _figure(name: str) -> Column:
+    section, *part, _ = name.removesuffix("_s").split("_")
+    how = "summed from its operators" if section == "estimated" else "timed whole"
+    what = {"attention": "attention", "mlp": "the MLP"}[part[0]] if part else "the layer"
+    if name.endswith("tflops"):
+        return Column(name, TFLOPS, f"Throughput of {what}, {how}; empty for a placeholder.", worse="lower")
+    return Column(name, SECONDS, f"Time of {what}, {how}.", worse="higher")
+
+
+def _into_configuration(row: Row) -> Target:
+    """Only an estimate times its operators."""
+    if row["estimated_duration_s"] is None:
+        return SourceLine(row["run"], row["configuration_line"])
+    return rows_of("throughput.ops", run=row["run"], configuration_line=row["configuration_line"])
+
+
+TRANSFORMER = View(
+    "transformer",
+    "Each transformer layer configuration that was benchmarked.",
+    rows=layers.transformer,
+    columns=(
+        _KEYS[0],
+        *map(_figure, layers.FIGURES[:4]),
+        *_KEYS[1:],
+        *map(_figure, layers.FIGURES[4:]),
+        Column("*", TEXT, "Any other key of the configuration."),
+        _CONFIGURATION_LINE,
+    ),
+    charts=(charts.layer_sweep, charts.layer_map, charts.operator_shares),
+    drill=_into_configuration,
+    empty="No transformer configurations here.",
+    gate=Gate("actual_tflops", noise=1.0),
+)
+
+OPS = View(
+    "ops",
+    "Each operator of each layer configuration.",
+    rows=layers.ops,
+    columns=(
+        _KEYS[0],
+        Column("op", TEXT, "The operator, as the log names it.", key=True),
+        Column("time_frac", FRACTION, "Its share of the time of the configuration's operators."),
+        replace(_TFLOPS, help="Throughput; empty for a memory-bound operator."),
+        Column("time_s", SECONDS, "From the throughput; for a memory-bound operator, as printed.", worse="higher"),
+        _SHAPE,
+        *_KEYS[1:],
+        _CONFIGURATION_LINE,
+        _LINE,
+    ),
+    charts=(charts.operator_shares, charts.operator_sweep),
+    drill=to_source,
+    empty="No operator timings here: only the Estimate part of a transformer log has them.",
+    gate=Gate("tflops", noise=1.0, only=lambda rows: rows["time_frac"] >= 0.02),
+)
+
+NCCL = View(
+    "nccl",
+    "Each message size of each nccl-tests or rccl-tests run.",
+    rows=collectives.nccl,
+    columns=(
+        _TEST,
+        Column("bytes", BYTES, "Size of the whole buffer.", key=True),
+        Column("in_place", BOOLEAN, "Whether input and output share the buffer.", key=True),
+        Column("busbw_gb_s", GB_PER_SECOND, "Bus bandwidth: algbw × the collective's factor.", worse="lower"),
+        Column("algbw_gb_s", GB_PER_SECOND, "Size ÷ time.", worse="lower"),
+        Column("time_us", MICROSECONDS, "Mean time of one operation.", worse="higher"),
+        Column("wrong", COUNT, "Wrong elements; empty if unchecked, and in logs before 2022.", worse="higher"),
+        Column("dtype", TEXT, "Element type.", key=True),
+        Column("redop", TEXT, "Reduction."),
+        replace(_RANKS, key=False),
+        _TEST_LINE,
+        _LINE,
+    ),
+    charts=(charts.bandwidth_by_size,),
+    drill=to_source,
+    title="NCCL",
+    empty="No nccl-tests rows here. A run that failed before its first row is under Tests.",
+    gate=Gate("busbw_gb_s", noise=0.1, only=lambda rows: rows["bytes"] >= 1 << 20),
+)
+
+
+def _into_test(row: Row) -> Target:
+    if row["failure_line"] or row["peak_busbw_gb_s"] is None:
+        return SourceLine(row["run"], row["failure_line"] or row["line"])
+    return rows_of("throughput.nccl", run=row["run"], test_line=row["line"])
+
+
+TESTS = View(
+    "tests",
+    "Each nccl-tests or rccl-tests run, and how it ended.",
+    rows=collectives.tests,
+    columns=(
+        _TEST,
+        Column(
+            "status", TEXT, "ok, failed (an error, or wrong values) or cut short.", order=("failed", "cut short", "ok")
+        ),
+        Column("peak_busbw_gb_s", GB_PER_SECOND, "Highest out-of-place bus bandwidth.", worse="lower"),
+        replace(_RANKS, key=False),
+        Column("nodes", COUNT, "Distinct hosts."),
+        Column("avg_busbw_gb_s", GB_PER_SECOND, "As printed: the mean over all sizes swept.", worse="lower"),
+        Column("hosts", TEXT, "The hosts, with spaces between them."),
+        Column("gpu", TEXT, "The first rank's GPU."),
+        Column("detail", TEXT, "The first error."),
+        _LINE,
+    ),
+    charts=(charts.bandwidth_by_size,),
+    drill=_into_test,
+    empty="No nccl-tests runs here.",
+    gate=Gate("peak_busbw_gb_s", noise=0.1),
+)
+
+
+def _opening_view(data: Data) -> str:
+    views = {"gemm": PRODUCTS, "transformer": CONFIGURATIONS, "tests": COLLECTIVE_TESTS}
+    return next((name for name, records in views.items() if data.count(records)), GEMM.name)
+
+
+def _setup(data: Data) -> dict[str, str]:
+    facts, runs = data.records(MACHINE), data.records(COLLECTIVE_TESTS)
+    values: dict[str, Collection[Any]] = {
+        "GPU model": [*facts.loc[facts["key"] == "gpu", "value"], *runs["gpu"].dropna()],
+        "dtype": facts.loc[facts["key"] == "dtype", "value"],
+        "world size": runs["ranks"].dropna(),
+        "number of nodes": runs["nodes"].dropna(),
+        "benchmark": [part.format for part in data.parts],
+    }
+    return {name: listed(sorted(set(found))) for name, found in values.items() if len(found)}
+
+
+KIND = Kind(
+    "throughput",
+    views=(GEMM, TRANSFORMER, OPS, NCCL, TESTS),
+    inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
+    findings=findings,
+    opening_view=_opening_view,
+    summary=lambda data: chosen.name if (chosen := data.option(options.GPU)) else _setup(data).get("GPU model", ""),
+    setup=_setup,
+)

@@ -1,0 +1,34 @@
+"""The header that mamf-finder and the newer cookbook benchmarks share."""
+
+import re
+
+from parsers.core.reading.batch import Batch
+from parsers.core.reading.lines import Chunk
+from parsers.core.reading.reader import TextReader
+from parsers.throughput.records import MACHINE
+
+_FACTS = {
+    "dtype": re.compile(r"\*\* Dtype: *(?:torch\.)?(\w+)"),
+    "gpu": re.compile(r"DeviceProperties\(name='([^']*)'"),
+    "sms": re.compile(r"multi_processor_count=(\d{1,5}),"),
+}
+
+
+class BenchmarkHeader(TextReader):
+    format = "benchmark header"
+    signature = r"\*\* Dtype:|DeviceProperties\(name="
+    companion = True
+
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        if chunk.has(self.signature):
+            rows = [
+                {"line": line, "key": key, "value": match[1]}
+                for line, text in chunk.lines.matching(self.signature)
+                for key, pattern in _FACTS.items()
+                if (match := pattern.search(text))
+            ]
+            batch.add_rows(MACHINE, rows)
+        return False
+
+    def is_whole(self, line: str) -> bool:
+        return False

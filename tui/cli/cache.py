@@ -1,0 +1,25 @@
+"""`cache`."""
+
+from typing import Annotated
+
+import typer
+
+from parsers.core.errors import GpulensError, cause_of
+from parsers.core.words import byte_size, counted
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False) -> None:
+    """Show or clear the cache of parsed records."""
+    from parsers.core.loading import cache as stored
+
+    entries = dict(stored.entries())
+    held = f"{counted(len(entries), 'file')}, {byte_size(sum(status.st_size for status in entries.values()))}"
+    if not clear:
+        print(f"{stored.folder()}: {held} of at most {byte_size(stored.MOST_BYTES)}. --clear empties it.")
+        return
+    for path in entries:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise GpulensError(f"cannot delete {path}: {cause_of(error)}") from None
+    print(f"{stored.folder()}: deleted {held}.")
