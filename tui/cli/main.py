@@ -10,6 +10,7 @@ import typer
 
 from parsers.core.errors import GpulensError
 from tui.cli import cache, explore, gates, reports, tables
+from tui.cli.flags import Command
 from tui.glyphs import print_safely, terminal_lacks_unicode
 from tui.inert import one_line
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_COMMANDS = {
+_COMMANDS: dict[str, Command] = {
     "open": explore.open_paths,
     "demo": explore.demo,
     "export": tables.export,

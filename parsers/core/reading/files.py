@@ -39,6 +39,7 @@ class Task:
 class Outcome:
     parts: list[Part]  # for an archive, those of all its members
     scan: TextScan | None = None  # from which reading can go on when the file grows
+    textual: bool = False
     complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
 
 
@@ -65,7 +66,7 @@ def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> Outcome | Non
             while block := file.read(BLOCK_BYTES):
                 monitor.advance(len(block))
                 scan.feed(block)
-        return Outcome(scan.parts(task.source, growing=task.growing), scan)
+        return Outcome(scan.parts(task.source, growing=task.growing), scan, textual=True)
 
     outcome = _guarded(task.source, read)
     return outcome if outcome.parts else None
@@ -180,7 +181,8 @@ class _Reading:
     def _outcome_of(self, scan: TextScan) -> Outcome:
         parts = scan.parts(self._source, self._stream.damage, self._task.growing)
         resumable = self._stream.verbatim and (scan.known or not self._source.named)
-        return Outcome(parts or self._unrecognised("no record of a known format").parts, scan if resumable else None)
+        parts = parts or self._unrecognised("no record of a known format").parts
+        return Outcome(parts, scan if resumable else None, textual=True)
 
     def _read_archive(self) -> Outcome:
         parts: list[Part] = []
