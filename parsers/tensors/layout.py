@@ -11,6 +11,8 @@ from parsers.tensors.dtypes import READABLE, REASONS_NOT_TO_READ
 
 Shape = tuple[int, ...]
 
+UNBOUNDED = 1 << 62  # the size of an extent whose end is unknown
+
 
 @dataclass(frozen=True)
 class Extent:

@@ -6,7 +6,7 @@ from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.core.reading.reader import NotThisFormatError
 from parsers.tensors import limits
-from parsers.tensors.layout import Contents, Entry, Extent, Refused, Tensor, dense_strides, located
+from parsers.tensors.layout import UNBOUNDED, Contents, Entry, Extent, Refused, Tensor, dense_strides, located
 from parsers.tensors.readers import zips
 from parsers.tensors.readers.survey import TensorReader
 from parsers.tensors.storage import TensorFile
@@ -32,7 +32,7 @@ class NpyReader(TensorReader):
         contents, position = Contents([]), 0
         while position < file.size and len(contents.entries) <= limits.TENSORS:
             file.monitor.advance()
-            entry = _array(file, Extent(position, 1 << 62))
+            entry = _array(file, Extent(position, UNBOUNDED))
             contents.entries.append(("", entry))
             if not isinstance(entry, Tensor):
                 break

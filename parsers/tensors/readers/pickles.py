@@ -6,7 +6,6 @@ gigabytes for its memo, or hash a tuple that shares its parts 2^60 times. Nothin
 
 import io
 import pickletools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,8 @@ from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.core.monitor import Monitor
 from parsers.tensors import limits
+from parsers.tensors.layout import Extent
+from parsers.tensors.storage import TensorFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +50,19 @@ class Pickled:
     size: int
 
 
-class CutShortError(UnreadableError):
-    """The bytes ended before the pickle did."""
-
-
-def unpickle(head: Callable[[int], bytes], place: int, monitor: Monitor) -> Pickled:
-    """`head(size)` gives up to that many bytes from the pickle's start, which is byte `place` of the file."""
+def unpickle(file: TensorFile, extent: Extent) -> Pickled:
+    """The pickle at an extent's start."""
     # A pickle does not state its length, and gigabytes of values may follow it.
     for size in (MB // 16, 4 * MB, limits.PICKLE_BYTES):
-        data = head(size)
-        try:
-            return _Machine(place, monitor).run(data)
-        except CutShortError:
-            if len(data) < size:
-                raise
-    raise UnreadableError(f"its pickle at byte {place:,} is larger than the limit of {limits.PICKLE_BYTES // MB} MB")
+        data = file.head(extent, size)
+        if pickled := _Machine(extent.start, file.monitor).run(data):
+            return pickled
+        if len(data) < size:
+            if extent.start + (extent.deflated_size or extent.size) >= file.size:
+                raise UnreadableError(f"ends at byte {file.size:,}, within its pickle. Is it still being written?")
+            raise UnreadableError(f"its pickle at byte {extent.start:,} is not complete. Copy it again")
+    most = limits.PICKLE_BYTES // MB
+    raise UnreadableError(f"its pickle at byte {extent.start:,} is larger than the limit of {most} MB")
 
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
@@ -83,7 +82,8 @@ class _Machine:
         self._memo: dict[int, Any] = {}
         self._references: list[Reference] = []
 
-    def run(self, data: bytes) -> Pickled:
+    def run(self, data: bytes) -> Pickled | None:
+        """None if the data ends before the pickle does."""
         stream = io.BytesIO(data)
         try:
             for steps, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
@@ -94,9 +94,9 @@ class _Machine:
                 self._step(opcode.name, argument)
             return Pickled(self._stack.pop(), self._references, stream.tell())
         except (ValueError, LookupError, TypeError, OverflowError):
-            place = self._place + stream.tell()
             if stream.tell() == len(data):
-                raise CutShortError(f"ends at byte {place:,}, within its pickle. Is it still being written?") from None
+                return None
+            place = self._place + stream.tell()
             raise UnreadableError(f"its pickle is damaged before byte {place:,}. Copy it again") from None
 
     def _step(self, opcode: str, argument: Any) -> None:

@@ -1,12 +1,11 @@
 """The two containers of `torch.save`."""
 
 import re
-from functools import partial
 
 from parsers.core.errors import UnreadableError
 from parsers.core.reading.reader import NotThisFormatError
 from parsers.tensors import limits
-from parsers.tensors.layout import Contents, Extent, Refused
+from parsers.tensors.layout import UNBOUNDED, Contents, Extent, Refused
 from parsers.tensors.readers import zips
 from parsers.tensors.readers.pickles import Pickled, unpickle
 from parsers.tensors.readers.survey import TensorReader
@@ -32,18 +31,21 @@ class TorchZipReader(TensorReader):
 
     def contents(self, file: TensorFile) -> Contents:
         folder, extent = _find_pickle(file)
-        pickled = unpickle(partial(file.head, extent), extent.start, file.monitor)
+        pickled = unpickle(file, extent)
         sizes = {f"{folder}data/{key}": storage.size for key, storage in storages_in(pickled).items()}
         archive = zips.Zip(file, sizes.get)
         members = dict(archive)
         order = members.get(f"{folder}byteorder")
-        lost = Refused(f"its storage is not among the file's {file.size:,} bytes")
         big_endian = isinstance(order, Extent) and file.head(order, 3) == b"big"
-        contents = contents_of(pickled, lambda key: members.get(f"{folder}data/{key}", lost), big_endian)
+        contents = contents_of(pickled, lambda key: members.get(f"{folder}data/{key}", _lost(file)), big_endian)
         if extent.size <= limits.PICKLE_BYTES and not file.passes_checksum(extent):
             contents.damage = "its pickle fails its checksum, so names and shapes may be wrong. Copy it again"
         contents.damage = archive.damage or contents.damage
         return contents
+
+
+def _lost(file: TensorFile) -> Refused:
+    return Refused(f"its storage is not among the file's {file.size:,} bytes")
 
 
 def _find_pickle(file: TensorFile) -> tuple[str, Extent]:
@@ -69,7 +71,7 @@ class TorchLegacyReader(TensorReader):
         position = 0
         pickles: list[Pickled] = []
         for _ in ("magic number", "protocol", "system", "object", "storage keys"):
-            pickles.append(unpickle(partial(file.at, position), position, file.monitor))
+            pickles.append(unpickle(file, Extent(position, UNBOUNDED)))
             position += pickles[-1].size
         *_, pickled, keys = pickles
         if not isinstance(keys.value, list) or len(keys.value) > limits.TENSORS:
@@ -77,8 +79,7 @@ class TorchLegacyReader(TensorReader):
         storages = storages_in(pickled)
         listed = [storages.get(key) if isinstance(key, str) else None for key in keys.value]
         extents, damage = _extents(file, position, listed)
-        lost = Refused(f"its storage is not among the file's {file.size:,} bytes")
-        contents = contents_of(pickled, lambda key: extents.get(key, lost))
+        contents = contents_of(pickled, lambda key: extents.get(key, _lost(file)))
         contents.damage = damage or contents.damage
         return contents
 
@@ -95,6 +96,6 @@ def _extents(file: TensorFile, position: int, storages: list[Storage | None]) ->
             return extents, cut
         if int.from_bytes(count, "little") != storage.count:
             return extents, f"the storage at byte {position:,} is not of the size that the pickle gives it"
-        extents[storage.key] = Extent(position + _COUNT_BYTES, min(storage.size, 1 << 62))
+        extents[storage.key] = Extent(position + _COUNT_BYTES, min(storage.size, UNBOUNDED))
         position += _COUNT_BYTES + storage.size
     return extents, cut if position > file.size else None

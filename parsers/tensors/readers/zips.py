@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import DECOMPRESSION_FREE_BYTES, DECOMPRESSION_RATIO
 from parsers.tensors import limits
-from parsers.tensors.layout import Extent, Refused
+from parsers.tensors.layout import UNBOUNDED, Extent, Refused
 from parsers.tensors.storage import TensorFile
 
 MEMBER = b"PK\x03\x04"
@@ -67,9 +67,9 @@ class Zip:
             elif expected is not None and rest > expected + _DESCRIPTOR_BYTES:
                 return name, Refused(f"the zip is damaged after byte {start:,}, where its data starts"), start
             else:
-                crc, packed, size = 0, rest, (expected or 1 << 62) if method == _STORED else rest * DECOMPRESSION_RATIO
-        whole = start + packed <= self._file.size
-        return name, _extent(start, flags, method, crc if whole else 0, packed, size), start + packed
+                crc, packed, size = 0, rest, UNBOUNDED if method == _STORED else rest * DECOMPRESSION_RATIO
+        checkable = start + packed <= self._file.size
+        return name, _extent(start, flags, method, crc if checkable else 0, packed, size), start + packed
 
     def _descriptor(self, start: int, expected: int | None) -> tuple[int, int, int] | None:
         """The checksum, packed size and size that follow the data. A true one states its own distance."""
@@ -106,11 +106,12 @@ class Zip:
 
 
 def _extent(start: int, flags: int, method: int, crc: int, packed: int, size: int) -> Extent | Refused:
+    """A checksum of 0 is none: PyTorch can be told not to compute them."""
     if flags & _ENCRYPTED or method not in (_STORED, _DEFLATED):
         return Refused("is encrypted, or compressed with something other than deflate")
     if method == _STORED:
-        return Extent(start, min(size, 1 << 62), None, crc or None)
-    if size > DECOMPRESSION_FREE_BYTES + packed * DECOMPRESSION_RATIO or max(size, packed) > 1 << 62:
+        return Extent(start, min(size, UNBOUNDED), None, crc or None)
+    if size > DECOMPRESSION_FREE_BYTES + packed * DECOMPRESSION_RATIO or max(size, packed) > UNBOUNDED:
         return Refused(f"expands past the limit of {DECOMPRESSION_RATIO:,} to 1")
     return Extent(start, size, packed, crc or None)
 

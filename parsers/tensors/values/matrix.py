@@ -14,7 +14,7 @@ from parsers.tensors.layout import Shape, Tensor, span
 from parsers.tensors.storage import TensorFile
 
 TILE_VALUES = 1 << 16  # as float64, a tile and its temporaries stay in the processor's cache
-_LONGEST_READ = 4 * MB
+LONGEST_READ = 4 * MB
 
 
 class Area(NamedTuple):
@@ -83,7 +83,7 @@ class Matrix:
     def _box(self, start: int, shape: Shape, strides: Shape) -> Array:
         tensor, itemsize = self._tensor, self._unsigned.itemsize
         size = span(shape, strides) * itemsize
-        if size <= _LONGEST_READ:
+        if size <= LONGEST_READ:
             data = self._file.read(tensor.extent, tensor.offset + start * itemsize, size)
             stored = self._unsigned.newbyteorder(">" if tensor.big_endian else "<")
             return np.ndarray(shape, stored, data, strides=[stride * itemsize for stride in strides])

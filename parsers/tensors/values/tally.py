@@ -7,7 +7,7 @@ import numpy as np
 from parsers.core.model.figures import Array
 from parsers.tensors.values.matrix import Matrix
 
-_COUNTED_AT_ONCE = 1 << 19  # each count clears a table of 65,536
+COUNTED_AT_ONCE = 1 << 19  # each count clears a table of 65,536
 
 
 class Tally:
@@ -50,7 +50,7 @@ def dot(a: Array, b: Array, weights: Array | None) -> float:
 def _counted(matrix: Matrix) -> tuple[Array, Array]:
     itemsize = matrix.dtype.itemsize
     counts = np.zeros(1 << 8 * itemsize, np.int64)
-    for area in matrix.areas(most=_COUNTED_AT_ONCE):
+    for area in matrix.areas(most=COUNTED_AT_ONCE):
         counts += np.bincount(matrix.bits(area).ravel(), minlength=len(counts))
     patterns = np.flatnonzero(counts > 0)
     return matrix.dtype.decoded(patterns.astype(f"u{itemsize}")), counts[patterns]
