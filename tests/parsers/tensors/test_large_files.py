@@ -77,7 +77,7 @@ def test_another_target_reads_nothing_again(load):
     before = loaded.workspace.table("tensors.formats")
     loaded.path.unlink()
     after = Workspace(loaded.workspace.parts, {"target_sqnr": "10"}).table("tensors.formats")
-    assert list(after["sqnr_db"]) == list(before["sqnr_db"])
+    np.testing.assert_array_equal(after["sqnr_db"], before["sqnr_db"])
 
 
 def test_a_view_can_be_cancelled(load):
