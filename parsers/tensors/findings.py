@@ -9,6 +9,7 @@ from parsers.core.model.views import Row
 from parsers.core.table import rows_in
 from parsers.core.words import counted
 from parsers.tensors import dumps
+from parsers.tensors.dump_error import loses_too_much
 from parsers.tensors.statistics import error, stats
 
 _MOST_NAMED = 10  # in each run: one NaN soon spreads to every tensor
@@ -66,7 +67,7 @@ def _mask(row: Row, others: str) -> Finding:
 
 def _quantisation_loss(data: Data) -> Iterator[Finding]:
     for row in rows_in(data.derived(error).sort_values("sqnr_db", kind="stable")):
-        if row["sqnr_db"] is not None and dumps.loses_too_much(row["sqnr_db"], row["underflow_frac"]):
+        if row["sqnr_db"] is not None and loses_too_much(row["sqnr_db"], row["underflow_frac"]):
             message = (
                 f"{_place(row)} keeps {row['sqnr_db']:.1f} dB of SQNR, and {row['underflow_frac']:.0%} of its "
                 f"non-zero values are flushed to zero. {_cause(row)}{_remedy(row)}"

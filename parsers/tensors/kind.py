@@ -112,7 +112,7 @@ CHANNELS = View(
         _FB,
         _FILE,
     ),
-    sort=descending("absmax"),
+    sort=descending("vs_median"),
     charts=(charts.absmax_by_channel,),
     drill=into("tensors.formats", on=("file", "name")),
     empty=f"Channels need a tensor that has statistics, and a last axis of at most {limits.CHANNELS:,}.",

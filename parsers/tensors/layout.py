@@ -92,6 +92,10 @@ def located(dtype: str, shape: object, strides: object, extent: Extent, offset: 
     return tensor
 
 
+def cut_off(end: int, file_size: int) -> Refused:
+    return Refused(f"its data reaches to byte {end:,}, but the file ends at {file_size:,}. Is it still being written?")
+
+
 def is_size(value: object) -> bool:
     return type(value) is int and 0 <= value < 1 << 63
 
@@ -114,3 +118,8 @@ def span(shape: Shape, strides: Shape) -> int:
 
 def shape_text(shape: Shape) -> str:
     return f"({', '.join(map(str, shape))})"
+
+
+def printable(text: str) -> str:
+    """A pickled text may be of any length, and need not be valid Unicode."""
+    return text[: limits.NAME_CHARACTERS].encode(errors="backslashreplace").decode()

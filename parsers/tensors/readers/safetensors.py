@@ -8,7 +8,7 @@ import numpy as np
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.tensors import limits
-from parsers.tensors.layout import Contents, Entry, Extent, Refused, Tensor, is_size, located
+from parsers.tensors.layout import Contents, Entry, Extent, Refused, Tensor, cut_off, is_size, located
 from parsers.tensors.readers.survey import TensorReader
 from parsers.tensors.storage import TensorFile
 
@@ -59,7 +59,8 @@ class SafetensorsReader(TensorReader):
             raise UnreadableError(f"claims a header of {length:,} bytes, past the limit of {most} MB")
         if start > file.size:
             raise UnreadableError(f"ends at byte {file.size:,}, within its header. Is it still being written?")
-        entries = [(name, _entry(raw, start)) for name, raw in _header(file.at(_LENGTH_BYTES, length)).items()]
+        header = _header(file.at(_LENGTH_BYTES, length))
+        entries = [(name, _entry(raw, start, file.size)) for name, raw in header.items()]
         entries.sort(key=lambda pair: pair[1].extent.start if isinstance(pair[1], Tensor) else file.size)
         return Contents(entries)
 
@@ -83,7 +84,7 @@ def _depth(text: bytes) -> int:
     return int(np.where(opens, np.int8(1), np.int8(-1)).cumsum(dtype=np.int32).max(initial=0))
 
 
-def _entry(raw: msgspec.Raw, start: int) -> Entry:
+def _entry(raw: msgspec.Raw, start: int, file_size: int) -> Entry:
     try:
         described = msgspec.json.decode(raw, type=_Description)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -91,6 +92,8 @@ def _entry(raw: msgspec.Raw, start: int) -> Entry:
     begin, end = described.data_offsets
     if not (is_size(begin) and is_size(end) and begin <= end):
         return Refused("its data_offsets are not a range of bytes")
+    if start + end > file_size:
+        return cut_off(start + end, file_size)
     dtype = _DTYPES.get(described.dtype, described.dtype)
     entry = located(dtype, described.shape, None, Extent(start + begin, end - begin), 0)
     if isinstance(entry, Tensor) and entry.end < end - begin:

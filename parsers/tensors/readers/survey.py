@@ -16,7 +16,8 @@ from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
 from parsers.core.sources.stream import Stream
 from parsers.core.words import byte_size, counted
 from parsers.tensors import dumps, limits
-from parsers.tensors.layout import Contents, Entry, Refused, Tensor, Unsupported, shape_text
+from parsers.tensors.dump_error import error_of
+from parsers.tensors.layout import Contents, Entry, Refused, Tensor, Unsupported, cut_off, printable, shape_text
 from parsers.tensors.records import ERRORS, TENSORS
 from parsers.tensors.storage import TensorFile, opened
 from parsers.tensors.values.summary import summarise
@@ -93,7 +94,7 @@ class _Survey:
     def _compare(self) -> None:
         original, restored = map(self._tensors.get, (dumps.ORIGINAL, dumps.RESTORED))
         if original and restored:
-            error = dumps.error_of(self._file, original, restored, self._rows[dumps.ORIGINAL].get("absmax"))
+            error = error_of(self._file, original, restored, self._rows[dumps.ORIGINAL].get("absmax"))
             self._errors.append(self.labels | (error or {}))
             if error is None:
                 self._rows[dumps.RESTORED]["note"] = "its shape is not the original's, so the error is unknown"
@@ -122,14 +123,14 @@ class _Survey:
 
 def _stem(file: str) -> str:
     path = PurePath(file)
-    return dumps.clean(PurePath(path.stem).stem if path.suffix in _PACKING_SUFFIXES else path.stem)
+    return printable(PurePath(path.stem).stem if path.suffix in _PACKING_SUFFIXES else path.stem)
 
 
 def _distinct_names(contents: Contents, stem: str) -> Iterator[str]:
     """`{"a.b": x, "a": {"b": y}}` has one name twice."""
     seen: Counter[str] = Counter()
     for own, _ in contents.entries:
-        name = base = dumps.clean(own) or stem
+        name = base = printable(own) or stem
         while seen[name]:
             seen[base] += 1
             name = f"{base} #{seen[base]}"
@@ -146,7 +147,7 @@ def _checked(contents: Contents, file_size: int) -> Iterator[Entry]:
         if not isinstance(entry, Tensor):
             yield entry
         elif (end := _end_in_file(entry)) > file_size:
-            yield Refused(f"its data reaches to byte {end:,}, but the file ends at {file_size:,}. Is it cut short?")
+            yield cut_off(end, file_size)
         elif entry.count > allowed:
             yield Refused(f"its shape {shape_text(entry.shape)} goes past this file's limit of {limit:,} values")
         else:
@@ -160,7 +161,7 @@ def _end_in_file(tensor: Tensor) -> int:
 
 def _described(entry: Tensor | Unsupported) -> dict[str, Any]:
     row = {
-        "dtype": dumps.clean(entry.dtype or "") or None,
+        "dtype": printable(entry.dtype or "") or None,
         "shape": None if entry.shape is None else shape_text(entry.shape),
     }
     if isinstance(entry, Unsupported):

@@ -91,6 +91,22 @@ def test_a_view_in_the_intact_part_of_a_cut_storage_is_kept(load):
     assert "back: its data reaches to byte" in loaded.problems
 
 
+def test_a_cut_within_a_tensor_that_has_no_statistics_is_still_damage(load):
+    loaded = load(writers.safetensors({"good": ONES, "complex": np.ones(4, np.complex64)})[:-1])
+    assert (loaded.file.status, list(loaded.stats)) == ("partial", ["good"])
+
+
+def test_an_npz_whose_writer_died_within_an_array(load, tmp_path):
+    with (tmp_path / "live").open("wb", buffering=0) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("a.npy", writers.npy(ONES))
+        with archive.open("b.npy", "w", force_zip64=True) as member:
+            member.write(writers.npy(np.ones(99))[:500])
+            content = (tmp_path / "live").read_bytes()
+    loaded = load(content, "x.npz")
+    assert (list(loaded.stats), loaded.file.skipped) == (["a"], 1)
+    assert "b: its data reaches to byte" in loaded.problems
+
+
 def test_zeros_after_a_crash_do_not_pass_for_values(load):
     content = writers.torch_zip(ARRAYS)
     loaded = load(content[: content.index(ARRAYS["b"].tobytes()) + 8].ljust(len(content), b"\0"))
