@@ -6,7 +6,7 @@ from parsers.core.limits import MB
 READ_AT_ONCE_BYTES = 16 * MB
 
 PICKLE_BYTES = 128 * MB
-PICKLE_STEPS = 5_000_000  # a tensor takes about 30
+PICKLE_STEPS = 3_000_000  # a tensor takes about 30
 NESTING = 100
 SAFETENSORS_HEADER_BYTES = 100 * MB
 NPY_HEADER_BYTES = 1 * MB

@@ -53,7 +53,7 @@ class Pickled:
 def unpickle(file: TensorFile, extent: Extent) -> Pickled:
     """The pickle at an extent's start."""
     # A pickle does not state its length, and gigabytes of values may follow it.
-    for size in (MB // 16, 4 * MB, limits.PICKLE_BYTES):
+    for size in (MB // 4, limits.PICKLE_BYTES // 8, limits.PICKLE_BYTES):
         data = file.head(extent, size)
         if pickled := _Machine(extent.start, file.monitor).run(data):
             return pickled
