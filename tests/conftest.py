@@ -60,3 +60,16 @@ def gpulens(capfd, tmp_path, monkeypatch):
         return Ran(code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a new file, and gives its path."""
+
+    def written(content, name="log.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return written

@@ -94,7 +94,7 @@ def _aligned_numbers(values: Array, column: Column) -> Callable[[Any], str]:
     def write(value: Any) -> str:
         if value == 0 or (10.0 ** (1 - decimals) <= abs(value) < 1e12):
             return f"{value + 0.0:,.{decimals}f}"
-        return cell_text(value, column)
+        return f"{value:.2g}" if abs(value) < 1 else cell_text(value, column)
 
     return write
 

@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 TABS = ("overview", "scales", "tensors", "training", "kernels", "throughput")
 
 
-@cache
 def kind_names() -> tuple[str, ...]:
     """The kinds of log, without the overview."""
-    return tuple(name for name in TABS[1:] if find_spec(f"parsers.{name}"))
+    return TABS[1:]
 
 
 def kind_named(name: str) -> Kind:
@@ -38,13 +37,13 @@ def kind_named(name: str) -> Kind:
 
 
 def all_views() -> dict[str, View]:
-    return {f"{name}.{view.name}": view for name in ("overview", *kind_names()) for view in kind_named(name).views}
+    return {f"{name}.{view.name}": view for name in TABS for view in kind_named(name).views}
 
 
 def kind_of_view(name: str) -> str:
     """Checks only what can be checked without importing pandas."""
     kind = name.partition(".")[0]
-    if kind not in ("overview", *kind_names()):
+    if kind not in TABS:
         raise _no_such_view(name)
     return kind
 

@@ -30,7 +30,7 @@ def _title(title: str, details: str, corner: str, width: int) -> Text:
     """The figures matter more than the end of a long name, and both more than the corner."""
     details = f" · {one_line(details)}" if details else ""
     name = Text(one_line(title), "bold")
-    name.truncate(max(width // 3, width - len(details) - 3), overflow="ellipsis")
+    name.truncate(max(width * 2 // 5, width - len(details) - 3), overflow="ellipsis")
     line = Text.assemble(("─ ", "dim"), name, details, " ")
     ending = f" {corner} ─" if corner and line.cell_len + len(corner) + 4 <= width else ""
     line.append(ending.rjust(width - line.cell_len, "─"), "dim")

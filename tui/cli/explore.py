@@ -48,7 +48,7 @@ def demo(
     if write:
         print(f"gpulens: wrote generated logs to {folder}", file=sys.stderr)
     else:
-        _open([str(folder)], Reading(reading.settings, OPTIONS | reading.options), False, ascii, "generated data")
+        _open([str(folder)], Reading(reading.settings, OPTIONS | reading.options), False, ascii, "generated")
 
 
 def _open(paths: list[str], reading: Reading, follow: bool, ascii: bool, label: str = "") -> None:

@@ -17,7 +17,7 @@ from parsers.core.model.views import Row, Sort
 from parsers.core.query.filtering import passing
 from parsers.core.query.query import Query
 from parsers.core.query.terms import equalities, format_terms, parse_terms
-from parsers.core.registry import all_views, kind_names, options_of
+from parsers.core.registry import TABS, all_views, options_of
 from tui.export import choose_format, formats_for
 from tui.inert import explained, one_line
 from tui.screens import keys, pages
@@ -46,8 +46,7 @@ class Explorer(Viewer):
         self.show_place()
 
     def action_next_tab(self, step: int) -> None:
-        tabs = ["overview", *kind_names()]
-        self.action_tab(tabs[(tabs.index(self.place.subject.kind) + step) % len(tabs)])
+        self.action_tab(TABS[(TABS.index(self.place.subject.kind) + step) % len(TABS)])
 
     def action_view(self, name: str) -> None:
         self.navigation.to_view(name)

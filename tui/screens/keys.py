@@ -2,13 +2,11 @@
 
 from textual.binding import Binding, BindingType
 
-from parsers.core.registry import TABS, kind_names
+from parsers.core.registry import TABS
 from tui.widgets.chart import ChartPane
 from tui.widgets.table import SheetTable
 
-_TABS: list[BindingType] = [
-    Binding(str(digit), f"tab('{name}')") for digit, name in enumerate(TABS, 1) if name in ("overview", *kind_names())
-]
+_TABS: list[BindingType] = [Binding(str(digit), f"tab('{name}')") for digit, name in enumerate(TABS, 1)]
 
 _GROUPS: dict[str, list[BindingType]] = {
     "Get around": [

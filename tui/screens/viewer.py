@@ -212,6 +212,9 @@ class Viewer(Screen[None]):
         sentences = any(column.type.look == "prose" and not column.hidden for column in self.place.subject.view.columns)
         self.set_class(self.size.width >= _WIDE and not sentences, "wide")
         self.set_class(sentences, "sentences")
+        # A short table leaves its room to the chart.
+        rows = len(self.table.sheet or ())
+        self.table.styles.max_height = max(rows + 2, 5) if rows and not sentences else None
 
     def _draw_chrome(self) -> None:
         width, shown = self.size.width or self.app.size.width, self._shown

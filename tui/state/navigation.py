@@ -20,6 +20,7 @@ class Place:
     row: int = 0
     top: int | None = None  # None: centre the cursor
     column: str | None = None
+    shift: int = 0  # characters scrolled past in a last column of sentences
     seek: tuple[Term, ...] = ()  # where the cursor goes once the rows are there
     chart: int = 0
     controls: Controls = field(default_factory=Controls)

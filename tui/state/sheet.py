@@ -30,7 +30,8 @@ class Sheet:
         )
         self._writers = {column: cell_writer(whole, column) for column in self.columns}
         self._page = lru_cache(maxsize=1024)(self._write_page)
-        self.widths = {column: cell_len(heading(column)) + 1 for column in self.columns}
+        self.headings = {column: heading(column) + self._arrow(column) for column in self.columns}
+        self.widths = {column: cell_len(text) for column, text in self.headings.items()}
         for column in self.columns:
             self._page(column, 0)
 
@@ -51,6 +52,10 @@ class Sheet:
         names = [column.name for column in self.table.columns if column.key or column.name in ("run", "line")]
         values = self.table.row(row)
         return equalities({name: values[name] for name in names})
+
+    def _arrow(self, column: Column) -> str:
+        sort = self.table.sort
+        return ("▼" if sort.descending else "▲") if sort and sort.column == column.name else ""
 
     def _write_page(self, column: Column, page: int) -> list[str]:
         """Columns grow with the pages seen, since measuring a million cells would take seconds."""

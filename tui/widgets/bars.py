@@ -6,7 +6,7 @@ from rich.text import Text
 
 from parsers.core.model.views import Row
 from parsers.core.monitor import Monitor
-from parsers.core.registry import TABS, kind_names
+from parsers.core.registry import TABS
 from parsers.core.words import byte_size
 from tui.inert import one_line
 
@@ -14,13 +14,12 @@ _SEVERITY_MARKS = {"error": ("!!", "bold red"), "warning": ("!", "bold magenta")
 
 
 def tab_bar(current: str, filled: Collection[str], alarms: Mapping[str, int], width: int) -> Text:
-    for letters, pad in ((99, " "), (99, ""), (6, ""), (3, "")):
+    for letters, counter, pad in ((99, " {}!", " "), (99, " {}!", ""), (99, "!{}", ""), (5, "!{}", "")):
         tabs = []
         for digit, name in enumerate(TABS, 1):
-            if name in ("overview", *kind_names()):
-                count = (f" {alarms[name]}!", "" if name == current else "bold red") if alarms.get(name) else ""
-                style = "reverse bold" if name == current else "" if name in filled else "dim"
-                tabs.append(Text.assemble(f" {digit} {name.capitalize()[:letters]}", count, pad, style=style))
+            count = (counter.format(alarms[name]), "" if name == current else "bold red") if alarms.get(name) else ""
+            style = "reverse bold" if name == current else "" if name in filled else "dim"
+            tabs.append(Text.assemble(f" {digit} {name.capitalize()[:letters]}", count, pad, style=style))
         line = Text().join(tabs)
         if line.cell_len <= width:
             break

@@ -31,7 +31,7 @@ class Chrome:
         alarms["overview"] = alarms.total()
         tabs = bars.tab_bar(kind, ("overview", *self.session.workspace.kinds), alarms, self.width)
         lines = [
-            bars.spread(tabs, Text(f"{self.session.startup.label} ", "dim"), self.width),
+            tabs,
             bars.spread(self._views(), self._inputs(summary), self.width),
         ]
         own = [finding for finding in self.findings if finding["kind"] == kind]
@@ -67,6 +67,7 @@ class Chrome:
     def _inputs(self, summary: str) -> Text:
         kind = self.navigation.here.subject.kind
         parts = [part for part in self.session.workspace.parts if kind in ("overview", part.kind)]
+        summary = " · ".join(filter(None, (self.session.startup.label, summary)))
         partial = sum(part.status in ("partial", "failed") for part in parts)
         return Text.assemble(
             (f"{partial} partial  " if partial else "", "bold magenta"), (one_line(summary), "dim"), " "

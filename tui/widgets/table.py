@@ -13,7 +13,6 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from parsers.core.model.columns import Column
-from tui.cells import heading
 from tui.charts.canvas import wrapped
 from tui.state.navigation import Place
 from tui.state.sheet import Sheet
@@ -28,6 +27,7 @@ _VERDICTS = {
     **dict.fromkeys(("warning", "partial", "worse"), _DOUBTFUL),
     "better": _GOOD,
 }
+_SHIFT = 30
 _FAR = 1 << 40
 
 
@@ -80,11 +80,16 @@ class SheetTable(Widget, can_focus=True):
         place, sheet, column = self._place, self.sheet, self.column
         if place is None or sheet is None or column is None:
             return
-        before = (place.top, self._shown, column), place.row
+        before = (place.top, place.shift, self._shown, column), place.row
         place.row += rows
+        if column == sheet.columns[-1] and column.type.look == "prose" and (columns > 0 or place.shift):
+            # Past the last column, the keys scroll its text.
+            hidden = sheet.widths[column] - self._shown.get(column, 0)
+            place.shift = _within(place.shift + columns * _SHIFT, hidden + 2 if hidden > 0 else 0)
+            columns = 0 if abs(columns) == 1 else columns
         place.column = sheet.columns[_within(sheet.columns.index(column) + columns, len(sheet.columns))].name
         self._bring_cursor_into_view()
-        if before[0] != (place.top, self._shown, self.column):
+        if before[0] != (place.top, place.shift, self._shown, self.column):
             self.refresh()
         elif before[1] != place.row:
             # Over a slow link, two lines arrive sooner than a screen.
@@ -129,24 +134,25 @@ class SheetTable(Widget, can_focus=True):
             lines = wrapped(self._message, max(10, self.size.width))
             segments = [Segment(line.plain, _PLAIN) for line in lines[max(0, y - 2) : y - 1]] if y else []
         elif (row := (place.top or 0) + y - 1) < len(sheet):
-            segments = self._row(sheet, row, row == place.row)
+            segments = self._row(sheet, row, row == place.row, place.shift)
         return Strip(segments).adjust_cell_length(self.size.width, _PLAIN)
 
     def _header(self, sheet: Sheet) -> list[Segment]:
-        sort, cursor = sheet.table.sort, self.column
+        cursor = self.column
         segments = [Segment("‹" if self._first_column > layout.frozen_count(sheet.columns) else " ", _HEADER)]
         for column, width in self._shown.items():
-            arrow = ("▼" if sort.descending else "▲") if sort and sort.column == column.name else ""
-            text = _cell(heading(column) + arrow, column, width)
+            text = _cell(sheet.headings[column], column, width)
             segments += [Segment(text, _HEADER + Style(underline=column == cursor)), Segment(" " * layout.GAP, _PLAIN)]
         more = "›" if sheet.columns[-1] not in self._shown else " "
         return [*Strip(segments).adjust_cell_length(self.size.width - 1, _PLAIN), Segment(more, _HEADER)]
 
-    def _row(self, sheet: Sheet, row: int, is_cursor: bool) -> list[Segment]:
+    def _row(self, sheet: Sheet, row: int, is_cursor: bool, shift: int) -> list[Segment]:
         base, cursor = (_CURSOR_ROW, self.column) if is_cursor else (_PLAIN, None)
         segments = [Segment(" ", base)]
         for column, width in self._shown.items():
             text = sheet.text(row, column)
+            if shift and column == sheet.columns[-1]:
+                text = f"…{text[shift:]}"
             style = _CURSOR_CELL if column == cursor else base
             if not is_cursor:
                 style = _VERDICTS.get(text, base) if column.order else _DIM if column.name == "run" else base

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from parsers.core.reading.files import Outcome, Task, read_file
 from parsers.core.reading.result import failure
 
 _CONNECT_SECONDS = 4
+_POLL_SECONDS = 0.1
 _SECONDS_WITHOUT_WORKERS = 20
 
 
@@ -34,8 +34,7 @@ def read_on_cluster(tasks: Sequence[Task], address: str, monitor: Monitor) -> It
         last_alive = time.monotonic()
         while pending:
             monitor.advance()
-            with suppress(TimeoutError):
-                distributed.wait(list(pending), timeout=0.5, return_when="FIRST_COMPLETED")
+            time.sleep(_POLL_SECONDS)
             finished = [future for future in pending if future.done()]
             for future in finished:
                 task = pending.pop(future)

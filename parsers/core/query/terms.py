@@ -22,7 +22,8 @@ class Term:
     def __str__(self) -> str:
         if self.column is None:
             return shlex.quote(self.value)
-        return f"{self.column}{self.operator}{shlex.quote(self.value) if self.value else ''}"
+        operator = "==" if self.operator == "=" and self.value.startswith("=") else self.operator
+        return f"{self.column}{operator}{shlex.quote(self.value) if self.value else ''}"
 
 
 def parse_terms(text: str) -> tuple[Term, ...]:

@@ -57,7 +57,7 @@ def part_of(source: Source, readings: Sequence[tuple[type[Reader], Batch]], dama
     status: Status = "skipped" if deferred else "ok"
     if problems and not deferred:
         status = "partial" if records else "failed"
-        first = problems[0]
+        first = damage.problems[-1] if damage.problems else problems[0]  # a broken file explains its broken lines
         details.insert(0, f"line {first.line}: {first.problem}" if first.line else first.problem)
     main = [reader for reader, _ in readings if not (issubclass(reader, TextReader) and reader.companion)]
     format = " + ".join(reader.format for reader in main or [readings[0][0]])

@@ -76,7 +76,7 @@ class TextScan:
         if not (held := self._splitter.flush()):
             return
         chunk, ends = held
-        if ends:
+        if ends or not chunk.data.strip():
             self._read(chunk)
             return
         self._awakened(chunk)

@@ -4,6 +4,7 @@ import bz2
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from isal import igzip_lib
 from parsers.core import limits
 
 _PIECE = 4 * limits.MB
+_CRUMB = 256
 _ISAL_ERROR: Any = igzip_lib.IsalError  # its stub declares an instance
 _ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, _ISAL_ERROR)
 
@@ -53,17 +55,24 @@ class _Zstd:
 
 
 class _ZlibGzip:
-    """Slower than ISA-L, but stops exactly at the damage."""
+    """Slower than ISA-L, but gives everything up to the damaged byte. For small pieces of input only."""
+
+    needs_input = True
 
     def __init__(self) -> None:
         self._inner = zlib.decompressobj(zlib.MAX_WBITS | 16)
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
-        return self._inner.decompress(self._inner.unconsumed_tail + data, max_length)
-
-    @property
-    def needs_input(self) -> bool:
-        return not self._inner.unconsumed_tail
+        before = self._inner.copy()
+        with suppress(zlib.error):
+            return self._inner.decompress(data)
+        pieces = []
+        with suppress(zlib.error):
+            for at in range(len(data)):
+                pieces.append(before.decompress(data[at : at + 1]))
+        if not any(pieces):
+            raise zlib.error
+        return b"".join(pieces)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)
@@ -105,13 +114,15 @@ def decompressed(codec: Codec, blocks: Callable[[], Iterator[bytes]]) -> Iterato
 
 def _salvaged(codec: Codec, blocks: Iterator[bytes], given: int) -> Iterator[bytes]:
     """A failing call returns none of its output, so go over the stream again in small steps."""
-    crumbs = (block[at : at + 64] for block in blocks for at in range(0, len(block), 64))
+    crumbs = (block[at : at + _CRUMB] for block in blocks for at in range(0, len(block), _CRUMB))
     try:
         for piece in _members(codec, codec.careful_decompressor or codec.decompressor, crumbs):
             if len(piece) > given:
                 yield piece[given:]
             given = max(0, given - len(piece))
     except _ERRORS:
+        return
+    except DamagedStreamError:
         return
 
 

@@ -40,7 +40,7 @@ _FORMS = (
     _row(",", r'[^,"]+?', rf'{NUMBER}|"(?:{_LOCAL_NUMBER})"'),
     _row(r"\t", r"\S+", NUMBER, before=r"[^\t]*[ \]]"),
 )
-_AFTER_A_WHOLE_RECORD = r"([\d,]\))([\w\[ ][^\n]*?(?:\t|layer=))"
+_AFTER_A_WHOLE_RECORD = r"(\(\d[\d, ]*\))([\w\[ ][^\n]*?(?:\t|layer=))"
 _EXPECTED = "not a scale record: expected format, mode, layer, scale, amax and shape"
 _AMBIGUOUS = "cannot tell a decimal comma from a thousands separator here; save the numbers with a decimal point"
 

@@ -1,0 +1,71 @@
+"""Drives the explorer by keys, as a user would, and reads its screen as text."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from tui.app import GpulensApp
+from tui.screens.explorer import Explorer
+from tui.state.startup import Startup
+
+_PATIENCE_SECONDS = 60
+
+
+class User:
+    def __init__(self, app, pilot):
+        self.app, self._pilot = app, pilot
+
+    @property
+    def explorer(self):
+        return next((screen for screen in self.app.screen_stack if isinstance(screen, Explorer)), None)
+
+    @property
+    def lines(self):
+        return [strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def screen(self):
+        return "\n".join(self.lines)
+
+    @property
+    def row(self):
+        return self.explorer.table.sheet.table.row(self.explorer.place.row)
+
+    def column(self, name):
+        return self.explorer.table.sheet.table.frame[name].tolist()
+
+    async def press(self, *keys):
+        for key in keys:
+            await self._pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self._pilot.press(*text)
+
+    async def filter(self, terms):
+        await self.press("/", "ctrl+u")
+        await self.type(terms)
+        await self.press("enter")
+
+    async def resize(self, width, height):
+        await self._pilot.resize_terminal(width, height)
+        await self.settle()
+
+    async def until(self, holds):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while not holds():
+                await self._pilot.pause(0.01)
+
+    async def settle(self):
+        # Twice, since new rows can change the layout, which draws the chart again.
+        for _ in range(2):
+            await self.until(lambda: self.explorer and self.explorer.is_mounted and not self.explorer.busy)
+            await self._pilot.pause(0)
+
+
+@asynccontextmanager
+async def exploring(*paths, size=(80, 24), **startup):
+    app = GpulensApp(Startup([str(path) for path in paths], **startup))
+    async with app.run_test(size=size) as pilot:
+        user = User(app, pilot)
+        await user.settle()
+        yield user

@@ -1,0 +1,234 @@
+"""The explorer's keys."""
+
+import shlex
+
+import pytest
+
+from parsers.core.registry import all_views
+from tests.logs import gemm_log, scale_line, scale_log
+from tests.tui.driver import exploring
+from tui.demo import OPTIONS
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def log(write):
+    return write(scale_log(layers=40))
+
+
+async def test_one_kind_opens_on_its_tab_and_several_on_the_overview(write, log):
+    async with exploring(log) as user:
+        assert user.lines[1].startswith(" Layers │ Calibration")
+        await user.press("5")
+        assert "Nothing here. This tab shows" in user.screen
+    async with exploring(log, write(gemm_log([("1x2x3", 4)]), "mm.out")) as user:
+        assert "No findings" in user.screen
+
+
+async def test_sorting_moving_and_the_chart_that_follows(log):
+    async with exploring(log) as user:
+        await user.press("[")
+        assert user.column("layer")[8:12] == ["blocks.8.ffn", "blocks.9.ffn", "blocks.10.ffn", "blocks.11.ffn"]
+        await user.press("G", "k")
+        assert "─ blocks.38.ffn · scale · n=4 p50" in user.screen
+        assert "row 39 of 40" in user.lines[-1]
+        await user.press("s")
+        assert (user.row["layer"], "layer▼" in user.lines[2]) == ("blocks.39.ffn", True)
+
+
+async def test_the_key_column_and_header_stay_in_view(log):
+    async with exploring(log) as user:
+        await user.press("[", "$", "pagedown", "pagedown")
+        assert user.lines[2].startswith("‹layer▲")
+        assert user.lines[2].endswith("non_finite")
+        assert user.lines[3].startswith(" blocks.2")
+
+
+async def test_log_scale_and_bins(log):
+    async with exploring(log) as user:
+        await user.press("L")
+        assert "log counts" in user.screen
+        await user.press("+")
+        finer = user.screen
+        await user.press("-", "-")
+        assert ("24 bins" in finer, "12 bins" in user.screen) == (True, True)
+
+
+async def test_filters_have_errors_completion_and_history(log):
+    async with exploring(log) as user:
+        await user.filter("lyer=x")
+        assert "has no column 'lyer'. Its columns are run, layer" in user.screen
+        await user.press("ctrl+u", "c", "o", "tab")
+        await user.type(">0 blocks.3")
+        await user.press("enter")
+        assert "row 1 of 11 (40 in all)" in user.lines[-1]
+        await user.press("escape")
+        assert "row 1 of 40" in user.lines[-1]
+        await user.press("/", "up", "enter")
+        assert "/ count>0 blocks.3" in user.screen
+
+
+async def test_enter_goes_down_to_the_line_and_escape_returns_to_the_same_place(log):
+    async with exploring(log) as user:
+        await user.press("[", "j", "j", "l")
+        before = user.screen
+        await user.press("enter", "j", "enter")
+        assert (user.row["line"], user.row["text"]) == (43, log.read_text().splitlines()[42])
+        await user.press("escape", "q")
+        assert user.screen == before
+        await user.app._press_keys(["q"])
+        assert user.app._exit
+
+
+async def test_keys_typed_ahead_act_on_the_rows_asked_for(log, tmp_path):
+    async with exploring(log) as user:
+        await user.type("V]eE")
+        await user.until(lambda: list(tmp_path.glob("gpulens-*.json")))
+    (exported,) = tmp_path.glob("gpulens-scales-records-*.csv")
+    assert exported.read_text().splitlines()[1].split(",")[1] == "160"
+
+
+async def test_details_help_columns_and_palette(log):
+    async with exploring(log, size=(100, 50)) as user:
+        await user.press("l", "i")
+        assert "commonest  nvfp4 (40×)" in user.screen
+        assert str(user.row["scale_cv"]) in user.screen
+        await user.press("escape", "?")
+        assert "sort down by the cursor's column" in user.screen
+        await user.press("escape", "c", "a", "a", "j", "space", "enter")
+        assert user.lines[2].split() == ["layer"]
+        await user.press("ctrl+p")
+        await user.type("calib")
+        await user.press("enter")
+        assert "input_scale" in user.lines[3]
+
+
+async def test_dials_and_settings_change_the_rows(log):
+    async with exploring(log) as user:
+        await user.press("v")
+        before = user.row["input_scale"]
+        await user.press("}")
+        assert user.row["input_scale"] == pytest.approx(before / 1.08 * 1.1)
+        await user.press("v")
+        assert "give --steps N" in user.screen
+        await user.press("O", "x", "enter")
+        assert "expected a whole number" in user.screen
+        await user.press("backspace", "2", "enter")
+        assert user.column("step")[:3] == [0, 1, 0]
+
+
+async def test_the_copied_command_gives_the_exported_bytes(write, gpulens, tmp_path):
+    async with exploring(write(scale_log(layers=12), "it's a [log].txt")) as user:
+        await user.press("v", ")", "l", "l", "]")
+        await user.filter("layer!~'s.1'")
+        await user.press("e", "Y")
+        command = user.app.clipboard
+        await user.press("y")
+        assert user.app.clipboard.startswith("blocks.9.ffn\tnvfp4\t0.0")
+    (exported,) = tmp_path.glob("gpulens-*.csv")
+    assert "--percentile 99.99" in command
+    assert gpulens(*shlex.split(command)[1:]).out.encode() == exported.read_bytes()
+
+
+async def test_exports_never_overwrite(log, tmp_path):
+    async with exploring(log) as user:
+        await user.press("e", "e", "E")
+        assert "Wrote 40 rows to" in user.screen
+        assert "\n scp " in user.screen
+        assert sorted(path.suffix for path in tmp_path.glob("gpulens-*")) == [".csv", ".csv", ".json"]
+        await user.press("x", "ctrl+u")
+        await user.type("log.txt")
+        await user.press("enter")
+        assert "exists already" in user.screen
+    assert log.read_text() == scale_log(layers=40)
+
+
+async def test_a_full_disk_gives_a_message_and_another_try(log, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    async with exploring(log) as user:
+        with monkeypatch.context() as patch:
+            patch.setattr("os.fsync", full)
+            await user.press("e")
+        assert "no space left on device" in " ".join(line.strip("│ ") for line in user.lines)
+        assert list(tmp_path.iterdir()) == [log]
+        await user.press("ctrl+u")
+        await user.type("one.md")
+        await user.press("down", "down", "left", "enter")
+    assert len((tmp_path / "one.md").read_text().splitlines()) == 3
+
+
+async def test_open_completes_paths(log, write):
+    write(gemm_log([("1x2x3", 4)]), "bench/mm.out")
+    async with exploring(log) as user:
+        await user.press("o", "z", "enter")
+        assert "z: no such file or folder" in user.screen
+        await user.press("backspace", "b", "tab", "tab", "enter", "6")
+        assert user.row["run"] == "bench/mm.out"
+
+
+async def test_following_keeps_cursor_sort_and_filter(write, monkeypatch):
+    monkeypatch.setattr("tui.state.session.POLL_SECONDS", 0.02)
+    log = write(scale_line("keep.b", 1) + scale_line("keep.c", 1) + scale_line("drop", 1))
+    async with exploring(log) as user:
+        await user.filter("keep")
+        await user.press("[", "j", "f")
+        with log.open("a") as file:
+            file.write(scale_line("keep.a", 1) + "nvfp4\tdynamic\tkeep.half")
+        await user.until(lambda: "keep.a" in user.screen)
+        assert (user.column("layer"), user.row["layer"]) == (["keep.a", "keep.b", "keep.c"], "keep.c")
+        assert ("following" in user.lines[-1], "partial" in user.screen) == (True, False)
+
+
+async def test_names_are_inert(write):
+    name = "[/x][bold]a\x07b\x9b1m"
+    async with exploring(write(scale_line(name, 1) + scale_line(name, 99), "[red].txt")) as user:
+        for keys in ([], ["i"], ["escape", "enter"], ["enter"], ["1"], ["v"]):
+            await user.press(*keys)
+            assert all(line.isprintable() for line in user.lines)
+            assert "[/x][bold]" in user.screen or "[red].txt" in user.screen
+
+
+async def test_a_fault_in_one_view_leaves_the_others_working(log, monkeypatch):
+    monkeypatch.setattr("parsers.scales.statistics.share_above", lambda *_: 1 / 0)
+    async with exploring(log) as user:
+        await user.press("v")
+        assert "ZeroDivisionError" in user.screen
+        await user.press("V")
+        assert "row 1 of 40" in user.lines[-1]
+
+
+async def test_ascii_and_resizing(demo):
+    async with exploring(demo / "input_scales.txt", ascii=True) as user:
+        await user.press("?", "escape", "n")
+        assert user.screen.isascii()
+        await user.resize(250, 70)
+        assert "blocks.7.ffn.2 . scale" in user.lines[3][140:]
+        await user.resize(30, 8)
+        assert "blocks" in user.screen
+
+
+@pytest.mark.parametrize("kind", ["overview", "scales", "tensors", "training", "kernels", "throughput"])
+async def test_every_view_draws_every_chart_and_drills(demo, kind):
+    async with exploring(demo, options=OPTIONS) as user:
+        for name, view in all_views().items():
+            if name.startswith(kind):
+                user.explorer.action_view(name)
+                await user.settle()
+                for key in [*"n" * (len(view.charts) + 1), "enter"]:
+                    await user.press(key)
+                    assert "A fault in gpulens" not in user.screen, (name, key)
+                    assert "No row passes" not in user.screen, (name, key)
+
+
+async def test_every_finding_leads_to_evidence(demo):
+    async with exploring(demo) as user:
+        for _ in user.column("rule"):
+            await user.press("enter")
+            assert len(user.explorer.table.sheet) > 0
+            await user.press("escape", "j")
