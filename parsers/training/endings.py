@@ -48,9 +48,10 @@ def _ending(log: Log, events: pd.DataFrame, first: float, end: float) -> Ending:
     ends = events[(events["event"] == Event.END) & (events["line"] >= last_step)]
     faults = events[events["event"] == Event.FAULT]
     is_fatal = faults["line"] > (settled if ends.empty else last_step)
-    if is_fatal.any() and (faults.loc[is_fatal, "name"] == Cause.EXIT).all() and ends.empty:
+    if log.lead and is_fatal.any() and (faults.loc[is_fatal, "name"] == Cause.EXIT).all() and ends.empty:
         # A dying process flushes its buffered steps after its traceback, and then the launcher speaks.
-        is_fatal |= faults["line"] >= faults.loc[~is_fatal, "line"].max()
+        steps_before = np.searchsorted(log.lead.line, faults["line"])
+        is_fatal |= steps_before >= steps_before[~is_fatal].max(initial=0)
     fatal = faults[is_fatal]
     # What follows a cancellation is its result.
     if len(fatal) and fatal["name"].iloc[0] != Cause.CANCELLED:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 LOSS = "loss"
+NAN_ITERATIONS = "number of nan iterations"  # Megatron's
+_REMEMBERED = 4096  # answers, since readers ask about the same few names on every line
 
 # In each list, the earlier pattern is the better choice.
 TRAINING_LOSSES = (
@@ -43,10 +46,12 @@ def best_of(names: Iterable[str], patterns: tuple[str, ...]) -> str | None:
     return next((name for pattern in patterns for name in choices if re.fullmatch(pattern, name, re.I)), None)
 
 
+@lru_cache(_REMEMBERED)
 def is_loss(name: str) -> bool:
     return bool(_LOSS.search(name))
 
 
+@lru_cache(_REMEMBERED)
 def is_evaluation(name: str) -> bool:
     return bool(_EVALUATION.search(name))
 
@@ -64,6 +69,7 @@ def worse_direction(name: str) -> Literal["higher", "lower"] | None:
     return "lower" if _ACCURACY.search(name) or _SPEED.search(name) else None
 
 
+@lru_cache(_REMEMBERED)
 def is_measured(name: str) -> bool:
     """Whether the name alone shows a result, and not a setting."""
     return worse_direction(name) is not None

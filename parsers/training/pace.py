@@ -1,6 +1,7 @@
 """How long a run's steps took."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ _WORKLOAD = ("global batch size", "actual seqlen")
 _PAUSING_BLOCK = re.compile(r"eval|val|test|checkpoint|ckpt|save|epoch|run|init|block")
 # Time stamps may be in whole seconds.
 _CLOCK_TICK_S = 1.0
+# Less lost time than both of these is only worth knowing.
+_COSTLY_S, _COSTLY_SHARE = 60, 0.02
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,19 @@ class Intervals:
     def __len__(self) -> int:
         return len(self.index)
 
+    @property
+    def costly_s(self) -> float:
+        return min(_COSTLY_S, _COSTLY_SHARE * float(self.seconds.sum()))
+
     def where(self, mask: Array | slice) -> "Intervals":
         return Intervals(self.index[mask], self.seconds[mask], self.steps[mask], self.workload[mask])
 
 
-def logged_step_seconds(log: Log, lead: Curve) -> Array:
-    """Megatron's own measure, at each of the curve's points."""
-    seconds = np.full(len(lead), np.nan)
+def logged_step_times(log: Log, lead: Curve) -> Iterator[tuple[Curve, float]]:
+    """Megatron's own measure, if the log has it, with the seconds in its unit."""
     for curve in log.curves:
         if curve.worker == lead.worker and (found := _STEP_TIME.fullmatch(curve.metric)):
-            seconds = _on_same_lines(curve, lead) / (1000 if found[1] == "ms" else 1)
-    return seconds
+            yield curve, 0.001 if found[1] == "ms" else 1
 
 
 def training_intervals(log: Log, lead: Curve) -> Intervals:
@@ -49,16 +54,22 @@ def training_intervals(log: Log, lead: Curve) -> Intervals:
     # A stamp from a clock that is off leaves a long gap beside a negative one.
     backwards = by_clock < -_CLOCK_TICK_S
     by_clock[backwards | np.roll(backwards, 1) | np.roll(backwards, -1)] = np.nan
-    logged = logged_step_seconds(log, lead)[1:] * steps
+    logged = np.full(len(steps), np.nan)
+    for curve, unit_s in logged_step_times(log, lead):
+        logged = _on_same_lines(curve, lead)[1:] * unit_s * steps
     seconds = np.where(np.isnan(logged) | (by_clock > logged + 2 * _CLOCK_TICK_S), by_clock, logged)
 
-    launched = (steps < 0) | any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), lead.line[:-1], lead.line[1:])
+    # Where several ranks print each step, a notice may stand between their lines.
+    is_new = np.insert(steps != 0, 0, True)
+    since = np.maximum.accumulate(np.where(is_new, lead.line, 0))[:-1]
+    launched = (steps < 0) | any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), since, lead.line[1:])
     attempt = np.cumsum(launched)
     # The first steps after any launch compile kernels and fill caches.
     advanced = np.cumsum(steps > 0)
     warming = advanced - advanced[np.searchsorted(attempt, attempt)] < 2
-    paused = any_between(_pause_lines(log, lead), lead.line[:-1] - 1, lead.line[1:])
-    paused |= (np.diff(np.floor(lead.epoch)) > 0) | (np.diff(np.ceil(lead.epoch)) > 0) if lead.axis == "step" else False
+    paused = any_between(_pause_lines(log, lead), since - 1, lead.line[1:])
+    if lead.axis == "step":  # a new epoch starts its data loader anew
+        paused |= (np.diff(np.floor(lead.epoch)) > 0) | (np.diff(np.ceil(lead.epoch)) > 0)
 
     workload = np.zeros(len(steps), int)
     for curve in log.curves:

@@ -15,7 +15,7 @@ from parsers.training.endings import status
 from parsers.training.epochs import COLUMNS as EPOCH_COLUMNS
 from parsers.training.epochs import epochs_of
 from parsers.training.logs import Log, all_logs
-from parsers.training.pace import logged_step_seconds
+from parsers.training.pace import logged_step_times
 from parsers.training.score import scores
 
 _STATISTICS = ("count", "first", "last", "min", "max", "mean", "recent", "non_finite", "recent_error")
@@ -41,12 +41,12 @@ def _statistics(curve: Curve) -> tuple[float, ...]:
 
 
 def comparable_metrics(data: Data) -> pd.DataFrame:
-    """Each row says which way is worse. A loss that ends in NaN is as bad as can be."""
+    """Each row says which way is worse."""
     frame = data.derived(metrics)
     worse = pd.Series([names.worse_direction(metric) for metric in frame["metric"]], frame.index, dtype=object)
     # MLPerf's eval_accuracy is whatever the benchmark targets, which may be a loss.
     worse[(frame["metric"] == "eval_accuracy") & (frame["last"] < frame["first"])] = None
-    return frame.assign(worse=worse, recent=frame["recent"].mask(frame["recent"].isna() & (worse == "higher"), np.inf))
+    return frame.assign(worse=worse)
 
 
 def runs(data: Data) -> pd.DataFrame:
@@ -62,8 +62,8 @@ def runs(data: Data) -> pd.DataFrame:
 def _duration(log: Log) -> float:
     first, last = log.time_span
     choices = [run_time(log), last - first, *(curve.value[-1] for curve in log.curves_of("train_runtime"))]
-    if log.lead and log.lead.axis == "step":
-        choices.append(float(np.sum(logged_step_seconds(log, log.lead) * log.lead.advance.clip(0))))
+    for curve, unit_s in logged_step_times(log, log.lead) if log.lead else ():
+        choices.append(unit_s * float(np.sum(curve.value * curve.advance.clip(0))))
     return next((seconds for seconds in choices if 0 < seconds < np.inf), nan)
 
 

@@ -12,8 +12,9 @@ from parsers.training import limits
 from parsers.training.findings.crashes import crashes
 from parsers.training.findings.non_finite import non_finite
 from parsers.training.findings.restarts import lost_work
-from parsers.training.findings.speed import slowdowns, stalls
+from parsers.training.findings.slowdowns import slowdowns
 from parsers.training.findings.spikes import loss_spikes
+from parsers.training.findings.stalls import stalls
 from parsers.training.logs import Log, all_logs
 from parsers.training.score import Score, scores
 

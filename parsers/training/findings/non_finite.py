@@ -10,7 +10,6 @@ from parsers.training import names
 from parsers.training.curves import Curve
 from parsers.training.logs import Log
 
-_NAN_ITERATIONS = "number of nan iterations"
 # Loss scaling overflows the gradient on purpose, but for no more than a few logged steps in a row.
 _LASTING_POINTS = 5
 
@@ -28,7 +27,7 @@ def non_finite(log: Log) -> Iterator[Finding]:
         return
     for curve, index in first_bad.values():
         yield _other_metric(log, curve, index)
-    for curve in log.curves_of(_NAN_ITERATIONS)[:1]:
+    for curve in log.curves_of(names.NAN_ITERATIONS)[:1]:
         if (counts := curve.value > 0).any():
             index = int(counts.argmax())
             message = (

@@ -1,4 +1,4 @@
-"""Rolling quantiles that stay quick on a million values."""
+"""Telling incidents from noise and routine, quickly even among a million values."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,3 +24,14 @@ def trailing(values: Array, window: int, share: float = 0.5) -> Array:
 def leading(values: Array, window: int, share: float = 0.5) -> Array:
     """The same of the values after it."""
     return trailing(values[::-1], window, share)[::-1]
+
+
+def recurring(position: Array, size: Array, least: int) -> Array:
+    """Which incidents, given in order, are of like size and a fixed distance apart: the script's own doing."""
+    none = np.zeros(len(position), bool)
+    if len(position) < least:
+        return none
+    apart = np.diff(position)
+    on_beat = apart == np.quantile(apart, 0.5, method="lower")
+    found: Array = (np.append(on_beat, False) | np.insert(on_beat, 0, False)) & (size < 3 * np.median(size))
+    return found if np.count_nonzero(on_beat) >= max(least - 1, len(apart) / 2) else none

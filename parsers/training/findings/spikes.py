@@ -11,7 +11,7 @@ from parsers.core.model.findings import Finding
 from parsers.training import names
 from parsers.training.attempts import restarts
 from parsers.training.curves import Curve
-from parsers.training.findings.robust import leading, trailing
+from parsers.training.findings.robust import leading, recurring, trailing
 from parsers.training.findings.wording import at_point
 from parsers.training.logs import Log
 
@@ -19,9 +19,11 @@ _LEVEL_POINTS = 15
 _NOISE_POINTS = 100
 _LEAST_HISTORY = 5
 _LEAST_RISE = np.log(1.15)
-_LEAST_DEVIATIONS = 8
+_LEAST_DEVIATIONS, _MOST_DEVIATIONS = 8, 40
 _TIMES_THE_DEEPEST_DIP = 2.5
 _EPISODE_POINTS = 50
+_LARGEST_LOSS = 1e300  # so that differences stay finite
+_LEAST_REGULAR_SPIKES = 6
 # Of the initial loss. A loss that has fallen below this can treble without meaning anything.
 _NEGLIGIBLE_SHARE = 0.02
 # The upper quartile of the change between two normal values, in standard deviations of one.
@@ -39,7 +41,20 @@ class Spike(NamedTuple):
 
 def loss_spikes(log: Log) -> Iterator[Finding]:
     """The highest first. Workers share their weights, so an episode that several log is told once."""
-    found = [(curve, spike) for curve in log.curves_of(names.LOSS) for spike in _spikes(log, curve)]
+    found: list[tuple[Curve, Spike]] = []
+    for curve in log.curves_of(names.LOSS):
+        spikes = list(_spikes(log, curve))
+        peaks = np.array([spike.peak for spike in spikes], int)
+        rises = curve.value[peaks] - [spike.level for spike in spikes]
+        regular = recurring(curve.position[peaks], rises, _LEAST_REGULAR_SPIKES)
+        found += [(curve, spike) for spike, routine in zip(spikes, regular, strict=True) if not routine]
+        if regular.any() and curve is log.lead:
+            first = peaks[regular][0]
+            message = (
+                f"The loss jumps {regular.sum():,} times at regular intervals, first at {curve.place(first)}. "
+                "That points to the order of the data, such as batches sorted by length, and not to instability."
+            )
+            yield at_point("info", "loss_spike", log, curve, first, message)
     found.sort(key=lambda pair: pair[1].level - float(pair[0].value[pair[1].peak]))
     told: dict[float, int] = {}
     for curve, spike in found:
@@ -49,7 +64,8 @@ def loss_spikes(log: Log) -> Iterator[Finding]:
 
 def _spikes(log: Log, curve: Curve) -> Iterator[Spike]:
     echoed = (np.diff(curve.position, prepend=np.nan) == 0) & (curve.value == np.roll(curve.value, 1))
-    usable = np.flatnonzero((np.abs(curve.value) < 1e300) & ~echoed)
+    # A loss of exactly 0 stands for a batch with nothing to learn from.
+    usable = np.flatnonzero((np.abs(curve.value) < _LARGEST_LOSS) & (curve.value != 0) & ~echoed)
     if len(usable) <= _LEAST_HISTORY:
         return
     heights = _on_relative_scale(curve.value[usable])
@@ -81,9 +97,10 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
     noise = np.maximum(noise / _QUARTILE_OF_CHANGE, 1e-3)
     # Noise with heavy tails also dips far below the curve on both sides, which a spike never does.
     dips = (np.fmin(level, leading(height, _LEVEL_POINTS)) - height) / noise
-    deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0))
-    threshold = np.maximum(_LEAST_RISE, deviations * noise)
-    high = np.flatnonzero(rise > threshold)
+    deviations = np.clip(
+        _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0), _LEAST_DEVIATIONS, _MOST_DEVIATIONS
+    )
+    high = np.flatnonzero(rise > np.maximum(_LEAST_RISE, deviations * noise))
     next_allowed = _LEAST_HISTORY
     for onset in high.tolist():
         if onset >= next_allowed:
@@ -96,8 +113,9 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
             ):
                 next_allowed = int(later[0]) + 1
             peak = onset + int(np.argmax(height[onset:next_allowed]))
-            # A spike that builds up began where it was well on its way.
-            while rise[onset - 1] > 0.7 * threshold[onset - 1]:
+            # A spike that builds up began where it was halfway there.
+            halfway = rise[onset] / 2
+            while rise[onset - 1] > halfway:
                 onset -= 1
             yield onset, peak, recovery
 

@@ -31,5 +31,5 @@ class DlloggerJson(LineReader):
             entries.settings(at.line, "", data)
         else:
             locate(at, record.get("step"))
-            entries.points(at, "", data)
+            entries.numbers_within(at, data)
         announce(at, data, entries)

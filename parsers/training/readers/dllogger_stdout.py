@@ -60,9 +60,8 @@ class DlloggerStdout(LineReader):
             return
         locate(at, step[0] if step["tuple"] is None else step["tuple"].replace(",", " ").split())
         values = _groups(rest) if " : " in rest else _cells(at, rest)
-        numbers = [(name, number) for name, text in values if (number := leading_number(text)) is not None]
-        for name, number in numbers:
-            entries.point(at, name, number)
+        numbers = {name: number for name, text in values if (number := leading_number(text)) is not None}
+        entries.numbers(at, numbers)
         if numbers:
             announce(at, (), entries)
 

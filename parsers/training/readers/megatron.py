@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isfinite, nan
 
 from parsers.core.reading.lines import PREFIX
@@ -18,7 +19,7 @@ _VALIDATION = (
 _ARGUMENT = rf"^{PREFIX}\s*(?P<key>[a-z]\w*) \.{{2,}} (?P<value>.*)"
 _ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
 
-_SKIPPED, NAN_ITERATIONS = "number of skipped iterations", "number of nan iterations"
+_SKIPPED = "number of skipped iterations"
 _INTRUDER = re.compile(r"\[|\d\d:\d\d:\d\d")
 
 
@@ -41,17 +42,23 @@ class Megatron(LineReader):
         super().__init__(name)
         self._habits: dict[int, _Habits] = {}
         self._in_arguments = False
+        self._ends_in_bar = False
 
     def is_closed(self, body: str) -> bool:
         """Every field ends in a bar, so only the field that ended earlier lines shows the end of one."""
         last = next(reversed(_fields(body)), "")
-        endings = {habits.last_field for habits in self._habits.values()} or {NAN_ITERATIONS}
+        endings = {habits.last_field for habits in self._habits.values()} or {names.NAN_ITERATIONS}
         return body.endswith("|") and (last in endings or last.lower().endswith(("ppl", "ppl value")))
 
     def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
-        heading, fields = self.token.match(body), _fields(body)
+        # Only a bar proves a field whole, unless this fork does without the last one.
+        self._ends_in_bar |= body.endswith("|")
+        closed, _, rest = body.rpartition("|")
+        heading, fields = self.token.match(body), _fields(closed if self._ends_in_bar else body)
         if not heading or not fields:
             raise MalformedError("expected fields such as `lm loss: 2.5 |`")
+        if self._ends_in_bar and rest and not self.is_closed(f"{closed}|"):
+            entries.batch.report(at.line, "the line breaks off; the fields before that were read", lead + body)
         entries.stamp(at, last_stamp(lead))
         if heading["step"]:
             at.step = as_step(heading["step"])
@@ -64,8 +71,7 @@ class Megatron(LineReader):
             at.step, at.level = as_step(step and step[1]), Level.VALIDATION
             if "test" in heading[0]:
                 fields = {f"test {name}": value for name, value in fields.items()}
-        for name, value in fields.items():
-            entries.point(at, name, value)
+        entries.numbers(at, fields)
         if at.step == as_step(heading["total"]):
             entries.event(at, Event.END, Outcome.SUCCESS)
 
@@ -83,22 +89,25 @@ class Megatron(LineReader):
             habits.step, habits.interval = at.step, at.step - habits.step
         skipped = fields.get(_SKIPPED, 0)
         all_skipped = skipped > 0 and not skipped < habits.interval
-        habits.loss = names.best_of(filter(names.is_loss, fields), names.TRAINING_LOSSES) or habits.loss
+        if habits.loss not in fields:
+            habits.loss = names.best_of(fields, names.TRAINING_LOSSES) or habits.loss
         if habits.loss in fields:
             habits.last_field = next(reversed(fields))
         if all_skipped:
             return {name: value for name, value in fields.items() if value or not names.is_loss(name)}
-        whole = NAN_ITERATIONS in fields or habits.last_field in fields
-        never_finite = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
-        if whole and habits.loss not in fields and (habits.loss or never_finite):
-            return {habits.loss or "lm loss": nan, **fields}
+        if habits.loss not in fields and (names.NAN_ITERATIONS in fields or habits.last_field in fields):
+            never_finite = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
+            if habits.loss or never_finite:
+                return {habits.loss or "lm loss": nan, **fields}
         return fields
 
 
 def _fields(text: str) -> dict[str, float]:
-    fields = {}
-    for cell in text.split("|")[1:]:
-        name, _, value = cell.partition(":")
-        if (number := leading_number(value)) is not None and name.strip() and not _INTRUDER.search(cell):
-            fields[" ".join(name.split())] = number
-    return fields
+    return dict(filter(None, map(_field, text.split("|")[1:])))
+
+
+@lru_cache(4096)  # half of a line's fields are the same as on the line before
+def _field(cell: str) -> tuple[str, float] | None:
+    name, _, value = cell.partition(":")
+    number = leading_number(value)
+    return None if number is None or not name.strip() or _INTRUDER.search(cell) else (" ".join(name.split()), number)

@@ -73,7 +73,7 @@ class _Mlperf(LineReader):
             measured = positioned or names.is_measured(name) or key == "tracked_stats"
             at.level = Level.STEP if measured else Level.SETTING
             if (number := number_of(leaf)) is not None:
-                entries.point(at, name, number)
+                entries.numbers(at, {name: number})
             if leaf is not None and (number is None or not measured):
                 entries.settings(at.line, name, leaf)
 

@@ -14,7 +14,7 @@ from parsers.core.model.figures import Array
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import Chunk
 from parsers.core.reading.reader import TextReader
-from parsers.training import limits, names
+from parsers.training import names
 from parsers.training.reading.entries import IMPOSSIBLE_TIME, Entries, Place, is_possible
 from parsers.training.reading.line_reader import pieces
 from parsers.training.reading.nvlog_scopes import Scopes, ScopeTracker
@@ -63,7 +63,7 @@ class Nvlog(TextReader):
         _, last = np.unique(records.worker[outside].astype(np.int64) << 32 | records.tag[outside], return_index=True)
         for row in outside[last]:
             at, tag = placed.place(row), tags[records.tag[row]]
-            value = json.dumps(placed.value(row))
+            value = json.dumps(placed.parsed.value(row))
             self._run_tags[at.worker, tag] = {
                 "line": at.line, "worker": at.worker, "time_s": at.time_s, "tag": tag, "json": value
             }  # fmt: skip
@@ -95,12 +95,6 @@ class _Placed:
         worker = int(self.parsed.records.worker[row])
         return Place(int(self.line[row]), worker, self.scopes.epoch[row], self.scopes.step[row], self.time_s[row])
 
-    def value(self, row: int) -> Any:
-        records = self.parsed.records
-        value = self.parsed.values[records.json[row]] if records.json[row] >= 0 else float(records.number[row])
-        whole = isinstance(value, float) and value.is_integer() and abs(value) <= limits.LARGEST_STEP
-        return int(value) if whole else value
-
 
 def _checked_times(time_s: Array, line: Array, batch: Batch) -> Array:
     possible = is_possible(time_s)
@@ -131,7 +125,7 @@ def _add_points(placed: _Placed, batch: Batch) -> None:
     nested = []
     with Entries(batch) as entries:
         for row in np.flatnonzero(told & ((records.json >= 0) | (level == Level.SETTING))).tolist():
-            tag, value = tags[records.tag[row]], placed.value(row)
+            tag, value = tags[records.tag[row]], placed.parsed.value(row)
             for name, leaf in _leaves(tag, value):
                 own_level, own_number = _level(name, bool(positioned[row])), number_of(leaf)
                 if own_number is None or own_level == Level.SETTING:
@@ -162,7 +156,7 @@ def _add_blocks(placed: _Placed, batch: Batch) -> None:
     meanings = [_block_edge(tag) for tag in tags] + [(Event.END, Outcome.SUCCESS), (Event.END, Outcome.ABORTED)]
     meaning = records.tag[rows]
     for again in np.flatnonzero(np.diff(rows) == 0) + 1:
-        meaning[again] = len(tags) + _failed(placed.value(rows[again]))
+        meaning[again] = len(tags) + _failed(placed.parsed.value(rows[again]))
     event, name = (pa.array(map(str, texts)).dictionary_encode().take(meaning) for texts in zip(*meanings, strict=True))
     batch.add(EVENTS, **placed.columns(rows), event=event, name=name)
 

@@ -29,6 +29,10 @@ class Torchtitan(LineReader):
         (r"\[titan\].*step:\s*\d+\s+loss:", r"step:\s*\d+\s+loss:.*\smemory:\s+[\d.]+GiB", *_SETTINGS.values())
     )
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._usual_fields = 0  # of a training line
+
     def is_closed(self, body: str) -> bool:
         return bool(re.search(r"mfu:\s+(?:[\d.]+%|N/A)$", body))
 
@@ -37,6 +41,8 @@ class Torchtitan(LineReader):
         fields = {name: number for name, text in _FIELD.findall(body) if (number := leading_number(text)) is not None}
         if not heading or "loss" not in fields:
             raise MalformedError("the loss is not a number")
+        if not heading["validation"]:
+            self._check_length(fields, body)
         entries.batch.records += 1
         entries.stamp(at, last_stamp(lead))
         at.step = as_step(heading["step"])
@@ -45,8 +51,13 @@ class Torchtitan(LineReader):
         # Pipeline stages before the last have no loss, and print -1 or a multiple of it.
         if fields["loss"] < 0 and fields["loss"].is_integer():
             del fields["loss"]
-        for name, value in fields.items():
-            entries.point(at, (heading["validation"] or "") + name, value)
+        entries.numbers(at, {(heading["validation"] or "") + name: value for name, value in fields.items()})
+
+    def _check_length(self, fields: dict[str, float], body: str) -> None:
+        """A line with fewer fields than all before it was broken off, perhaps within a number."""
+        if len(fields) < self._usual_fields and not self.is_closed(body):
+            raise MalformedError("the line breaks off before its usual last field")
+        self._usual_fields = min(len(fields), self._usual_fields or len(fields))
 
     def read_other(self, line: int, text: str, entries: Entries) -> None:
         for key, pattern in _SETTINGS.items():

@@ -59,7 +59,8 @@ class TrainerStdout(TextReader):
                     elif item["entry"] and not _CODE.search(before):
                         self._read_entry(line, item["entry"], entries)
                     elif item["done"] and not _DESCRIBED.search(_PREFIX.sub("", before, count=1)):
-                        self._read_bar(_Bar(int(item["done"]), int(item["total"]), _seconds(item["clock"])))
+                        bar = _Bar(int(item["done"]), int(item["total"]), _seconds(item["clock"]))
+                        self._read_bar(line, bar, entries)
         return False
 
     def is_whole(self, line: str) -> bool:
@@ -77,19 +78,17 @@ class TrainerStdout(TextReader):
         if key == "Total optimization steps" and value:
             self._total = int(value)
 
-    def _read_bar(self, bar: _Bar) -> None:
+    def _read_bar(self, line: int, bar: _Bar, entries: Entries) -> None:
         self._latest = bar
         if bar.done < bar.total:
             self._unfinished = bar
         elif self._unfinished and self._unfinished.total == bar.total:
             self._unfinished = None
         if bar.total == self._total:
-            self._advance(bar)
-
-    def _advance(self, bar: _Bar) -> None:
-        if self._training and bar.elapsed_s < self._training.elapsed_s and not bar.done:
-            self._earlier_s += self._training.elapsed_s
-        self._training, self._total = bar, bar.total
+            if self._training and self._training.done and not bar.done:
+                self._earlier_s += self._training.elapsed_s
+                entries.event(Place(line), Event.LAUNCH)
+            self._training = bar
 
     def _read_entry(self, line: int, text: str, entries: Entries) -> None:
         entry = {name: value for name, value in _PAIR.findall(text) if number_of(value) is not None}
@@ -104,7 +103,7 @@ class TrainerStdout(TextReader):
     def _bar_of_loss(self, epoch: float) -> _Bar | None:
         """A loss is logged in the midst of training, so a bar that has not finished is the training's."""
         if (bar := self._unfinished or (None if self._training else self._latest)) and bar is self._latest:
-            self._advance(bar)
+            self._training, self._total = bar, bar.total
         last_bar, last_epoch = self._last_loss
         self._last_loss = self._training, epoch
         stale = bool(last_bar) and last_bar == self._training and epoch != last_epoch and not isnan(epoch)

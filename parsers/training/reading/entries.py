@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isnan, nan
 from typing import Any
@@ -24,11 +25,14 @@ _RANK_LABELS = [
         r"\[default(\d{1,7})\]:",
     )
 ]
+_ANY_RANK_LABEL = re.compile("|".join(label.pattern for label in _RANK_LABELS), re.ASCII)
 
 
 def rank_in(lead: str) -> int | None:
     """The rank that a launcher wrote before a line."""
-    return next((int(found[1]) for label in _RANK_LABELS if (found := label.search(lead))), None)
+    if not _ANY_RANK_LABEL.search(lead):
+        return None
+    return next(int(found[1]) for label in _RANK_LABELS if (found := label.search(lead)))
 
 
 def is_possible(time_s: Any) -> Any:
@@ -62,14 +66,14 @@ class Entries:
         elif time_s and not isnan(time_s):
             self.batch.report(at.line, IMPOSSIBLE_TIME)
 
-    def point(self, at: Place, metric: str, value: float) -> None:
-        self._points.append((at.line, at.worker, at.epoch, at.step, at.time_s, at.level, storable(metric), value))
+    def numbers(self, at: Place, values: Mapping[str, float]) -> None:
+        place = (at.line, at.worker, at.epoch, at.step, at.time_s, int(at.level))
+        self._points += [(*place, storable(metric), value) for metric, value in values.items()]
 
-    def points(self, at: Place, name: str, value: object) -> None:
+    def numbers_within(self, at: Place, value: object) -> None:
         """Every number in a value, however nested."""
-        for metric, leaf in flattened(name, value, lists=True):
-            if (number := number_of(leaf)) is not None:
-                self.point(at, metric, number)
+        leaves = flattened("", value, lists=True)
+        self.numbers(at, {metric: number for metric, leaf in leaves if (number := number_of(leaf)) is not None})
 
     def settings(self, line: int, name: str, value: object) -> None:
         for key, leaf in flattened(name, value):

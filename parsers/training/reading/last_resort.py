@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from math import nan
 
 from parsers.training import names
@@ -24,6 +25,7 @@ _EARLIEST_UNIX_TIME = 1e9
 _MOST_WORKERS = 10**7
 
 
+@lru_cache(4096)
 def role_of(name: str) -> str | None:
     found = _ROLE.fullmatch(name)
     return found.lastgroup if found else None
@@ -49,8 +51,7 @@ def add_row(at: Place, row: Mapping[str, object], entries: Entries) -> None:
         return
     _locate(at, roles, entries)
     stage = f"{roles['stage']}_" if names.is_evaluation(str(roles.get("stage", ""))) else ""
-    for name, number in numbers.items():
-        entries.point(at, name if names.is_evaluation(name) else stage + name, number)
+    entries.numbers(at, {name if names.is_evaluation(name) else stage + name: n for name, n in numbers.items()})
     entries.batch.records += 1
     entries.batch.detail = DETAIL
 

@@ -1,11 +1,11 @@
 """`[worker]:::NVLOGv<version> <model> <time> (<file>:<line>) <tag>[: <JSON>]`, from lines to columns.
 
-Nearly all lines of a long log end in a bare number. Those are cut up by Arrow, and only the others by Python.
+Nearly all lines of a long log end in a number, bare or with its position. Arrow reads those, and Python the others.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from math import nan
 from typing import Any, NamedTuple
 
@@ -26,6 +26,10 @@ _RECORD = re.compile(
     rf":::\S+\s+(?:\S+\s+)?(?P<time>{NUMBER})\s+\(.*?\)\s+(?P<tag>{_TAG})(?::\s*(?P<value>.*))?", re.ASCII
 )
 _OWN_WORKER = re.compile(r"(?:\[(\d{1,7})\]|(?<![\d.])(\d{1,7}))$", re.ASCII)
+_POSITIONED = (
+    rf'^(?P<record>[^{{]*:) \{{"epoch": (?P<epoch>\d{{1,15}}), "iteration": (?P<iteration>\d{{1,15}}), '
+    rf'"value": (?P<value>{NUMBER})\}}$'
+)
 _EXPECTED = "expected a model, a time, (file:line) and a tag"
 _FIELDS = 5  # of a plain line: all before the time, the time, the source, the tag and the number
 
@@ -43,7 +47,7 @@ class Records:
     number: Array
     epoch: Array  # as given inside the value
     step: Array
-    json: Array  # an index into the values that come with the records; -1 for a bare number
+    json: Array  # an index into the values that come with the records; -1 if the columns say it all
 
     def columns(self) -> list[Array]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -53,16 +57,29 @@ class Parsed(NamedTuple):
     records: Records
     tags: list[str]
     values: list[Any]
-    all_plain: bool  # every line was a record with a bare number
+    all_plain: bool  # every line was a record that Arrow could read
+
+    def value(self, row: int) -> Any:
+        """One record's value, as JSON would give it."""
+        records = self.records
+        if records.json[row] >= 0:
+            return _whole_as_int(self.values[records.json[row]])
+        number = _whole_as_int(float(records.number[row]))
+        if np.isnan(records.epoch[row]):
+            return number
+        return {"epoch": int(records.epoch[row]), "iteration": int(records.step[row]), "value": number}
 
 
 def parse(lines: Lines, token: re.Pattern[str], batch: Batch) -> Parsed:
-    records, tags = _plain_records(lines.text, token)
+    indexed = Lines(lines.text, np.arange(len(lines)))
+    text, epoch, step = _with_bare_numbers(indexed)
+    records, tags = _plain_records(text, token)
+    records = replace(records, epoch=epoch[records.index], step=step[records.index])
     if len(records.index) == len(lines):
         return Parsed(records, tags, [], all_plain=True)
     remaining = np.ones(len(lines), bool)
     remaining[records.index] = False
-    others = Lines(lines.text, np.arange(len(lines))).where(remaining).matching(token.pattern)
+    others = indexed.where(remaining).matching(token.pattern)
     codes = {tag: code for code, tag in enumerate(tags)}
     rows = []
     values: list[Any] = []
@@ -90,6 +107,17 @@ def is_closed(body: str) -> bool:
     except MalformedError:
         return False
     return tag == "run_final" or (isinstance(value, dict | list | str | bool) and body.endswith(tuple('}]"e')))
+
+
+def _with_bare_numbers(lines: Lines) -> tuple[pa.Array, Array, Array]:
+    """The lines with each `{"epoch", "iteration", "value"}` replaced by its value, and the other two as columns."""
+    epoch, step = np.full((2, len(lines)), nan)
+    groups, _ = lines.where(pc.ends_with(lines.text, "}")).extract(_POSITIONED)
+    if not len(index := groups["line"].to_numpy()):
+        return lines.text, epoch, step
+    epoch[index], step[index] = (to_numbers(groups[name]).to_numpy() for name in ("epoch", "iteration"))
+    bare = pc.binary_join_element_wise(groups["record"], groups["value"], " ")
+    return pc.replace_with_mask(lines.text, ~np.isnan(epoch), bare), epoch, step
 
 
 def _plain_records(text: pa.Array, token: re.Pattern[str]) -> tuple[Records, list[str]]:
@@ -180,3 +208,7 @@ def _meaning(value: Any) -> tuple[bool, float, float, float]:
     number = number_of(inner.get("value"))
     position = as_epoch(inner.get("epoch")), as_step(inner.get("iteration"))
     return number is not None, nan if number is None else number, *position
+
+
+def _whole_as_int(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and not np.isnan(as_step(value)) else value

@@ -15,5 +15,5 @@ def add_entry(at: Place, entry: Mapping[str, object], entries: Entries) -> None:
     if "train_runtime" in entry:
         at.level = Level.SUMMARY
         entries.event(at, Event.END, Outcome.SUCCESS)
-    entries.points(at, "", {name: value for name, value in entry.items() if name not in ("epoch", "step")})
+    entries.numbers_within(at, {name: value for name, value in entry.items() if name not in ("epoch", "step")})
     entries.batch.records += 1

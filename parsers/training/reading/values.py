@@ -43,6 +43,8 @@ def number_of(value: object) -> float | None:
 
 def leading_number(text: str) -> float | None:
     """From `1,064.40`, `42.58%`, `2701.3/2712.7`, `615.5 (avg 615.1)` or `0:08:26`, which is in seconds."""
+    if _NUMBER.fullmatch(text.strip()):
+        return float(text)
     if not (found := _LEADING_NUMBER.match(text)):
         return None
     if found["hours"]:
