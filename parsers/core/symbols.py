@@ -4,22 +4,27 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-_NOISE = re.compile(r"^void |\(anonymous namespace\)::|<unnamed>::|\w+::|\bnccl(?:Dev)?Kernel_")
+_NOISE = re.compile(r"\(anonymous namespace\)::|<unnamed>::|(?<!\w)\w++::|\bnccl(?:Dev)?Kernel_")
+_RETURN_TYPE = re.compile(r"^(?:void |(?:typename )?std::enable_if<.*?>::type )")
+_WRAPPER = re.compile(r"(?:Kernel2?|device_kernel|kentry)<(?:\d+, )?(?:enable_\w+<)?(\w+)")
+_LENGTH = re.compile(r"(?<!\d)[1-9]\d?\d?(?=[A-Za-z_])")
 _WORD = re.compile(r"\w+")
 _SAYS_LITTLE = re.compile(
-    r"\d+[ul]*|true|false|const|void|int|unsigned|long|char|bool|operator|lambda|Tensor\w+|[Aa]rray"
+    r"\d+[ul]*|true|false|const|void|int|unsigned|long|char|bool|operator|lambda|unnamed|detail|gpu_kernel_impl\w*|Tensor\w+|[Aa]rray"
 )
 _MOST_HINTS = 3
+_LONGEST_FUNCTION = 56
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """For each name a distinct short one: the function, then as many of its arguments' words as it takes."""
-    families: dict[str, list[str]] = defaultdict(list)
+    families: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for name in dict.fromkeys(names):
-        families[_function(name)].append(name)
+        signature = _demangled(name) if name.startswith("_Z") else name
+        function, rest = _cut(_function(signature))
+        families[function][name] = rest + _words(signature)
     short = {}
-    for function, members in families.items():
-        words = {name: _words(name) for name in members}
+    for function, words in families.items():
         taken: Counter[str] = Counter()
         for name, hints in _telling_words(words, _MOST_HINTS).items():
             text = f"{function}<{', '.join(hints)}>" if hints else function
@@ -28,10 +33,33 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return short
 
 
+def _demangled(name: str) -> str:
+    """Only its identifiers, which the C++ ABI writes after their lengths: those of the function, then the others."""
+    path: list[str] = []
+    others: list[str] = []
+    at = len("_ZN" if name.startswith("_ZN") else "_Z")
+    while length := _LENGTH.search(name[at:]):
+        start = at + length.end()
+        at = start + int(length[0])
+        (others if others or length.start() else path).append(name[start:at])
+    return f"{path[-1]}<{', '.join(others)}>" if path else name
+
+
 def _function(name: str) -> str:
+    """Without return type, namespaces and arguments. A library's generic entry point stands for what it runs."""
     if name.startswith(("Memcpy", "Memset")):
         return name
-    return re.split(r"[<(]", _NOISE.sub("", name), maxsplit=1)[0].strip() or name
+    plain = _NOISE.sub("", _RETURN_TYPE.sub("", name))
+    wrapper = _WRAPPER.match(plain)
+    return wrapper[1] if wrapper else re.split(r"[<(]", plain, maxsplit=1)[0].strip() or name
+
+
+def _cut(function: str) -> tuple[str, list[str]]:
+    """Generated kernels spell out every tuning parameter. Those cut off come back if they tell two apart."""
+    end = function.rfind("_", 1, _LONGEST_FUNCTION - 8)
+    if len(function) <= _LONGEST_FUNCTION or end < 0:
+        return function, []
+    return f"{function[:end]}…", function[end + 1 :].split("_")
 
 
 def _words(name: str) -> list[str]:
