@@ -1,5 +1,6 @@
 """What can be wrong in kernel traces, in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
@@ -15,16 +16,17 @@ from parsers.kernels.job import NS_PER_MS, events, tracks
 from parsers.kernels.matching import Mismatch, match
 from parsers.kernels.stragglers import LATE, Suspect, Verdict, suspects
 
-_MOST_SLOW_KERNELS = 3
+_MOST_OF_A_RULE = 3
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    """Each once for a run, however many windows show it."""
-    said = set()
+    """Each once for a run, however many windows show it, and no flood of notes however many groups there are."""
     found = (finding for rule in (_stragglers, _slow_kernels, _unmatched, _missing) for finding in rule(data))
+    subjects: dict[tuple[str, str], set[str]] = defaultdict(set)
     for finding in sorted(found, key=lambda finding: finding.severity == "info"):
-        if (key := (finding.run, finding.rule, finding.subject)) not in said:
-            said.add(key)
+        said = subjects[finding.run, finding.rule]
+        if finding.subject not in said and (finding.severity != "info" or len(said) < _MOST_OF_A_RULE):
+            said.add(finding.subject)
             yield finding
 
 
@@ -110,7 +112,7 @@ def _cause(data: Data, cause: Cause, suspect: Suspect, owner: Row) -> str:
 
 def _slow_kernels(data: Data) -> Iterator[Finding]:
     """Only a warning on a straggler: ranks may well have inputs of different sizes."""
-    for row in rows_in(slow_kernels(data).groupby("cohort").head(_MOST_SLOW_KERNELS)):
+    for row in rows_in(slow_kernels(data).groupby("cohort").head(_MOST_OF_A_RULE)):
         owner = _owner(data, row["track"])
         message = (
             f"{data.derived(_short_names)[row['name']]} is {row['median'] / row['usual']:.1f}× slower on {_who(owner)}"

@@ -1,6 +1,5 @@
 """Which rank, if any, keeps the others of its window waiting. docs/kernels.md gives the method in words."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,16 +14,14 @@ from parsers.kernels.causes import Cause, cause_of
 from parsers.kernels.job import events, tracks
 from parsers.kernels.matching import match
 from parsers.kernels.names import POINT_TO_POINT
+from parsers.kernels.steadiness import steadiness
 from parsers.kernels.waiting import arrivals
 
-# Shares of the traced span, or of a period's part of it.
+# Shares of the traced span.
 LATE = 0.02
 _NOTICEABLE = 0.01
-_BLATANT = 0.05
+_LONG_STALL = 0.1
 
-_FALSE_ALARMS = 0.001  # the chance that noise alone passes the test, in one window
-_MOST_PERIODS = 10
-_PERIODS_WITHOUT_STEPS = 4
 _FEWEST_COLLECTIVES = {0: 8, 1: 32}  # by the number of marked steps
 _MOST_NAMED = 8
 
@@ -81,14 +78,14 @@ class _Window:
         late = self._excess[self._excess > LATE * self._span].sort_values(ascending=False).index.tolist()
         if self._calls.groupby("track").size().median() < _FEWEST_COLLECTIVES.get(self._steps, 3):
             return self._undecided(Verdict.TOO_SHORT, self._whole_excess, LATE)
-        steady = [track for track in late if self._is_steady(track)]
+        steady = self._steady(late)
         roots = [track for track in steady if self._is_root(track)]
         if len(roots) > 1 and 2 * len(roots) >= len(self._owners):
             return [self._suspect(Verdict.HALF_THE_JOB, roots[0], roots[1:])]
         if steady:
             return list(self._explained(roots, [track for track in steady if track not in roots]))
         start_up = self._undecided(Verdict.START_UP, self._whole_excess.drop(late), LATE)
-        return self._undecided(Verdict.SPORADIC, self._excess, 2 * _BLATANT) or start_up
+        return self._undecided(Verdict.SPORADIC, self._excess, _LONG_STALL) or start_up
 
     def _undecided(self, verdict: Verdict, excess: "pd.Series[float]", share: float) -> list[Suspect]:
         notable = excess[(excess > share * self._span) & ~self._owners["partial"].reindex(excess.index)]
@@ -113,32 +110,13 @@ class _Window:
             verdict, track, whole, whole - self._excess[track], self._span, *counts, tuple(others or ()), cause
         )
 
-    @cached_property
-    def _leads(self) -> pd.DataFrame:
-        """Tracks × periods: how much later than the median rank each came, as a share of the period."""
-        by_track = self._calls.groupby("track")
-        if self._steps > 1:
-            places, count = by_track["step"].rank(method="dense").fillna(1) - 1, min(self._steps, _MOST_PERIODS)
-        else:
-            places, count = by_track.cumcount(), _PERIODS_WITHOUT_STEPS
-        periods = places * count // (places.groupby(self._calls["track"]).transform("max") + 1)
-        leads = self._calls["lead_ns"].groupby([self._calls["track"], periods]).sum().unstack(fill_value=0)
-        return leads * count / self._span
-
-    @cached_property
-    def _beyond_noise(self) -> "pd.Series[bool]":
-        # Start-up skew would drown the test, but without the first period a short trace has too few.
-        leads = self._leads.to_numpy()
-        chances = np.minimum(_chance_of_noise(leads), _chance_of_noise(leads[:, 1:]))
-        return pd.Series(2 * chances * len(leads) < _FALSE_ALARMS, self._leads.index)
-
-    def _is_steady(self, track: int) -> bool:
-        leads = self._leads.loc[track].to_numpy()
-        late, blatant = leads > _NOTICEABLE, leads > _BLATANT
-        if blatant[1:].all() and blatant.sum() >= 2:
-            return True
-        often = late.sum() >= max(2, len(late) / 2) and (late.sum() >= 3 or late[1:].all())
-        return bool(often and self._beyond_noise[track])
+    def _steady(self, late: list[int]) -> list[int]:
+        """Beside a far worse rank, it takes a significant result to be named as well."""
+        if not late:
+            return []
+        tests = steadiness(self._calls.assign(first=self._first), self._steps, self._span).loc[late]
+        major = self._excess[late] >= self._excess.max() / 2
+        return tests.index[tests["significant"] | (tests["blatant"] & major)].tolist()
 
     @cached_property
     def _by_pool(self) -> pd.DataFrame:
@@ -190,15 +168,3 @@ def _above_the_others(values: "pd.Series[float]") -> "pd.Series[float]":
     middles = ((len(values) - 2) // 2, (len(values) - 1) // 2)
     medians: Array = np.mean([ordered[middle + (places <= middle)] for middle in middles], axis=0)
     return values - medians
-
-
-def _chance_of_noise(leads: Array) -> Array:
-    """For each row, Student's one-sided test of its mean against how all rows vary from column to column."""
-    ranks, periods = leads.shape
-    if periods < 2:
-        return np.ones(ranks)
-    freedom = (ranks - 1) * (periods - 1)
-    error = max(math.sqrt(leads.var(axis=1, ddof=1).mean() / periods), 1e-9)
-    t = leads.mean(axis=1).clip(min=0) / error
-    normal = np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))  # close to the t distribution far into its tail
-    return np.array([math.erfc(z / math.sqrt(2)) / 2 for z in normal])

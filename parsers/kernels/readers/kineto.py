@@ -48,7 +48,7 @@ class KinetoTrace(FileReader):
                 ended = header()
             elif piece is not Boundary.START:
                 document.add(piece)
-                job.publish(_Preview(document.gpu_events, add_so_far))
+                job.publish(_Preview(document.gpu.length, add_so_far))
             elif ended and ended.rank != header().rank:  # traces of one rank in one file count as one
                 document.add_to(batch, ended)
                 document = Document()

@@ -3,7 +3,6 @@
 import re
 import shlex
 import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
 from parsers.core.sources.stream import Stream
 from parsers.kernels.names import rank_in
 from parsers.kernels.readers import linking
-from parsers.kernels.readers.sqlite_tables import Tables
+from parsers.kernels.readers.sqlite_tables import Tables, connect
 from parsers.kernels.readers.tracks import NO_TIME, Owner, Work, add_track, known
 
 _KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
@@ -45,10 +44,9 @@ class NsightExport(FileReader):
         return float(head.startswith(b"SQLite format 3\0"))
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
-        # Immutable, so that SQLite takes no lock and leaves no journal beside the input.
-        with stream.as_file() as path, closing(sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)) as db:
+        with connect(stream, batch) as connection:
             try:
-                tables = Tables(db, batch, stream.monitor)
+                tables = Tables(connection, batch, stream.monitor)
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
                 if b"StringIds" not in stream.head and b"CUPTI" not in stream.head:
                     raise NotThisFormatError("a damaged SQLite database") from None

@@ -1,8 +1,13 @@
 """An SQLite file of unknown version and health: absent tables and columns are empty, and damage ends a table early."""
 
+import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +15,27 @@ import numpy as np
 from parsers.core.model.figures import Array
 from parsers.core.monitor import Monitor
 from parsers.core.reading.batch import Batch
+from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.tracks import NO_TIME
 
 _ROWS_BETWEEN_CHECKS = 10_000
+
+
+@contextmanager
+def connect(stream: Stream, batch: Batch) -> Iterator[sqlite3.Connection]:
+    """Immutable, so that SQLite takes no lock and leaves no journal beside the input."""
+    page_bytes = int.from_bytes(stream.head[16:18])
+    page_bytes = page_bytes if page_bytes > 1 else 1 << 16
+    with ExitStack() as stack:
+        path = stack.enter_context(stream.as_file())
+        size = path.stat().st_size
+        if size % page_bytes:
+            # SQLite would fill the cut page with zeros, and so give wrong numbers.
+            batch.report(None, f"byte {size:,}: the database ends in the middle of a page. Export or copy it again")
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpulens-"))
+            path = shutil.copyfile(path, Path(folder, "whole-pages"))
+            os.truncate(path, size - size % page_bytes)
+        yield stack.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)))
 
 
 class Tables:

@@ -12,8 +12,7 @@ from parsers.kernels.names import element_bytes, op_of
 
 UNKNOWN = -1  # for ids, none of which is negative
 
-KERNEL = frozenset({"kernel"})
-COPIES = frozenset({"gpu_memcpy", "gpu_memset", "memcpy", "memset"})
+GPU_WORK = frozenset({"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"})
 LAUNCHES = frozenset({"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime", "privateuse1_runtime"})
 OPERATORS = frozenset({"cpu_op", "user_annotation", "operator"})
 

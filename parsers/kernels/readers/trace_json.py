@@ -12,8 +12,8 @@ from parsers.kernels import limits
 from parsers.kernels.readers.trace_events import Event
 from parsers.kernels.readers.trace_repair import EVENT_START, Attempt, is_json, next_event
 
-# Small enough to stay in the processor's cache, and to release the GIL every few milliseconds.
-_PIECE_BYTES = MB
+# Small enough to stay in the processor's cache, and to release the GIL every millisecond.
+_PIECE_BYTES = MB // 4
 _LOOK_BACK = 4096
 
 _decode = msgspec.json.Decoder(list[Event], strict=False).decode
@@ -59,7 +59,7 @@ class TraceScanner:
             block = next(self._blocks, b"")
             self._exhausted = not block
             self._dropped += self._at
-            self._data, self._at = self._data[self._at :] + block, 0
+            self._data, self._at = b"".join((memoryview(self._data)[self._at :], block)), 0
         return len(self._data) - self._at >= size
 
     def _outside(self, pattern: re.Pattern[bytes]) -> tuple[bytes, bool]:
@@ -117,7 +117,7 @@ class TraceScanner:
 
     def _last_event_start(self) -> int:
         end = min(len(self._data), self._at + _PIECE_BYTES)
-        for reach in (_LOOK_BACK, _PIECE_BYTES):
+        for reach in (_LOOK_BACK // 4, _PIECE_BYTES):
             if starts := [m.start(1) for m in EVENT_START.finditer(self._data, max(self._at, end - reach), end)]:
                 return starts[-1]
         return self._at

@@ -36,8 +36,11 @@ class Job:
     clock_error: float = 1e6
     start_skew: float = 0
 
+    def events(self):
+        return _Run(self).events()
+
     def write(self, folder):
-        return traces.write_job(folder, _Run(self).events())
+        return traces.write_job(folder, self.events())
 
 
 def random_job(seed, most_ranks=64):

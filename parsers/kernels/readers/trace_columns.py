@@ -1,0 +1,62 @@
+"""Events of one sort as growing columns, which take a tenth of the memory that objects would."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+
+from parsers.core import limits
+from parsers.core.errors import UnreadableError
+from parsers.core.model.figures import Array
+from parsers.kernels.readers.trace_events import Event, ids
+
+
+def _external_ids(events: list[Event]) -> Array:
+    current = ids([event.args.external_id for event in events])
+    return current if (current >= 0).any() else ids([event.args.old_external_id for event in events])
+
+
+_FIELDS: dict[str, Callable[[list[Event]], Array]] = {
+    "ts": lambda events: np.array([e.ts for e in events], float),
+    "dur": lambda events: np.array([e.dur for e in events], float),
+    "thread": lambda events: ids([e.tid for e in events]),
+    "device": lambda events: ids([e.pid if e.args.device is None else e.args.device for e in events]),
+    "stream": lambda events: ids([e.tid if e.args.stream is None else e.args.stream for e in events]),
+    "correlation": lambda events: ids([e.args.correlation for e in events]),
+    "external_id": _external_ids,
+    "is_copy": lambda events: np.array([e.cat.lower() != "kernel" for e in events], bool),
+}
+
+
+class Columns:
+    def __init__(self, *fields: str) -> None:
+        self._codes: dict[str, int] = defaultdict(count().__next__)
+        self._extractors = {field: self._name_codes if field == "name" else _FIELDS[field] for field in fields}
+        self._pieces = {field: [extract([])] for field, extract in self._extractors.items()}
+        self.length = 0
+
+    def add(self, events: list[Event]) -> None:
+        for field, extract in self._extractors.items():
+            self._pieces[field].append(extract(events))
+        self.length += len(events)
+
+    def __getitem__(self, field: str) -> Array:
+        pieces = self._pieces[field]
+        if len(pieces) > 1:
+            pieces[:] = [np.concatenate(pieces)]
+        return pieces[0]
+
+    @property
+    def distinct_names(self) -> Iterable[str]:
+        return self._codes
+
+    def names(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(self["name"], pa.array(self._codes.keys(), pa.string()))
+
+    def _name_codes(self, events: list[Event]) -> Array:
+        codes = self._codes
+        if len(codes) > limits.DISTINCT_NAMES:
+            raise UnreadableError(f"has more than the limit of {limits.DISTINCT_NAMES:,} distinct names")
+        return np.array([codes[event.name] for event in events], np.int32)

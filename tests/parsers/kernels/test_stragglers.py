@@ -1,0 +1,98 @@
+"""The verdict, on simulated jobs."""
+
+import pytest
+
+from tests.parsers.kernels.rates import outcome
+from tests.parsers.kernels.simulator import Job, random_job
+from tests.parsers.kernels.traces import ALL_REDUCE, findings, kernel, load, step, write, write_job
+
+
+def verdicts(folder):
+    return [(finding.severity, finding.subject) for finding in findings(folder, "straggler")]
+
+
+def in_lockstep(folder, work, steps=8, ranks=8):
+    """Steps of four kernels, each followed by an all-reduce. `work` gives a kernel's µs from its rank and step."""
+    events, now = [[] for _ in range(ranks)], 1e6
+    for place in range(4 * steps):
+        durations = [work(rank, place // 4) for rank in range(ranks)]
+        length = max(durations) + 100
+        for own, duration in zip(events, durations, strict=True):
+            own += [step(place // 4, now, 1)] * (place % 4 == 0)
+            own += [kernel("gemm", now, duration), kernel(ALL_REDUCE, now + duration, length - duration)]
+        now += length
+    return write_job(folder, events, host_name="node3")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_simulated_jobs(tmp_path, seed):
+    job = random_job(seed, most_ranks=16)
+    assert outcome(job, tmp_path) == ("right" if job.fault else "silent")
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_the_root_is_named_and_not_the_peers_that_it_makes_late(tmp_path, overlap):
+    Job(ranks=16, shape=(4,), fault="slow GPU", culprit=6, overlap=overlap).write(tmp_path)
+    (finding,) = findings(tmp_path, "straggler")
+    assert (finding.subject, "makes ranks 4, 5 and 7 late" in finding.message) == ("6", True)
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_no_one_takes_the_blame_for_an_absent_rank(tmp_path, overlap):
+    Job(shape=(2,), fault="slow GPU", culprit=5, overlap=overlap).write(tmp_path)
+    (tmp_path / "trace5.json").unlink()
+    found = [(finding.severity, finding.rule, finding.subject) for finding in load(tmp_path).findings("kernels")]
+    assert ("info", "missing_ranks", "5") in found
+    assert {severity for severity, *_ in found} == {"info"}
+
+
+@pytest.mark.parametrize(("fault", "culprit", "named"), [(None, 0, []), ("slow GPU", 3, []), ("slow GPU", 1, ["1"])])
+def test_a_cut_off_rank_is_never_the_straggler(tmp_path, fault, culprit, named):
+    path = Job(fault=fault, culprit=culprit).write(tmp_path) / "trace3.json"
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    assert [subject for _, subject in verdicts(tmp_path)] == named
+
+
+def test_start_up_skew_is_only_a_note(tmp_path):
+    (finding,) = findings(Job(start_skew=30_000).write(tmp_path), "straggler")
+    assert (finding.severity, "start-up skew" in finding.message) == ("info", True)
+
+
+def test_one_step_is_too_little(tmp_path):
+    assert verdicts(Job(steps=1, fault="slow GPU", culprit=2).write(tmp_path)) == [("info", "2")]
+
+
+def test_a_trace_without_step_marks(tmp_path):
+    assert outcome(Job(marks=False, fault="slow host", culprit=2), tmp_path) == "right"
+
+
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [
+        (lambda rank, step: 1015 if rank == 2 else 1000, []),
+        (lambda rank, step: 1030 if rank == 2 else 1000, [("warning", "2")]),
+        (lambda rank, step: 9000 if (rank, step) == (2, 4) else 1000, [("info", "2")]),
+        (lambda rank, step: 1500 if rank == step else 1000, []),
+        (lambda rank, step: {1: 1400, 6: 1300}.get(rank, 1000), [("warning", "1"), ("warning", "6")]),
+        (lambda rank, step: 1400 if rank >= 4 else 1000, [("info", "4")]),
+    ],
+    ids=["under 2%", "over 2%", "one stall", "taking turns", "two stragglers", "half the job"],
+)
+def test_what_counts_as_a_straggler(tmp_path, work, expected):
+    assert verdicts(in_lockstep(tmp_path, work)) == expected
+
+
+def test_the_finding_gives_numbers_the_kernel_and_the_host(tmp_path):
+    straggler, slow = load(in_lockstep(tmp_path, lambda rank, step: 2000 if rank == 5 else 1000)).findings("kernels")
+    assert straggler.message.startswith("Rank 5 arrives last in 100% of 32 collectives")
+    assert all(words in straggler.message for words in ("slower kernels", "gemm (2.00×)", "on node3"))
+    assert (slow.severity, slow.rule, slow.subject) == ("warning", "slow_kernel", "gemm")
+    assert "2.0× slower on rank 5" in slow.message
+
+
+def test_each_window_is_judged_alone(tmp_path):
+    for window, fault in enumerate([None, "slow GPU"]):
+        for rank, events in enumerate(Job(ranks=4, seed=window, fault=fault, culprit=1).events()):
+            write(tmp_path / f"{rank}-{window}.json", events, rank, 4, baseTimeNanoseconds=window * 10**11)
+    (finding,) = findings(tmp_path, "straggler")
+    assert (finding.subject, "in window 1" in finding.message) == ("1", True)
