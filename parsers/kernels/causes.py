@@ -8,7 +8,7 @@ import pandas as pd
 
 from parsers.core.data import Data
 from parsers.core.model.figures import Array
-from parsers.kernels.job import events, tracks
+from parsers.kernels.job import events, kernels_of, tracks, within_steps
 from parsers.kernels.records import COMM, COMPUTE, COPY
 from parsers.kernels.steps import covered
 
@@ -28,10 +28,8 @@ class Cause:
 
 
 def kernel_times(data: Data) -> pd.DataFrame:
-    """For each track and compute kernel. Work from before the first step differs by chance, and is left out."""
-    work = events(data)
-    unmarked = tracks(data)["first_step"].isna().to_numpy()[work["track"]]
-    kernels = work.loc[(work["category"] == COMPUTE) & (work["step"].notna() | unmarked), ["track", "name", "dur_ns"]]
+    """For each track and compute kernel."""
+    kernels = within_steps(data, kernels_of(data, COMPUTE))
     times = kernels.groupby(["track", "name"])["dur_ns"].agg(calls="size", mean="mean", median="median")
     return times.reset_index()
 

@@ -45,7 +45,7 @@ def _stragglers(data: Data) -> Iterator[Finding]:
             "warning" if suspect.verdict is Verdict.STRAGGLER else "info",
             owner["run"],
             "straggler",
-            str(owner["member"]),
+            _subject(owner),
             message,
             _rank_row(owner),
         )
@@ -134,7 +134,7 @@ def _unmatched(data: Data) -> Iterator[Finding]:
             f"the {mismatch.calls[1]:,} of {_who(_owner(data, mismatch.reference))}, {_consequence(data, mismatch)}"
         )
         evidence = rows_of("kernels.calls", _identity(owner), run=owner["run"], **{"class": "comm"})
-        yield Finding("info", owner["run"], "unmatched_ranks", str(owner["member"]), message, evidence)
+        yield Finding("info", owner["run"], "unmatched_ranks", _subject(owner), message, evidence)
 
 
 def _consequence(data: Data, mismatch: Mismatch) -> str:
@@ -165,6 +165,10 @@ def _missing(data: Data) -> Iterator[Finding]:
 
 def _owner(data: Data, track: int) -> Row:
     return next(rows_in(tracks(data).loc[[track]]))
+
+
+def _subject(owner: Row) -> str:
+    return "" if owner["member"] is None else str(owner["member"])
 
 
 def _who(owner: Row) -> str:

@@ -22,10 +22,21 @@ def events(data: Data) -> pd.DataFrame:
     return data.derived(_assembled)[1]
 
 
+def kernels_of(data: Data, category: int) -> pd.DataFrame:
+    work = events(data)
+    return work.loc[work["category"] == category, ["track", "name", "step", "dur_ns"]]
+
+
 def with_owners(data: Data, rows: pd.DataFrame, *more: str) -> pd.DataFrame:
     """Adds to rows with a `track` the columns that say whose they are."""
     owners = tracks(data)[["run", "rank", "device", "window", *more]].take(rows["track"].to_numpy())
     return pd.concat([rows, owners.set_axis(rows.index)], axis=1)
+
+
+def within_steps(data: Data, rows: pd.DataFrame) -> pd.DataFrame:
+    """Without work left over from before the first step, whose amount is chance. A trace without marks keeps all."""
+    unmarked = tracks(data)["first_step"].isna().to_numpy()[rows["track"]]
+    return rows.take(np.flatnonzero(rows["step"].notna() | unmarked))
 
 
 def _assembled(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:

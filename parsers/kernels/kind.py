@@ -109,6 +109,7 @@ STEPS = View(
     charts=(charts.step_bars, charts.timeline),
     drill=into("kernels.calls", on=("rank", "device", "window", "step")),
     empty="Steps need GPU events with start times, and these files have none.",
+    comparable=comparison.mean_steps,
 )
 
 

@@ -5,6 +5,7 @@ from parsers.core.limits import MB
 EVENT_BYTES = 16 * MB
 HEADER_BYTES = 64 * MB
 NESTING = 500
+UNREADABLE_IN_A_ROW = 10_000
 
 # A clock that wrapped or was never read gives values far beyond these.
 DURATION_HOURS = 24

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from parsers.core.data import Data
-from parsers.kernels.job import NS_PER_MS, events, tracks, with_owners
+from parsers.kernels.job import NS_PER_MS, events, kernels_of, tracks, with_owners
 from parsers.kernels.records import CLASSES, COMM, COMPUTE, COPY
 from parsers.kernels.waiting import arrivals, bandwidths
 
@@ -14,11 +14,6 @@ def nccl(data: Data) -> pd.DataFrame:
 
 def compute(data: Data) -> pd.DataFrame:
     return by_name(data, kernels_of(data, COMPUTE))
-
-
-def kernels_of(data: Data, category: int) -> pd.DataFrame:
-    work = events(data)
-    return work.loc[work["category"] == category, ["track", "name", "step", "dur_ns"]]
 
 
 def by_name(data: Data, kernels: pd.DataFrame) -> pd.DataFrame:

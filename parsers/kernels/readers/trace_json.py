@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import msgspec
 
-from parsers.core.limits import MB
+from parsers.core.limits import MB, PROBLEMS_LISTED
 from parsers.core.reading.batch import Batch
 from parsers.kernels import limits
 from parsers.kernels.readers.trace_events import Event
@@ -41,7 +41,9 @@ class TraceScanner:
         self._at = 0
         self._dropped = 0  # bytes of the stream before `_data`
         self._exhausted = False
+        self._end_reported = False
         self._closed = False
+        self._unreadable = 0  # events, since the last good one
 
     def __iter__(self) -> Iterator[list[Event] | Boundary]:
         documents = 0
@@ -72,12 +74,16 @@ class TraceScanner:
                 self._at += match.end()
                 return text[: match.end()], True
             if not more or size >= limits.HEADER_BYTES:
+                self._at += len(text)
                 if more:
-                    self._report(f"more than the limit of {limits.HEADER_BYTES // MB} MB outside the events")
-                self._data, self._at, self._dropped = b"", 0, self._dropped + len(self._data)
-                self._exhausted = True
+                    self._give_up(f"{limits.HEADER_BYTES // MB} MB outside the events")
                 return text, False
             size *= 4
+
+    def _give_up(self, limit: str) -> None:
+        del self._batch.problems[PROBLEMS_LISTED - 1 :]  # to make room for the one that matters most
+        self._report(f"more than the limit of {limit}; the rest was not read")
+        self._at, self._exhausted, self._end_reported = len(self._data), True, True
 
     def _open_document(self, earlier: int) -> bool:
         if earlier and not self._has(1):
@@ -96,7 +102,7 @@ class TraceScanner:
             return
         self.header += b"]" + self._outside(_NEXT_DOCUMENT)[0]
         if not is_json(self.header):
-            whole = self.header.rstrip().endswith(b"}")
+            whole = self._has(1) or self.header.rstrip().endswith(b"}")
             self._report("the text around the events is not valid JSON" if whole else _CUT)
 
     def _piece(self) -> list[Event]:
@@ -111,7 +117,7 @@ class TraceScanner:
             except (ValueError, RecursionError):
                 pass
             else:
-                self._at = stop
+                self._at, self._unreadable = stop, 0
                 return events
         return list(self._carefully(self._dropped + max(stop, self._at + 1)))
 
@@ -131,8 +137,11 @@ class TraceScanner:
             if attempt.fault:
                 self._note(attempt)
             self._at = attempt.end
+            self._unreadable = 0 if attempt.event else self._unreadable + 1
             if attempt.event:
                 yield attempt.event
+            elif self._unreadable > limits.UNREADABLE_IN_A_ROW:
+                self._give_up(f"{limits.UNREADABLE_IN_A_ROW:,} unreadable events in a row")
 
     def _attempt(self) -> Attempt:
         self._has(_LOOK_BACK)
@@ -165,5 +174,7 @@ class TraceScanner:
         self._report(_CUT if cut else f"an event was left out: {attempt.fault}", quoted)
 
     def _report(self, problem: str, text: str = "") -> None:
-        if problem != _CUT or not (self._batch.problems and self._batch.problems[-1].problem.endswith(_CUT)):
+        """Nothing follows from the end of the reading that its first report does not say."""
+        if not self._end_reported:
             self._batch.report(None, f"byte {self._dropped + self._at:,}: {problem}", text)
+        self._end_reported |= problem == _CUT and self._exhausted

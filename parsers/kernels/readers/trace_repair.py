@@ -13,10 +13,11 @@ import msgspec
 from parsers.kernels import limits
 from parsers.kernels.readers.trace_events import Event
 
-# An event's first key, in the writer's order or sorted. What precedes it tells it from an `args` object.
-EVENT_START = re.compile(rb'[,\0}]\s*(\{)\s*"(?:ph|name|cat|args|bp|dur|ts|pid|tid)"\s*:')
+# What precedes an event tells it from an `args` object. A rare false find only costs time.
+EVENT_START = re.compile(rb'[,\0}]\s*(\{)\s*["}]')
 
-_MOST_BRACES = 256
+_MOST_BRACES = 64
+_LONGEST_IN_DOUBT = 1 << 16
 _decode = msgspec.json.Decoder(Event, strict=False).decode
 _BRACE = re.compile(rb"\}")
 _PASTED_NAME = re.compile(r'("name": ?")(.*?)(",\s*"(?:pid|tid|ph|ts|cat|dur|args)":)', re.DOTALL)
@@ -38,10 +39,11 @@ def next_event(data: bytes, start: int) -> Attempt:
     if (hole := data.find(b"\0", start, stop)) >= 0:
         # What follows the hole may belong to another event, so nothing is mended across it.
         return _as_written(data, start, hole) or Attempt(stop, None, "a run of NUL bytes, as a crash leaves")
+    near = start + _LONGEST_IN_DOUBT
     return (
         _as_written(data, start, stop)
-        or _mended(data, start, stop)
-        or _as_written(data, start, len(data))  # what looked like the next event lay within this one
+        or _mended(data, start, min(stop, near))
+        or _as_written(data, start, near)  # what looked like the next event lay within this one
         or Attempt(stop, None, "not valid JSON")
     )
 

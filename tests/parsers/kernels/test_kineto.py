@@ -181,6 +181,14 @@ def test_event_and_header_limits(tmp_path, monkeypatch):
     assert (part.status, "more than the limit" in problems(part)) == ("failed", True)
 
 
+def test_limit_on_unreadable_events(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "UNREADABLE_IN_A_ROW", 1500)
+    path = write(tmp_path / "t.json", [kernel("a", 1, 1), *[{"ph": "BAD"}] * 2000, kernel("b", 2, 1)])
+    path.write_text(path.read_text().replace('"BAD"', "?"))
+    found, part = read(path)
+    assert (found, "1,500 unreadable events in a row" in problems(part)) == ([("a", 1)], True)
+
+
 def test_events_across_the_streams_blocks(tmp_path):
     events = [kernel(f"kernel_{place % 7}" + "x" * 900, 1000 + place, place % 50) for place in range(9000)]
     found, part = read(write(tmp_path / "large.json", events))

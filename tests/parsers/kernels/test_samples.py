@@ -75,6 +75,13 @@ def test_bandwidth_and_missing_launches(kernels):
     assert findings(kernels / "mi300_rccl", "missing_ranks")[0].message.startswith("1 of 8 ranks")
 
 
+def test_nsight_runs_compare_per_device(gpulens, kernels):
+    ran = gpulens("compare", kernels / "nsys_before", kernels / "nsys_after", "--view", "kernels.nccl", "--as", "json")
+    (total,) = (row for row in ran.json if row["column"] == "total_ms")
+    assert [total["before"], total["after"]] == pytest.approx([(17.172652 + 8.2291) / 2, (9.989016 + 23.753085) / 2])
+    assert "unmarked length" in ran.err
+
+
 @pytest.mark.parametrize(("sample", "reason"), [("cpu_only", "only the CPU"), ("not_a_trace", "execution graph")])
 def test_files_without_kernels_say_why(gpulens, kernels, sample, reason):
     assert reason in gpulens("export", "kernels.nccl", kernels / sample).err

@@ -180,6 +180,16 @@ def test_comparison_is_per_step_and_rank(tmp_path):
     assert [KIND.setup(run.data("kernels"))["world size"] for run in runs] == ["2", "4"]
 
 
+@pytest.mark.parametrize(("fault", "code"), [(None, 0), ("slow GPU", 1)])
+def test_the_gate_fails_on_a_slower_job_but_not_on_a_longer_trace(gpulens, tmp_path, fault, code):
+    Job(steps=4).write(tmp_path / "before")
+    Job(seed=1, steps=9, fault=fault, dropped=[2]).write(tmp_path / "after")
+    assert gpulens("compare", "before", "after", "--fail-over", 10).code == code
+    for view in ("ranks", "steps"):
+        rows = gpulens("compare", "before", "after", "--view", f"kernels.{view}", "--as", "json").json
+        assert not {"added", "removed"} & {row["status"] for row in rows}
+
+
 @pytest.mark.parametrize(("flags", "ranks", "kernels"), [((), 6, 5), (("--top", 1), 2, 1)])
 def test_report(gpulens, tmp_path, flags, ranks, kernels):
     ran = gpulens("kernels", Job(fault="slow GPU", culprit=3).write(tmp_path / "job"), *flags)
