@@ -92,9 +92,9 @@ def _aligned_numbers(values: Array, column: Column) -> Callable[[Any], str]:
         decimals = int(np.clip(3 - np.floor(np.log10(typical)), 0, 6))
 
     def write(value: Any) -> str:
-        if value == 0 or (10.0 ** (1 - decimals) <= abs(value) < 1e12):
+        if value == 0 or (10.0 ** (2 - decimals) <= abs(value) < 1e12):
             return f"{value + 0.0:,.{decimals}f}"
-        return f"{value:.2g}" if abs(value) < 1 else cell_text(value, column)
+        return f"{value:.3g}" if abs(value) < 100 else cell_text(value, column)
 
     return write
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ def summary(comparisons: Sequence[tuple[View, Table]]) -> Table:
     for view, table in comparisons:
         assert view.gate is not None
         rows = table.frame[table.frame["column"] == view.gate.column]
-        words = [rows[column.name].astype("str").fillna("") for column in view.columns if column.key]
+        words = [_key_text(rows[column.name], column) for column in view.columns if column.key]
         key = reduce(lambda left, right: (left + " " + right).str.strip(), words) if words else ""
         frames.append(rows.assign(view=table.name, key=key))
     frame = pd.concat(frames, ignore_index=True)
@@ -77,10 +78,20 @@ def summary(comparisons: Sequence[tuple[View, Table]]) -> Table:
     return Table("the comparison", frame, (RUN, *names, *_MEASURES), several_runs=frame["run"].nunique() > 1)
 
 
+def _key_text(values: "pd.Series[Any]", column: Column) -> "pd.Series[str]":
+    """A name speaks for itself; a number does not."""
+    label = "" if column.type.storage == "text" else f"{column.name}="
+    return (label + values.astype("str")).fillna("")
+
+
 def _side(data: Data, view: View) -> Table:
     rows = data.derived(view.comparable or view.rows)
-    # A view's comparable rows need not have all of its columns.
-    present = tuple(column for column in view.columns if column.name in rows or "*" in column.name)
+    # A view's comparable rows need not have all of its columns, and a count for each step is no whole number.
+    present = tuple(
+        replace(column, type=NUMBER) if _is_measure(column) else column
+        for column in view.columns
+        if column.name in rows or "*" in column.name
+    )
     return table_of(data.kind.name, replace(view, columns=present), rows)
 
 
@@ -133,7 +144,7 @@ def _compare_column(
         harm[in_both & np.isnan(new) & ~np.isnan(old) & worse.notna().to_numpy()] = np.inf
     noise, may_fail = _judged(before, after, gate) if gate else (np.zeros(len(old), bool),) * 2
     conditions = {
-        "same": change == 0,
+        "same": old == new,
         "noise": noise,
         "regressed": may_fail & (harm > (np.inf if fail_over is None else fail_over)),
         "worse": harm > 0,

@@ -200,6 +200,7 @@ class Explorer(Viewer):
         self.tell("")
 
     def _ask_how(self, sheet: Sheet, export: Export, complaint: str = "") -> None:
+        """Also after a failure, with its cause and the choices that were made."""
         rows = {
             "as shown": sheet.chosen,
             "unfiltered": replace(sheet.chosen, frame=Query(sort=sheet.table.sort).apply(sheet.whole).frame),

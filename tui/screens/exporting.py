@@ -118,9 +118,11 @@ class ExportDialog(Form):
         super().__init__("Export", "↓ ↑ move · ← → choose · Enter writes · Esc cancels")
         self._formats, self._tables, self._start, self._complaint = formats, list(rows.values()), start, complaint
         self._path = LineInput(str(first.path))
-        self._format = Choice([format.name for format in formats], formats.index(first.format))
+        self._format = Choice(
+            [format.name for format in formats], [format.name for format in formats].index(first.format.name)
+        )
         labels = [f"{name}: {len(table):,}" for name, table in rows.items()]
-        self._rows = Choice(labels, self._tables.index(first.table))
+        self._rows = Choice(labels, [len(table) for table in self._tables].index(len(first.table)))
 
     def compose(self) -> ComposeResult:
         with self._box:

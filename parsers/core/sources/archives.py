@@ -18,7 +18,17 @@ from parsers.core.monitor import Monitor
 from parsers.core.sources.source import Source, printable_name
 from parsers.core.sources.stream import BLOCK_BYTES, Stream
 
-_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+# What tarfile and zipfile raise for bad data; a bad offset is an OSError, and an encrypted member a RuntimeError.
+_ERRORS = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def is_archive(head: bytes) -> bool:
@@ -105,6 +115,11 @@ def _zip_entries(archive: Stream) -> Iterator[tuple[str, int, IO[bytes]]]:
     with archive.as_file() as path, zipfile.ZipFile(path) as bundle:
         for entry in bundle.infolist():
             archive.monitor.advance(entry.compress_size)
-            if not entry.is_dir():
-                with bundle.open(entry) as content:
+            if not entry.filename.endswith("/"):
+                try:
+                    content = bundle.open(entry)
+                except _ERRORS as error:
+                    archive.damage = archive.damage or f"its member {entry.filename!r} cannot be read ({error})"
+                    continue
+                with content:
                     yield entry.filename, entry.file_size, content

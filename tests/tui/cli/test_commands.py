@@ -26,7 +26,7 @@ def program(*arguments, **keywords):
 def test_every_format_holds_the_same_rows_in_full_precision(gpulens, write):
     log = write(scale_log())
     expected = parsers.load(log).table("scales.layers")[["layer", "count", "scale_cv"]]
-    readers = {"csv": lambda p: pd.read_csv(p, float_precision="round_trip"), "parquet": pd.read_parquet}
+    readers = {"csv": lambda p: pd.read_csv(p, converters={"scale_cv": float}), "parquet": pd.read_parquet}
     readers["json"] = lambda p: pd.DataFrame(json.loads(Path(p).read_text()))
     for suffix, read in readers.items():
         gpulens("export", "scales.layers", log, "-o", f"o.{suffix}", "--columns", "layer,count,scale_cv")
