@@ -165,7 +165,9 @@ def _judged(before: pd.DataFrame, after: pd.DataFrame, gate: Gate) -> tuple[Arra
     """Which changes are within noise, and which rows matter enough to fail the gate."""
     old, new = _values(before, gate.column), _values(after, gate.column)
     error = np.hypot(*(np.nan_to_num(_values(side, gate.error)) for side in (before, after)))
-    noise = np.abs(new - old) <= np.maximum(gate.noise, _STANDARD_ERRORS * error)
+    noise = np.abs(new - old) <= np.maximum(
+        gate.noise, np.maximum(gate.noise_share * np.abs(old), _STANDARD_ERRORS * error)
+    )
     share = np.fmax(np.abs(old) / np.nansum(np.abs(old)), np.abs(new) / np.nansum(np.abs(new)))
     may_fail = ~(share < gate.least_share)
     if gate.only:

@@ -26,6 +26,7 @@ from parsers.throughput import charts, collectives, layers, options, products
 from parsers.throughput.findings import findings
 from parsers.throughput.records import COLLECTIVE_TESTS, CONFIGURATIONS, MACHINE, PRODUCTS
 
+_NOISE = 0.02  # a benchmark's repeats differ by about this share
 _LINE = replace(LINE, hidden=True)
 _TFLOPS = Column("tflops", TFLOPS, "Throughput; for mamf-finder, the median over its iterations.", worse="lower")
 _SHAPE = Column("shape", TEXT, "The shape as the log prints it.")
@@ -66,7 +67,7 @@ GEMM = View(
     title="GEMM",
     empty="No mm, bmm or mamf-finder results here. The other views show layers and nccl-tests.",
     # Products shorter than this measure the launch and the timer.
-    gate=Gate("tflops", noise=1.0, only=lambda rows: rows["time_s"] >= 50e-6),
+    gate=Gate("tflops", noise=1.0, noise_share=_NOISE, only=lambda rows: rows["time_s"] >= 50e-6),
 )
 
 
@@ -101,7 +102,7 @@ TRANSFORMER = View(
     charts=(charts.layer_sweep, charts.layer_map, charts.operator_shares),
     drill=_into_configuration,
     empty="No transformer configurations here.",
-    gate=Gate("actual_tflops", noise=1.0),
+    gate=Gate("actual_tflops", noise=1.0, noise_share=_NOISE),
 )
 
 OPS = View(
@@ -122,7 +123,7 @@ OPS = View(
     charts=(charts.operator_shares, charts.operator_sweep),
     drill=to_source,
     empty="No operator timings here: only the Estimate part of a transformer log has them.",
-    gate=Gate("tflops", noise=1.0, only=lambda rows: rows["time_frac"] >= 0.02),
+    gate=Gate("tflops", noise=1.0, noise_share=_NOISE, only=lambda rows: rows["time_frac"] >= 0.02),
 )
 
 NCCL = View(
@@ -147,7 +148,7 @@ NCCL = View(
     drill=to_source,
     title="NCCL",
     empty="No nccl-tests rows here. A run that failed before its first row is under Tests.",
-    gate=Gate("busbw_gb_s", noise=0.1, only=lambda rows: rows["bytes"] >= 1 << 20),
+    gate=Gate("busbw_gb_s", noise=0.1, noise_share=_NOISE, only=lambda rows: rows["bytes"] >= 1 << 20),
 )
 
 
@@ -178,7 +179,7 @@ TESTS = View(
     charts=(charts.bandwidth_by_size,),
     drill=_into_test,
     empty="No nccl-tests runs here.",
-    gate=Gate("peak_busbw_gb_s", noise=0.1),
+    gate=Gate("peak_busbw_gb_s", noise=0.1, noise_share=_NOISE),
 )
 
 

@@ -27,6 +27,11 @@ class User:
         return "\n".join(self.lines)
 
     @property
+    def words(self):
+        """The screen without its line breaks and frames, which fall differently with each temporary path."""
+        return " ".join(self.screen.replace("│", " ").split())
+
+    @property
     def row(self):
         return self.explorer.table.sheet.table.row(self.explorer.place.row)
 
@@ -58,8 +63,8 @@ class User:
     async def settle(self):
         # Twice, since new rows can change the layout, which draws the chart again.
         for _ in range(2):
-            await self.until(lambda: self.explorer and self.explorer.is_mounted and not self.explorer.busy)
-            await self._pilot.pause(0)
+            await self.until(lambda: self.explorer and self.app.screen.is_mounted and not self.explorer.busy)
+            await self._pilot.pause()
 
 
 @asynccontextmanager

@@ -143,7 +143,7 @@ async def test_exports_never_overwrite(log, tmp_path):
         await user.press("x", "ctrl+u")
         await user.type("log.txt")
         await user.press("enter")
-        assert "exists already" in user.screen
+        assert "exists already" in user.words
     assert log.read_text() == scale_log(layers=40)
 
 
@@ -155,7 +155,7 @@ async def test_a_full_disk_gives_a_message_and_another_try(log, tmp_path, monkey
         with monkeypatch.context() as patch:
             patch.setattr("os.fsync", full)
             await user.press("e")
-        assert "no space left on device" in " ".join(line.strip("│ ") for line in user.lines)
+        assert "no space left on device" in user.words
         assert list(tmp_path.iterdir()) == [log]
         await user.press("ctrl+u")
         await user.type("one.md")

@@ -115,7 +115,7 @@ def distinct_labels(values: Sequence[float]) -> list[str]:
     for digits in range(4, 16):
         if len(set(labels)) == len(labels):
             break
-        labels = [f"{value:,.{digits}g}" for value in values]
+        labels = [f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:,.{digits}g}" for value in values]
     return labels
 
 

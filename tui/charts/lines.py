@@ -10,6 +10,7 @@ from tui.cells import short_paths
 from tui.charts.canvas import COLOURS, POINTS, Axis, Controls, Drawing, Plot, distinct_labels, legend, nothing
 
 _MOST_STRETCHES = 50
+_LEGEND = "⠶" + POINTS[1:]  # only one curve can have Braille's finer dots and still be told apart without colour
 
 
 def smoothed(values: Array, window: int) -> Array:
@@ -71,7 +72,7 @@ def draw(figure: Lines, width: int, height: int, controls: Controls) -> Drawing:
         # Backwards, so that the first series lies on top.
         for place, curve in reversed(list(enumerate(curves))):
             dense = sum(len(x) for x, _ in curve) > plot.columns
-            marker = "braille" if not several and (figure.joined or dense) else POINTS[place]
+            marker = "braille" if place == 0 and (figure.joined or dense) else POINTS[place]
             for x, y in curve:
                 xs, ys = x_axis.place(x) * (plot.columns - 1), y_axis.place(y) * (rows - 1)
                 if figure.joined:
@@ -82,7 +83,7 @@ def draw(figure: Lines, width: int, height: int, controls: Controls) -> Drawing:
                 stroke(xs[kept].tolist(), ys[kept].tolist(), marker=marker, color=COLOURS[place])
 
     names = short_paths(series.label for series in shown)
-    key = [legend([names[series.label] for series in shown], POINTS, width)] if several else []
+    key = [legend([names[series.label] for series in shown], _LEGEND, width)] if several else []
     notes = [
         f"by {figure.x_label}",
         "log" * log_y,

@@ -240,7 +240,7 @@ class Explorer(Viewer):
             return
         comparison = Comparison(subject, row["run"])
         try:
-            comparison.pairs(self.session.workspace.data(subject.kind))
+            comparison.other_runs(self.session.workspace.data(subject.kind))
         except GpulensError as error:
             self.tell(str(error))
             return

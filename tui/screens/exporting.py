@@ -134,9 +134,12 @@ class ExportDialog(Form):
         self.complain(self._complaint)
 
     def on_choice_changed(self) -> None:
+        chosen = self._formats[self._format.chosen]
         stem, dot, suffix = self._path.value.rpartition(".")
-        if any(dot + suffix == format.suffix for format in self._formats):
-            self._path.replace_all(stem + self._formats[self._format.chosen].suffix)
+        if stem.startswith("gpulens-"):
+            self._path.replace_all(str(fresh_path(self._tables[0], chosen)))
+        elif any(dot + suffix == format.suffix for format in self._formats):
+            self._path.replace_all(stem + chosen.suffix)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         for place, format in enumerate(self._formats):

@@ -95,14 +95,17 @@ class Comparison(Subject):
         return "; ".join(dict.fromkeys(text for pair in pairs for text in pair.differences_in_setup()))
 
     def command(self, session: Session, query: Query, row: Row | None) -> str:
-        runs = [row["run"]] if row else self._other_runs(session.workspace.data(self.kind))
+        runs = [row["run"]] if row else self.other_runs(session.workspace.data(self.kind))
         paths = map(_as_path, (self.baseline, runs[0]))
         return _shell(["gpulens", "compare", *paths, "--view", self.of.name, *_flags(session, query)])
 
     def pairs(self, data: Data) -> list[Pair]:
-        return [Pair(data.only(self.baseline), data.only(run)) for run in self._other_runs(data)]
+        """A run with nothing in this view is another sort of benchmark, and not one from which all was removed."""
+        others = [data.only(run) for run in self.other_runs(data)]
+        alike = [other for other in others if len(other.derived(self.of.view.rows))]
+        return [Pair(data.only(self.baseline), other) for other in alike or others]
 
-    def _other_runs(self, data: Data) -> list[str]:
+    def other_runs(self, data: Data) -> list[str]:
         runs = dict.fromkeys(data.runs.values())
         if self.baseline not in runs or len(runs) < 2:
             raise GpulensError("Comparing takes two runs of this kind. Open another with o.")

@@ -29,7 +29,7 @@ def tab_bar(current: str, filled: Collection[str], alarms: Mapping[str, int], wi
 def view_bar(labels: Sequence[str], current: str, width: int) -> Text:
     for separator in (" │ ", "│"):
         views = [Text(one_line(label), "bold underline" if label == current else "") for label in labels]
-        line = Text(" ") + Text(separator, "dim").join(views)
+        line = Text(" ") + Text.assemble((separator, "dim")).join(views)
         if line.cell_len <= width:
             break
     return line

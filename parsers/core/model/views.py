@@ -66,6 +66,7 @@ class Gate:
 
     column: str
     noise: float = 0.0  # a change smaller than this, in the column's unit, is no regression
+    noise_share: float = 0.0  # nor is one smaller than this share of the value before
     error: str | None = None  # a column of standard errors, declared or not: changes within three are noise
     least_share: float = 0.0  # rows below this share of the column's total are too small to matter
     only: Callable[[pd.DataFrame], pd.Series[bool]] | None = None  # the rows that may fail at all

@@ -1,0 +1,71 @@
+"""Draws the screenshots from the running app, on the demo: `python -m screenshots.draw`.
+
+It also writes each screen as text, which tests/tui/test_snapshots.py holds the app to.
+"""
+
+import asyncio
+import contextlib
+import io
+import re
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+
+from tests.tui.driver import exploring
+from tui.demo import OPTIONS, write_demo
+
+FOLDER = Path(__file__).parent
+SNAPSHOTS = FOLDER.parent / "tests/tui/snapshots"
+
+SMALL, WIDE = (80, 24), (150, 26)
+SCENES = {
+    "overview": ((120, 26), "jjjjjjj"),
+    "scales": (SMALL, "2"),
+    "tensors": ((110, 24), ["3", "!", "enter"]),
+    "training": ((110, 32), "4"),
+    "kernels": ((110, 26), "5!"),
+    "timeline": ((110, 22), "5vvvn"),
+    "throughput": (WIDE, "6"),
+    "compare": ((110, 28), "6Vb"),
+    "help": (SMALL, "?"),
+}
+
+_NORMAL = ["1c1f26", "f0707a", "8fd08a", "e6c071", "6cb0f5", "d08fe8", "5cc8d0", "d8dce4"]
+_RGB = [tuple(bytes.fromhex(colour)) for colour in _NORMAL]
+_THEME = TerminalTheme(_RGB[0], _RGB[7], _RGB)
+
+
+async def scene(name, demo):
+    """The screen as text and as SVG."""
+    size, keys = SCENES[name]
+    # From the demo's parent, so that no screen shows a path of the machine that drew it.
+    with contextlib.chdir(demo.parent):
+        async with exploring(demo.name, size=size, options=OPTIONS, label="generated") as user:
+            await user.press(*keys)
+            return user.screen + "\n", _svg(user.app)
+
+
+def _svg(app):
+    console = Console(
+        width=app.size.width, height=app.size.height, file=io.StringIO(), force_terminal=True, record=True
+    )
+    console.print(app.screen._compositor.render_update(full=True, screen_stack=app._background_screens, simplify=True))
+    svg = console.export_svg(title="gpulens demo", theme=_THEME, font_aspect_ratio=0.602, unique_id="screen")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    # Without the web font, so that opening a screenshot fetches nothing.
+    return re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL).replace("Fira Code", "DejaVu Sans Mono, Menlo")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        write_demo(demo := Path(scratch, "demo"))
+        for name in SCENES:
+            text, svg = asyncio.run(scene(name, demo))
+            (SNAPSHOTS / f"{name}.txt").write_text(text)
+            (FOLDER / f"{name}.svg").write_text(svg)
+
+
+if __name__ == "__main__":
+    main()
