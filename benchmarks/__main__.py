@@ -1,0 +1,84 @@
+"""Times gpulens, and prints Markdown tables: `python -m benchmarks [PART…]`. Run it on an idle machine."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import screen
+from benchmarks.processes import GPULENS, Bench
+
+HERE = Path(__file__).parent
+EXPORTS = {
+    "scales": ["scales.layers"],
+    "kernels": ["kernels.ranks"],
+    "throughput": ["throughput.gemm", "--top", "10"],
+    "training": ["training.metrics"],
+    "tensors": ["tensors.stats"],
+}
+
+
+def median(timings):
+    return statistics.median(timing.seconds for timing in timings)
+
+
+def peak(timings):
+    return f"{max(timing.megabytes for timing in timings):,.0f} MB"
+
+
+def exports(bench, kinds, repeats):
+    """Alternately, so that a machine that slows down slows both."""
+    yield "`gpulens export`", "gpulens", "Baseline", "Baseline ÷ gpulens", "Peak memory", "Baseline's", "Reopening"
+    for kind in kinds:
+        path = bench.workload(kind)
+        ours, again, theirs = [], [], []
+        for _ in range(repeats):
+            theirs.append(bench.timed(sys.executable, bench.scripts / "baselines.py", kind, path))
+            ours.append(bench.cold("export", *EXPORTS[kind], path))
+            again.append(bench.timed(GPULENS, "export", *EXPORTS[kind], path))
+        times = (f"{median(timings):.2f} s" for timings in (ours, theirs))
+        ratio = f"{median(theirs) / median(ours):.2f}"
+        yield f"`{' '.join(EXPORTS[kind])}`", *times, ratio, peak(ours), peak(theirs), f"{median(again):.2f} s"
+
+
+def growth(bench, kinds, repeats):
+    yield "Workload", "Once", "Ten times", "Ratio", "Peak memory at ten times"
+    for kind in kinds:
+        paths = [bench.workload(kind, scale) for scale in (1, 10)]
+        small, large = ([bench.cold("export", *EXPORTS[kind], path) for _ in range(repeats)] for path in paths)
+        yield (
+            kind,
+            f"{median(small):.2f} s",
+            f"{median(large):.1f} s",
+            f"{median(large) / median(small):.1f}",
+            peak(large),
+        )
+
+
+def jobs(bench, kinds, repeats):
+    yield "`gpulens check` of", "Time", "Peak memory", "Verdict"
+    for kind, name in (("one-trace", "one trace of 2 GB"), ("many-ranks", "1,024 ranks of 1 MB")):
+        timings = [bench.cold("check", bench.workload(kind, scripts=HERE)) for _ in range(repeats)]
+        yield name, f"{median(timings):.1f} s", peak(timings), timings[0].output.partition(" arrives")[0].strip()[:60]
+
+
+def on_screen(bench, kinds, repeats):
+    yield "On screen", "Measured"
+    yield from screen.measurements(bench, kinds)
+
+
+PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "screen": on_screen}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default exports")
+parser.add_argument("--kind", action="append", choices=EXPORTS)
+parser.add_argument("--repeats", type=int, default=5)
+parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "gpulens-bench"), help="keeps the inputs")
+parser.add_argument("--scripts", type=Path, default=HERE, help="a folder with another workloads.py and baselines.py")
+asked = parser.parse_args()
+for part in asked.parts or ["exports"]:
+    rows = PARTS[part](Bench(asked.work, asked.scripts.resolve()), asked.kind or list(EXPORTS), asked.repeats)
+    for number, row in enumerate(rows):
+        print(f"| {' | '.join(row)} |" + ("" if number else "\n" + "|---" * len(row) + "|"), flush=True)
+    print()

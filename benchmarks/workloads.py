@@ -1,0 +1,123 @@
+"""Large seeded inputs: `workloads.py KIND PATH [--scale FACTOR]`."""
+
+import argparse
+import json
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from isal import igzip
+
+EVENT = """  {{
+    "ph": "X", "cat": "{}", "name": "{}", "pid": 0, "tid": 7,
+    "ts": {:.3f}, "dur": {:.3f},
+    "args": {{
+      "External id": {id}, "correlation": {id}, "device": 0, "stream": 7, "Sequence number": {id},
+      "Input Dims": [[4096, 4096], [4096, 4096], []], "Input type": ["float", "float", "Scalar"]
+    }}
+  }},
+"""
+KERNELS_A_STEP = 200
+STEP_BYTES = 330_000
+
+
+def scales(path, scale, random):
+    """5 million records of 300 layers."""
+    layers = np.array([f"blocks.{n // 10}.linear_layer.{n % 10}" for n in range(300)])
+    levels = np.exp(random.normal(3, 0.8, len(layers)))
+    with path.open("w") as file:
+        for _ in range(round(scale * 5e6 / len(layers))):
+            for layer, amax in zip(
+                layers.tolist(), (levels * np.exp(random.normal(0, 0.2, 300))).tolist(), strict=True
+            ):
+                file.write(f"nvfp4\tdynamic\t{layer}\t{amax / 2688:f}\t{amax:f}\t(33440, 3072)\n")
+
+
+def throughput(path, scale, random):
+    """500,000 results of the cookbook's mm benchmark."""
+    count = round(scale * 500_000)
+    with path.open("w") as file:
+        for sizes, tflops in zip(
+            random.choice(range(64, 16384, 64), (count, 3)), random.uniform(200, 250, count), strict=True
+        ):
+            shape, seconds = "x".join(map(str, sizes)), sizes.prod() * 2 / tflops / 1e12
+            print(f"Elapsed time for {shape}: {seconds:.3f}", file=file)
+            print(f"Throughput (in TFLOP/s) for {shape}: {tflops:.3f}", "-" * 80, sep="\n", file=file)
+
+
+def training(path, scale, random):
+    """1 million NVLOG records."""
+    with path.open("w") as file:
+        for step in range(round(scale * 250_000)):
+            values = {
+                "train_iter_start": step,
+                "train_iteration_loss": 2 + 8 / (1 + step / 400) + random.normal(0, 0.02),
+                "train_iter_stop": step,
+                "train_iter_items/sec": random.normal(9000, 100),
+            }
+            for place, (tag, value) in enumerate(values.items()):
+                print(
+                    f":::NVLOGv0.2.2 net {1.7e9 + step / 2 + place / 10:.9f} (train.py:100) {tag}: {value}", file=file
+                )
+
+
+def tensors(path, scale, random):
+    """128 million bfloat16 values in a safetensors file."""
+    slabs, slab = round(scale * 128), (256, 4096)
+    entry = {"dtype": "BF16", "shape": [slabs * slab[0], slab[1]], "data_offsets": [0, slabs << 21]}
+    header = json.dumps({"weight": entry}).encode().ljust(248)
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for _ in range(slabs):
+            file.write(random.standard_normal(slab, np.float32).astype(ml_dtypes.bfloat16).tobytes())
+
+
+def job(folder, ranks, megabytes, random, straggler=None):
+    """Each rank computes, then all meet in an all-reduce. Most events are the CPU's, as in a real trace."""
+    folder.mkdir(parents=True, exist_ok=True)
+    phases = max(1, round(megabytes * 1e6 / STEP_BYTES)) * 10
+    compute = random.normal(1000, 10, (ranks, phases)) * np.where(np.arange(ranks) == straggler, 1.3, 1)[:, None]
+    ends = np.cumsum(compute.max(axis=0) + 100) + 1e6
+    for rank in range(ranks):
+        with igzip.open(folder / f"rank{rank}.pt.trace.json.gz", "wt", compresslevel=1) as file:
+            file.write(f'{{"distributedInfo": {{"rank": {rank}, "world_size": {ranks}}}, "traceEvents": [\n')
+            for phase, (start, end) in enumerate(zip([1e6, *ends], ends, strict=False)):
+                file.writelines(_phase(phase, start, start + compute[rank, phase], end))
+                if phase % 10 == 0:
+                    name, length = f"ProfilerStep#{phase // 10}", ends[phase + 9] - start
+                    file.write(EVENT.format("user_annotation", name, start, length, id=0))
+            file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
+
+
+def _phase(phase, start, arrival, end):
+    count = KERNELS_A_STEP // 10
+    each = (arrival - start) / (count - 1)
+    for n in range(count):
+        at, id = start + n * each, phase * count + n + 1
+        last = n == count - 1
+        name = (
+            "ncclDevKernel_AllReduce_Sum_f32_RING_LL" if last else f"void at::native::gemm_kernel<float, {n}>(Params)"
+        )
+        for operator in ("aten::linear", "aten::t", "aten::matmul", "aten::mm"):
+            yield EVENT.format("cpu_op", operator, at + 1, 8, id=id)
+        yield EVENT.format("cuda_runtime", "cudaLaunchKernel", at + 2, 4, id=id)
+        yield EVENT.format("kernel", name, at, end - at if last else each, id=id)
+
+
+WRITERS = {
+    "scales": scales,
+    "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),
+    "throughput": throughput,
+    "training": training,
+    "tensors": tensors,
+    "one-trace": lambda path, scale, random: job(path, 1, 2000 * scale, random),
+    "many-ranks": lambda path, scale, random: job(path, 1024, scale, random, straggler=777),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=WRITERS)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--scale", type=float, default=1)
+    asked = parser.parse_args()
+    WRITERS[asked.kind](asked.path, asked.scale, np.random.default_rng(1))
