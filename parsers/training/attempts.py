@@ -19,8 +19,8 @@ def restarts(log: Log, curve: Curve) -> Array:
         return back
     launched = any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), curve.line[back], curve.line[back + 1])
     gap_s = np.diff(curve.time_s)
-    # A rank whose output was held in a buffer is behind in time too. A true restart takes time.
-    doubtful = gap_s[back] <= 0
+    # Ranks whose output is held in buffers fall behind again and again, and in time too. A true restart takes time.
+    doubtful = (gap_s[back] <= 0) & (len(back) > 1)
     if np.count_nonzero(advance <= 0) >= max(3, _MINGLED_SHARE * len(advance)):
         usual_s = np.median(gap_s[advance > 0]) if (advance > 0).any() else np.nan
         doubtful |= (-advance[back] <= 2 * curve.interval) & ~(gap_s[back] > 5 * usual_s)
@@ -46,6 +46,9 @@ def relaunches(log: Log) -> Array:
         return np.zeros(0, int)
     launches = log.events_of(Event.LAUNCH)["line"].to_numpy()
     launches = launches[launches > lead.line[0]]
+    # Once a run has ended, a checkpoint is loaded to be evaluated.
+    ends = log.events_of(Event.END)["line"].to_numpy()
+    launches = launches[launches < ends[ends >= lead.line[-1]].min(initial=np.iinfo(ends.dtype).max)]
     lines = np.sort(np.concatenate([launches, lead.line[restarts(log, lead)]]))
     # Of several signs of the same launch, the first.
     _, first = np.unique(np.searchsorted(lead.line, lines), return_index=True)

@@ -14,9 +14,6 @@ from parsers.training import names
 from parsers.training.curves import Curve, EpochStarts
 from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level, Note
 
-# A smaller time is not from the calendar but from a stopwatch, which was started with the run.
-EARLIEST_DATE = 1e8
-
 
 def logs(data: Data) -> dict[str, "Log"]:
     return {part.source.name: Log(part, Data(data.kind, [part], data.options)) for part in data.parts}
@@ -55,14 +52,11 @@ class Log:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        points = self.data.records(POINTS, *POINTS.schema.names)
-        points = _without_constant_settings(points)
-        changes: dict[str, object] = {"metric": _final_names(points)}
+        points = _without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
+        points["metric"] = _final_names(points)
         if self._has_one_writer:
-            changes["worker"] = np.int32(0)
-        if self.notes(Note.OUT_OF_ORDER):
-            changes |= {"step": np.nan, "time_s": np.nan}
-        return points.assign(**changes)  # type: ignore[arg-type]
+            points["worker"] = np.int32(0)
+        return points.assign(step=np.nan, time_s=np.nan) if self.notes(Note.OUT_OF_ORDER) else points
 
     @cached_property
     def time_span(self) -> tuple[float, float]:
@@ -72,10 +66,7 @@ class Log:
             line, time_s = records["line"].to_numpy(), records["time_s"].to_numpy()
             known = np.flatnonzero(~np.isnan(time_s))
             stamps += [(line[at], time_s[at]) for at in (*known[:1], *known[-1:])]
-        if not stamps:
-            return np.nan, np.nan
-        first, last = float(min(stamps)[1]), float(max(stamps)[1])
-        return first if first >= EARLIEST_DATE else 0.0, last
+        return (float(min(stamps)[1]), float(max(stamps)[1])) if stamps else (np.nan, np.nan)
 
     @cached_property
     def curves(self) -> list[Curve]:
@@ -152,6 +143,6 @@ def _final_names(points: pd.DataFrame) -> pd.Categorical:
 
 def _training_loss(pairs: list[tuple[str, Level]]) -> tuple[str, Level] | None:
     for wanted in (Level.STEP, Level.EPOCH):
-        if name := names.best_of((name for name, level in pairs if level == wanted), names.TRAINING_LOSSES):
+        if name := names.training_loss([name for name, level in pairs if level == wanted]):
             return name, wanted
     return None

@@ -10,7 +10,7 @@ NAN_ITERATIONS = "number of nan iterations"  # Megatron's
 _REMEMBERED = 4096  # answers, since readers ask about the same few names on every line
 
 # In each list, the earlier pattern is the better choice.
-TRAINING_LOSSES = (
+_TRAINING_LOSSES = (
     r"loss",
     r"lm[ _]loss",
     r"train(?:ing)?[ _./](?:iteration_|lm[ _]|total_)?loss(?:_step)?",
@@ -33,17 +33,24 @@ THROUGHPUTS = (
 
 _EVALUATION = re.compile(r"(?:^|[ _./])(?:eval|val|valid|validate|validation|test)(?:$|[ _./])|loss value|ppl", re.I)
 _LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn))|perplexity|ppl", re.I)
+_SIDE_LOSS = re.compile(r"aux|balanc|z[ _]loss|final|best|min|max|perplexity", re.I)
 _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)
 _SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
 _COST = re.compile(r"time per iteration|(?:iter|step)_time|(?<![a-z])[wc]er(?![a-z])", re.I)
 _HYPERPARAMETER = re.compile(
-    r"^(?:args|opt|input|model|preproc|submission)_|_hp_|^eval_(?:target|size|offset|samples)$|target|threshold"
+    r"^(?:args|opt|input|model|preproc|submission)_|_hp_|^eval_(?:target|size|offset|samples)$|target|threshold|seed"
 )
 
 
 def best_of(names: Iterable[str], patterns: tuple[str, ...]) -> str | None:
     choices = list(names)
     return next((name for pattern in patterns for name in choices if re.fullmatch(pattern, name, re.I)), None)
+
+
+def training_loss(names: list[str]) -> str | None:
+    """One of the usual names, or else the only loss that could be it."""
+    possible = [name for name in names if is_loss(name) and not is_evaluation(name) and not _SIDE_LOSS.search(name)]
+    return best_of(names, _TRAINING_LOSSES) or (possible[0] if len(possible) == 1 else None)
 
 
 @lru_cache(_REMEMBERED)

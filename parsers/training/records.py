@@ -50,6 +50,9 @@ class Cause(StrEnum):
     CANCELLED = "cancelled"
 
 
+GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
+
+
 class Note(StrEnum):
     """What a reader knows about a file as a whole."""
 

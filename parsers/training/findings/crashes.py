@@ -42,7 +42,7 @@ def crashes(log: Log) -> Iterator[Finding]:
 
 def _death(log: Log, ending: Ending, relaunched: bool) -> Finding:
     cause = Cause(ending.fatal["name"].iloc[0])
-    if ending.after_training:
+    if ending.declared:
         severity: Severity = "info" if cause in (Cause.EXIT, Cause.CANCELLED) else "warning"
         return _finding(severity, log, ending.fatal, "Training had ended by then: check that its result was saved.")
     severity = "warning" if cause == Cause.CANCELLED else "error"

@@ -9,8 +9,11 @@ from parsers.core.words import counted
 from parsers.training.attempts import any_between, restarts
 from parsers.training.curves import Curve
 from parsers.training.findings.wording import at_point, time_span
-from parsers.training.logs import EARLIEST_DATE, Log
+from parsers.training.logs import Log
 from parsers.training.records import Event
+
+# A smaller time is not from the calendar but from a stopwatch, which stood still while the job was down.
+_EARLIEST_DATE = 1e8
 
 
 def lost_work(log: Log) -> Iterator[Finding]:
@@ -36,7 +39,7 @@ def _cost(lead: Curve, first: int, index: int) -> str:
     advance, took_s = np.diff(lead.position[first:index]), np.diff(lead.time_s[first:index])
     timed = (advance > 0) & (took_s > 0)
     lost_s = lost * np.median(took_s[timed] / advance[timed]) if timed.any() else 0
-    down_s = lead.time_s[index] - lead.time_s[index - 1] if lead.time_s[index] >= EARLIEST_DATE else 0
+    down_s = lead.time_s[index] - lead.time_s[index - 1] if lead.time_s[index] >= _EARLIEST_DATE else 0
     return (
         f"{work} lost"
         + (f", about {time_span(lost_s)} of work" if lost_s > 0 else "")

@@ -19,7 +19,8 @@ _LEVEL_POINTS = 15
 _NOISE_POINTS = 100
 _LEAST_HISTORY = 5
 _LEAST_RISE = np.log(1.15)
-_LEAST_DEVIATIONS, _MOST_DEVIATIONS = 8, 40
+_LEAST_DEVIATIONS = 8
+_CERTAIN_RISE, _CERTAIN_DEVIATIONS = np.log(1.8), 15
 _TIMES_THE_DEEPEST_DIP = 2.5
 _EPISODE_POINTS = 50
 _LARGEST_LOSS = 1e300  # so that differences stay finite
@@ -97,10 +98,9 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
     noise = np.maximum(noise / _QUARTILE_OF_CHANGE, 1e-3)
     # Noise with heavy tails also dips far below the curve on both sides, which a spike never does.
     dips = (np.fmin(level, leading(height, _LEVEL_POINTS)) - height) / noise
-    deviations = np.clip(
-        _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0), _LEAST_DEVIATIONS, _MOST_DEVIATIONS
-    )
-    high = np.flatnonzero(rise > np.maximum(_LEAST_RISE, deviations * noise))
+    deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0))
+    beyond_doubt = np.maximum(_CERTAIN_RISE, _CERTAIN_DEVIATIONS * noise)
+    high = np.flatnonzero(rise > np.minimum(deviations * noise, beyond_doubt).clip(_LEAST_RISE))
     next_allowed = _LEAST_HISTORY
     for onset in high.tolist():
         if onset >= next_allowed:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, PREFIX, Chunk
+from parsers.core.reading.lines import Chunk
 from parsers.training.reading.dllogger_steps import PARAMETER, STEP_WORDS, announce, locate
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import STAMP, MalformedError, last_stamp, leading_number
+from parsers.training.reading.prefixes import without_prefix
+from parsers.training.reading.values import NUMBER, STAMP, MalformedError, last_stamp, leading_number
 from parsers.training.records import Level
 
 _HEADING = re.compile(rf"DLLL?\s+(?P<stamp>{STAMP})\S*\s+-\s*")
@@ -17,8 +18,7 @@ _STEP = re.compile(
     rf"{PARAMETER}|[(\[](?P<tuple>[^()\[\]]*)[)\]]|(?:{_WORDY_STEP}[ |]*)+|\d+(?:\.\d+)?(?= )|Summary:?|", re.IGNORECASE
 )
 _VALUE_THEN_NAME = re.compile(r"(?P<value>\S+(?: \([^()]*\))?)(?: \S+(?= \S))? (?P<name>.+)")
-_CELL = re.compile(rf"(?P<name>.*?)\s*(?<!\S)(?P<value>{NUMBER})(?:\s+(?P<unit>\S+).*)?")
-_PREFIX = re.compile(PREFIX)
+_CELL = re.compile(rf"(?P<name>.*?)(?<!\S)(?P<value>{NUMBER})(?:\s+(?P<unit>\S+).*)?")
 _MOST_CONTINUED_LINES = 200
 
 
@@ -71,7 +71,7 @@ class DlloggerStdout(LineReader):
             if line - first > _MOST_CONTINUED_LINES:
                 self._close_settings(entries)
             else:
-                self._continue_settings(first, f"{so_far} {_PREFIX.sub('', text, count=1).strip()}", entries)
+                self._continue_settings(first, f"{so_far} {without_prefix(text).strip()}", entries)
 
     def _continue_settings(self, line: int, text: str, entries: Entries) -> None:
         """A value such as a printed model spans lines, and shows it by its open brackets."""
@@ -105,7 +105,7 @@ def _cells(at: Place, text: str) -> Iterator[tuple[str, str]]:
     stage = ""
     for cell in text.split("|") if "|" in text else ():
         if found := _CELL.fullmatch(cell.strip()):
-            if name := found["name"] or found["unit"]:
+            if name := found["name"].strip() or found["unit"]:
                 yield f"{stage} {name}".strip(), found["value"]
         elif cell.strip() and not any(map(str.isdigit, cell)):
             stage, at.level = cell.strip(), Level.EPOCH

@@ -5,9 +5,10 @@ import re
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import PREFIX, Chunk
 from parsers.core.reading.reader import TextReader
-from parsers.training.reading.entries import Entries, Place, rank_in
+from parsers.training.reading.entries import Entries, Place
+from parsers.training.reading.prefixes import rank_in, without_prefix
 from parsers.training.reading.values import storable
-from parsers.training.records import Cause, Event, Outcome
+from parsers.training.records import GPU_CAUSES, Cause, Event, Outcome
 
 # An error begins its line, or follows a progress bar. Elsewhere it is quoted: in a warning, in prose, in code.
 _START = rf"(?:^{PREFIX}\s*|(?:/s|/it)\])"
@@ -49,9 +50,7 @@ _ANNOUNCEMENTS = {
     ),
 }
 _FAULT_PATTERNS = {cause: re.compile(pattern) for cause, pattern in _FAULTS.items()}
-_GPU_FAULTS = (Cause.OUT_OF_MEMORY, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
 _RANK_IN_MESSAGE = re.compile(r"\bRank (\d{1,7})\]|\btask (\d{1,7}):|process rank (\d{1,7})\b", re.ASCII)
-_PREFIX = re.compile(PREFIX)
 _LONGEST_EXAMINED = 1_000
 _LONGEST_QUOTE = 300
 
@@ -99,6 +98,6 @@ class JobOutput(TextReader):
         named = _RANK_IN_MESSAGE.search(text)
         # A rank in NCCL's message may count within a group, so torch's own label goes first.
         rank = writer if "[rank" in text or not named else int(named[named.lastindex or 0])
-        quote = storable(_PREFIX.sub("", text, count=1).strip(), _LONGEST_QUOTE)
+        quote = storable(without_prefix(text).strip(), _LONGEST_QUOTE)
         entries.event(Place(line), Event.FAULT, cause, rank=rank, text=quote)
-        self._gpu_faults += cause in _GPU_FAULTS
+        self._gpu_faults += cause in GPU_CAUSES

@@ -3,8 +3,9 @@
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import PREFIX, Chunk
 from parsers.core.reading.reader import TextReader
-from parsers.training.reading.entries import Entries, Place, rank_in
+from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, is_of_training
+from parsers.training.reading.prefixes import rank_in
 from parsers.training.reading.values import MalformedError, flattened, has_json_object, json_at
 
 

@@ -9,6 +9,7 @@ from parsers.core.reading.lines import PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
+from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.values import MalformedError, as_step, last_stamp, leading_number
 from parsers.training.records import Event, Level, Outcome
 
@@ -63,8 +64,8 @@ class Megatron(LineReader):
         if heading["step"]:
             at.step = as_step(heading["step"])
             fields = self._with_true_loss(at, fields)
-            # GPT-NeoX writes its speed before the iteration.
-            fields |= _fields(f"|{lead.rpartition(']')[2]}") if lead.rstrip().endswith("|") else {}
+            if lead.rstrip().endswith("|"):  # GPT-NeoX writes its speed before the iteration
+                fields |= _fields(f"|{without_prefix(lead).rpartition(']')[2]}")
             entries.batch.records += 1
         else:
             step = re.search(r"iteration\s+(\d+)", heading["occasion"])
@@ -90,7 +91,7 @@ class Megatron(LineReader):
         skipped = fields.get(_SKIPPED, 0)
         all_skipped = skipped > 0 and not skipped < habits.interval
         if habits.loss not in fields:
-            habits.loss = names.best_of(fields, names.TRAINING_LOSSES) or habits.loss
+            habits.loss = names.training_loss(list(fields)) or habits.loss
         if habits.loss in fields:
             habits.last_field = next(reversed(fields))
         if all_skipped:

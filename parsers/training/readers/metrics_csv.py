@@ -2,19 +2,25 @@
 
 import csv
 import re
+import unicodedata
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import PREFIX, Chunk
+from parsers.core.reading.lines import Chunk
 from parsers.core.reading.reader import TextReader
+from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.last_resort import add_row, is_of_training
-from parsers.training.reading.values import MalformedError, number_of
+from parsers.training.reading.last_resort import add_row, is_of_training, role_of
+from parsers.training.reading.prefixes import without_prefix
+from parsers.training.reading.values import STAMP, MalformedError, number_of
 
 _SEPARATORS = "\t;,"
 _HEADER_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_PREFIX = re.compile(PREFIX)
+_THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+_BLANKS = ("", "-", "na", "n/a", "none", "null")
+_SPREADSHEET_DAYS = (36_526, 73_050)  # the years 2000 to 2100
 
 
 class MetricsCsv(TextReader):
@@ -26,11 +32,14 @@ class MetricsCsv(TextReader):
         super().__init__(name)
         self._header: list[str] = []
         self._separator = ","
+        self._numeric: set[str] = set()  # columns that have held a number
+        self._decimal_commas = False
+        self._dates_lost = False
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         with Entries(batch) as entries:
             for line, whole in chunk.lines.matching(f"[{_SEPARATORS}]"):
-                text = _PREFIX.sub("", whole, count=1)
+                text = without_prefix(whole)
                 try:
                     if not self._took_header(text) and self._header:
                         self._read_row(line, text, entries)
@@ -55,21 +64,51 @@ class MetricsCsv(TextReader):
         return True
 
     def _read_row(self, line: int, text: str, entries: Entries) -> None:
-        cells = [self._plain(cell) for cell in _cells(text, self._separator)]
+        cells = _cells(unicodedata.normalize("NFKC", text), self._separator)
+        self._decimal_commas |= self._separator == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells))
+        cells = list(map(self._plain, cells))
         if all(number_of(cell) is None for cell in cells) or text.startswith("#"):
             return
         if len(cells) < len(self._header) or any(cells[len(self._header) :]):
             raise MalformedError(f"has {len(cells)} fields, and the header has {len(self._header)}")
-        add_row(Place(line), {name: cell for name, cell in zip(self._header, cells, strict=False) if name}, entries)
+        row = {}
+        for name, cell in zip(self._header, cells, strict=False):
+            if name and cell.lower() not in _BLANKS and self._is_readable(line, name, cell, entries.batch):
+                row[name] = cell
+        add_row(Place(line), row, entries)
+
+    def _is_readable(self, line: int, name: str, cell: str, batch: Batch) -> bool:
+        number, role = number_of(cell), role_of(name)
+        if role == "time" and name not in self._numeric and _is_spreadsheet_date(name, cell):
+            if not self._dates_lost:
+                batch.report(line, f"{name} is left out: write it as 2026-03-02 09:00:00, or in Unix seconds", cell)
+            self._dates_lost = True
+            return False
+        if number is not None:
+            self._numeric.add(name)
+        elif role != "time" and (name in self._numeric or role in ("step", "epoch") or names.is_measured(name)):
+            batch.report(line, f"{name} is not a number; the rest of the row was read", cell)
+            return False
+        return True
 
     def _plain(self, cell: str) -> str:
         """Where semicolons part the fields, a comma is the decimal mark."""
+        cell = _THOUSANDS_SPACE.sub("", cell)
         decimal, grouped = _DECIMAL_COMMA.fullmatch(cell), _THOUSANDS.fullmatch(cell)
         if decimal and grouped and self._separator == "\t":
             raise MalformedError(f"cannot tell whether the comma in {cell} is a decimal mark; save it with a point")
-        if decimal and (self._separator == ";" or not grouped):
+        if (decimal and (self._separator == ";" or not grouped)) or (
+            self._decimal_commas and _THOUSANDS_POINTS.fullmatch(cell)
+        ):
             return cell.replace(".", "").replace(",", ".")
         return cell.replace(",", "") if grouped else cell
+
+
+def _is_spreadsheet_date(name: str, cell: str) -> bool:
+    """As a spreadsheet saves one: 03/02/2026, which is two dates, or a count of days."""
+    if (number := number_of(cell)) is None:
+        return not re.search(STAMP, cell)
+    return bool(re.search("date|stamp", name, re.I)) and _SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1]
 
 
 def _cells(text: str, separator: str) -> list[str]:

@@ -5,11 +5,11 @@ from abc import abstractmethod
 from math import inf, isnan, nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMBER
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
 from parsers.training.reading.values import (
+    NUMBER,
     MalformedError,
     as_epoch,
     as_step,
@@ -27,8 +27,8 @@ _V06_RECORD = re.compile(rf":::MLL\s+(?P<time>{NUMBER})\s+(?P<key>[^\s:]+):\s*(?
 class _Mlperf(LineReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._epochs: dict[int, float] = {}
-        self._open_blocks: dict[tuple[int, str], dict[str, int]] = {}
+        self._epoch = nan
+        self._open_blocks: dict[str, dict[str, int]] = {}
 
     @abstractmethod
     def decode(self, body: str) -> tuple[float | None, str, dict[str, Any]]:
@@ -53,11 +53,12 @@ class _Mlperf(LineReader):
 
     def _read_edge(self, at: Place, name: str, edge: str, metadata: dict[str, Any], entries: Entries) -> None:
         """Blocks overlap, so a stop belongs to the start with its epoch, or else to the oldest."""
-        opened = self._open_blocks.setdefault((at.worker, name), {})
+        at.worker = 0  # every rank may announce a block that only one closes
+        opened = self._open_blocks.setdefault(name, {})
         if edge == Event.START:
             entries.event(at, Event.START, name, block=opened.setdefault(str(at.epoch), at.line))
             if name == "epoch":
-                self._epochs[at.worker] = at.epoch
+                self._epoch = at.epoch
         else:
             label = str(at.epoch) if str(at.epoch) in opened else next(iter(opened), "")
             entries.event(at, Event.STOP, name, block=opened.pop(label, None))
@@ -68,7 +69,7 @@ class _Mlperf(LineReader):
     def _read_value(self, at: Place, key: str, value: object, entries: Entries) -> None:
         positioned = not (isnan(at.epoch) and isnan(at.step))
         if isnan(at.epoch):
-            at.epoch = self._epochs.get(at.worker, nan)
+            at.epoch = self._epoch
         for name, leaf in flattened(key, value, lists=names.is_measured(key)):
             measured = positioned or names.is_measured(name) or key == "tracked_stats"
             at.level = Level.STEP if measured else Level.SETTING

@@ -2,12 +2,12 @@
 
 import re
 
-from parsers.core.reading.lines import NUMBER, PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, role_of
 from parsers.training.reading.line_reader import INTERRUPTED, LineReader
-from parsers.training.reading.values import STAMP, last_stamp, leading_number
+from parsers.training.reading.prefixes import without_prefix
+from parsers.training.reading.values import NUMBER, STAMP, last_stamp, leading_number
 
 _POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)[\s:=\[]*\d"
 _PAIR = re.compile(
@@ -18,7 +18,6 @@ _PAIR = re.compile(
 _STAGE = re.compile(r"(?i:\b(eval|val|valid|validation|test))[\s:|\]-]*$")
 _BARE_NAMES = ("lr", "learning rate", "grad norm", "grad_norm", "norm", "time")
 _STAMP = re.compile(STAMP)
-_PREFIX = re.compile(PREFIX)
 
 
 class NamedNumbers(LineReader):
@@ -32,7 +31,7 @@ class NamedNumbers(LineReader):
         return False
 
     def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
-        heading = _PREFIX.sub("", lead, count=1)
+        heading = without_prefix(lead)
         if heading.lstrip().startswith("{"):
             return
         rows: list[dict[str, object]] = [{}]

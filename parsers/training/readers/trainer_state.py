@@ -15,7 +15,7 @@ from parsers.training.records import Event, Outcome
 
 _HISTORY = r'"log_history"\s*:\s*\['
 _NEXT_ITEM = re.compile(r"[\s,]*")
-_AFTER_DAMAGE = re.compile(r"\}\s*(?:,\s*(?=\{)|(?=\]))")
+_AFTER_DAMAGE = re.compile(r"\}\s*(?:,\s*)?(?=[{\]])")
 _CUT = "ends before its JSON does; the entries up to there were read. Is it still being written?"
 
 

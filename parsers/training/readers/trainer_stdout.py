@@ -5,11 +5,12 @@ from math import isnan, nan
 from typing import NamedTuple
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, PREFIX, Chunk
+from parsers.core.reading.lines import Chunk
 from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
+from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import as_epoch, number_of
+from parsers.training.reading.values import NUMBER, as_epoch, number_of
 from parsers.training.records import Event, Note
 
 _ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMBER}|\{{)"
@@ -25,7 +26,6 @@ _PAIR = re.compile(r"'([^']+)':\s*(?:np\.float\d+\(|tensor\(|')?([^,'{}()]*)(?=[
 # Other bars have a description: `Map:  40%|`, `Loading checkpoint shards: 100%|`.
 _DESCRIBED = re.compile(r"[A-Za-z)]:\s+\d*$")
 _CODE = re.compile(r"""(?:[=(\["`]|return)\s*$""")
-_PREFIX = re.compile(PREFIX)
 _TOLERATED_STALE_SHARE = 0.2
 
 
@@ -58,7 +58,7 @@ class TrainerStdout(TextReader):
                         self._read_setting(line, item["key"], item["value"].replace(",", ""), entries)
                     elif item["entry"] and not _CODE.search(before):
                         self._read_entry(line, item["entry"], entries)
-                    elif item["done"] and not _DESCRIBED.search(_PREFIX.sub("", before, count=1)):
+                    elif item["done"] and not _DESCRIBED.search(without_prefix(before)):
                         bar = _Bar(int(item["done"]), int(item["total"]), _seconds(item["clock"]))
                         self._read_bar(line, bar, entries)
         return False
@@ -98,6 +98,8 @@ class TrainerStdout(TextReader):
         elif "epoch" in entry or any(name.endswith("_runtime") for name in entry):
             bar = self._bar_of_loss(as_epoch(entry.get("epoch"))) if "loss" in entry else self._training
             at = Place(line, step=bar.done, time_s=self._earlier_s + bar.elapsed_s) if bar else Place(line)
+            if bar and not entries.batch.records:
+                entries.event(Place(line, time_s=0), Event.LAUNCH)  # so that time counts from the bar's start
             add_entry(at, entry, entries)
 
     def _bar_of_loss(self, epoch: float) -> _Bar | None:

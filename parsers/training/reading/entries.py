@@ -1,7 +1,6 @@
 """Collects records one by one, for the readers that work line by line."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isnan, nan
@@ -13,26 +12,6 @@ from parsers.training.reading.values import flattened, number_of, storable
 from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level
 
 IMPOSSIBLE_TIME = "the time stamp is impossible; the record is kept without it"
-
-# Launchers' labels, the most telling first: torchrun's global rank, mpirun's, srun's, MPICH's, torchrun's local one.
-_RANK_LABELS = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        r"\[rank(\d{1,7})\]:",
-        r"\[\d+, ?(\d{1,7})\] ?<std",
-        r"^\s*(\d{1,7}):\s",
-        r"^\[(\d{1,7})\] ",
-        r"\[default(\d{1,7})\]:",
-    )
-]
-_ANY_RANK_LABEL = re.compile("|".join(label.pattern for label in _RANK_LABELS), re.ASCII)
-
-
-def rank_in(lead: str) -> int | None:
-    """The rank that a launcher wrote before a line."""
-    if not _ANY_RANK_LABEL.search(lead):
-        return None
-    return next(int(found[1]) for label in _RANK_LABELS if (found := label.search(lead)))
 
 
 def is_possible(time_s: Any) -> Any:

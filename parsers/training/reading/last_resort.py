@@ -15,7 +15,7 @@ DETAIL = "no specific reader knows this file, so the last-resort reader took its
 _ROLES = {
     "step": r"(?:train(?:er)?[/_])?(?:global[_ ]?|current_|_)?(?:steps?|iter(?:ation)?)",
     "epoch": r"(?:train[/_])?epoch",
-    "time": r"_?timestamp|wall[_ ]?time|date_?time|_runtime|time_s|elapsed(?:_s|_time)?|time",
+    "time": r"_?timestamp|wall[_ ]?time|date_?time|_runtime|time_s|time",
     "worker": r"rank|worker",
     "stage": r"mode|split|phase|stage",
     "metric": r"metric|tag|key|name",

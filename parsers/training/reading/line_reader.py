@@ -9,12 +9,12 @@ from typing import ClassVar, NamedTuple
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import Chunk
 from parsers.core.reading.reader import TextReader
-from parsers.training.reading.entries import Entries, Place, rank_in
+from parsers.training.reading.entries import Entries, Place
+from parsers.training.reading.prefixes import LONGEST_LEAD, rank_in
 from parsers.training.reading.values import MalformedError
 
 INTERRUPTED = "another record was written into this one, so its end may be missing"
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
-_LONGEST_LEAD = 300
 
 
 class Piece(NamedTuple):
@@ -30,7 +30,7 @@ def pieces(text: str, token: re.Pattern[str]) -> Iterator[Piece]:
     starts = [found.start() for found in token.finditer(text)]
     if not starts:
         return
-    lead = text[max(0, starts[0] - _LONGEST_LEAD) : starts[0]]
+    lead = text[max(0, starts[0] - LONGEST_LEAD) : starts[0]]
     shape = lead.translate(_AS_ZEROS)
     for start, end in pairwise(starts):
         between = text[start:end]

@@ -205,7 +205,7 @@ class TestCrashes:
 
     def test_a_traceback_that_training_survives(self, run):
         steps = steady(9)
-        log = run(*steps[:3], *TRACEBACK, "OSError: no route", *steps[3:])
+        log = run(*steps[:8], *TRACEBACK, "OSError: no route", steps[8])
         assert (log.verdicts, log.run["status"]) == ([("info", "crash", "exception")], "unfinished")
 
     def test_steps_flushed_after_the_traceback(self, run):
@@ -218,9 +218,17 @@ class TestCrashes:
         log = run(*steady(5), *TRACEBACK, "OSError: disk", *again)
         assert (log.verdicts, log.run["status"]) == ([("error", "crash", "exception")], "success")
 
+    def test_a_checkpoint_loaded_after_the_end_is_no_relaunch(self, run):
+        assert run(*steady(5), "INFO - Training completed", "Resuming from best.pt").run["status"] == "success"
+
     def test_an_error_after_the_end(self, run):
         log = run(*steady(5), "INFO - Training completed", *TRACEBACK, "OSError: disk")
         assert (log.verdicts, log.run["status"]) == ([("warning", "crash", "exception")], "success")
+
+    def test_a_gpus_error_is_told_even_from_a_file_without_steps(self, read):
+        log = read(*TRACEBACK, "[rank1]: torch.OutOfMemoryError: CUDA out of memory.")
+        assert (log.verdicts, log.run["status"]) == ([("error", "crash", "out of memory")], "crashed")
+        assert all(getattr(log, view).empty for view in ("metrics", "epochs", "phases", "settings", "points"))
 
     def test_what_only_looks_like_one(self, run):
         lines = (

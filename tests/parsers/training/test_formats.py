@@ -93,6 +93,11 @@ class TestMlperf:
         log = read(*(mllog_line(START + at, f"block_{edge}", first_epoch_num=epoch) for at, edge, epoch in edges))
         assert log.phases[["count", "total_s", "open"]].values.tolist() == [[3, 39, 1]]
 
+    def test_ranks_share_their_blocks(self, read):
+        lines = [f"{rank}: {mllog_line(START + rank, 'init_start')}" for rank in range(3)]
+        log = read(*lines, f"0: {mllog_line(START + 9, 'init_stop')}")
+        assert log.phases[["count", "total_s", "open"]].values.tolist() == [[1, 9, 0]]
+
     def test_shapes_of_an_accuracy(self, read):
         values = ["0.25", [0.5], [0.6, 0.7], {"BBOX": 0.3}]
         log = read(*(mllog_line(START, "eval_accuracy", value, epoch_num=-1, step_num=4) for value in values))
@@ -187,6 +192,9 @@ class TestMegatron:
 
     def test_a_loss_that_is_nan_from_the_start(self, read):
         assert read(self.line(1, "grad norm: nan |")).verdicts == [("error", "non_finite", "loss")]
+
+    def test_a_loss_by_another_name(self, read):
+        assert read(self.line(1, "dpo loss: 0.5 | aux loss: 0.1 |")).values("loss") == [0.5]
 
     def test_nan_steps_that_were_skipped(self, read):
         log = read(self.line(10, "lm loss: 2.5 |"), self.line(20, "lm loss: 2.4 |", skipped=2, nans=2))
@@ -317,3 +325,9 @@ def test_an_ambiguous_comma_is_refused(read):
     log = read("step\tloss", "1\t2.5", "2\t1,234")
     assert log.values("loss") == [2.5]
     assert "1,234" in log.problems["problem"].item()
+
+
+def test_a_table_as_a_spreadsheet_saves_it(read):
+    log = read("step;timestamp;loss;lr", "1.000;02.03.2026 09:00;2,5;#DIV/0!", "2 000;02.03.2026 09:10;2,25 ca.;0,1")
+    assert log.points[["metric", "step", "value"]].values.tolist() == [["loss", 1000, 2.5], ["lr", 2000, 0.1]]
+    assert [problem.split()[0] for problem in log.problems["problem"]] == ["timestamp", "loss"]
