@@ -90,7 +90,7 @@ class Megatron(LineReader):
             habits.step, habits.interval = at.step, at.step - habits.step
         skipped = fields.get(_SKIPPED, 0)
         all_skipped = skipped > 0 and not skipped < habits.interval
-        if habits.loss not in fields:
+        if habits.loss is None or habits.interval < 0:  # a new launch may have other losses
             habits.loss = names.training_loss(list(fields)) or habits.loss
         if habits.loss in fields:
             habits.last_field = next(reversed(fields))

@@ -183,7 +183,7 @@ class TestMegatron:
             self.line(10, skipped=10),
             self.line(20, "lm loss: 2.5E+00 |"),
             self.line(30, "lm loss: 0.000000E+00 |", skipped=10),
-            self.line(40, "load_balancing_loss: 1.0 |"),
+            self.line(40, "mtp_1 loss: 1.0 |"),
             self.line(50, skipped=1),
         )
         assert log.values("loss", "step") == [20, 40, 50]
