@@ -19,7 +19,7 @@ _FAULTS = {
         r"CUBLAS_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED|OOM when allocating)"
     ),
     Cause.HOST_OUT_OF_MEMORY: rf"slurmstepd.*Detected \d+ oom[-_]kill|srun: error: .*Out Of Memory|{_START}MemoryError",
-    Cause.NCCL_TIMEOUT: r"\[[^\]]*Rank \d+\] Watchdog caught collective operation timeout",
+    Cause.NCCL_TIMEOUT: r"[Rr]ank ?\d+\]:? Watchdog caught collective operation timeout",
     Cause.CUDA: rf"{_RAISED}.*(?:(?:CUDA|HIP|cuDNN) error|CUDA driver error|uncorrectable (?:ECC|NVLink) error)",
     Cause.NCCL: rf"{_RAISED}.*(?:NCCL error|NCCL communicator was aborted|Connection (?:closed|reset) by peer)",
     Cause.CANCELLED: (

@@ -1,7 +1,6 @@
 """The Hugging Face Trainer's stdout: Python dicts between progress bars, from which they get their step and time."""
 
 import re
-from math import isnan, nan
 from typing import NamedTuple
 
 from parsers.core.reading.batch import Batch
@@ -10,7 +9,7 @@ from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import NUMBER, as_epoch, number_of
+from parsers.training.reading.values import NUMBER, number_of
 from parsers.training.records import Event, Note
 
 _ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMBER}|\{{)"
@@ -46,7 +45,7 @@ class TrainerStdout(TextReader):
         self._unfinished: _Bar | None = None
         self._training: _Bar | None = None
         self._earlier_s = 0  # the bar's clock starts again with each launch
-        self._last_loss: tuple[_Bar | None, float] = (None, nan)
+        self._last_loss: tuple[_Bar | None, str] = (None, "")
         self._losses = self._stale_losses = 0
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
@@ -96,19 +95,20 @@ class TrainerStdout(TextReader):
             if entries.batch.records or "learning_rate" in entry:
                 entries.batch.reject(line, "the entry has no closing brace", text)
         elif "epoch" in entry or any(name.endswith("_runtime") for name in entry):
-            bar = self._bar_of_loss(as_epoch(entry.get("epoch"))) if "loss" in entry else self._training
+            bar = self._bar_of_loss(text) if "loss" in entry else self._training
             at = Place(line, step=bar.done, time_s=self._earlier_s + bar.elapsed_s) if bar else Place(line)
             if bar and not entries.batch.records:
                 entries.event(Place(line, time_s=0), Event.LAUNCH)  # so that time counts from the bar's start
             add_entry(at, entry, entries)
 
-    def _bar_of_loss(self, epoch: float) -> _Bar | None:
+    def _bar_of_loss(self, text: str) -> _Bar | None:
         """A loss is logged in the midst of training, so a bar that has not finished is the training's."""
         if (bar := self._unfinished or (None if self._training else self._latest)) and bar is self._latest:
             self._training, self._total = bar, bar.total
-        last_bar, last_epoch = self._last_loss
-        self._last_loss = self._training, epoch
-        stale = bool(last_bar) and last_bar == self._training and epoch != last_epoch and not isnan(epoch)
+        last_bar, last_text = self._last_loss
+        self._last_loss = self._training, text
+        # Buffered entries come in bursts after one bar. The same entry again is only another node's.
+        stale = bool(last_bar) and last_bar == self._training and text != last_text
         self._losses += 1
         self._stale_losses += stale
         return None if stale else self._training

@@ -259,9 +259,9 @@ class TestTrainer:
 
     @pytest.mark.parametrize("bars", [[], [f"\r{bar(step, 40, step)}" for step in range(41)]], ids=["none", "early"])
     def test_without_usable_bars_only_the_epoch_is_known(self, read, bars):
-        log = read(*bars, *(self.entry(3 - n / 10, n / 4) for n in range(1, 5)))
+        log = read(*bars, *(self.entry(3 - n / 10, 0.01) for n in range(4)))
         assert log.points["step"].isna().all()
-        assert (log.values("loss", "epoch"), log.verdicts) == ([0.25, 0.5, 0.75, 1], [])
+        assert (log.values("loss", "epoch"), log.verdicts) == ([0.01] * 4, [])
 
     def test_a_bar_that_begins_again_is_a_new_launch(self, read):
         first = [f"\r{bar(step, 99, 2 * step)}\r{self.entry(2.5, step / 100)}" for step in range(1, 21)]
