@@ -94,11 +94,11 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
     # Early on little noise lies behind a point, so what lies ahead of it counts too.
     noise = trailing(change, _NOISE_POINTS, 0.75)
     early = slice(_NOISE_POINTS // 2)
-    noise[early] = np.maximum(noise[early], np.quantile(change[:_NOISE_POINTS], 0.6))
+    noise[early] = np.fmax(noise[early], np.quantile(change[:_NOISE_POINTS], 0.6))
     noise = np.maximum(noise / _QUARTILE_OF_CHANGE, 1e-3)
     # Noise with heavy tails also dips far below the curve on both sides, which a spike never does.
     dips = (np.fmin(level, leading(height, _LEVEL_POINTS)) - height) / noise
-    deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * dips[_LEAST_HISTORY:-1].max(initial=0))
+    deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * np.nanmax(dips[_LEAST_HISTORY:-1], initial=0))
     beyond_doubt = np.maximum(_CERTAIN_RISE, _CERTAIN_DEVIATIONS * noise)
     high = np.flatnonzero(rise > np.minimum(deviations * noise, beyond_doubt).clip(_LEAST_RISE))
     next_allowed = _LEAST_HISTORY

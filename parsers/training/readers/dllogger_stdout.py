@@ -13,10 +13,15 @@ from parsers.training.reading.values import NUMBER, STAMP, MalformedError, last_
 from parsers.training.records import Level
 
 _HEADING = re.compile(rf"DLLL?\s+(?P<stamp>{STAMP})\S*\s+-\s*")
-_WORDY_STEP = STEP_WORDS.pattern.replace("?P<stage>", "").replace("?P<unit>", "").replace("?P<number>", "")
-_STEP = re.compile(
-    rf"{PARAMETER}|[(\[](?P<tuple>[^()\[\]]*)[)\]]|(?:{_WORDY_STEP}[ |]*)+|\d+(?:\.\d+)?(?= )|Summary:?|", re.IGNORECASE
+_STEP_FORMS = (
+    PARAMETER,
+    r"[(\[](?P<tuple>[^()\[\]]*)[)\]]",
+    rf"(?:{STEP_WORDS.pattern}[ |]*)+",
+    r"\d+(?:\.\d+)?(?= )",
+    "Summary:?",
+    "",
 )
+_STEP = re.compile("|".join(_STEP_FORMS), re.IGNORECASE)
 _VALUE_THEN_NAME = re.compile(r"(?P<value>\S+(?: \([^()]*\))?)(?: \S+(?= \S))? (?P<name>.+)")
 _CELL = re.compile(rf"(?P<name>.*?)(?<!\S)(?P<value>{NUMBER})(?:\s+(?P<unit>\S+).*)?")
 _MOST_CONTINUED_LINES = 200

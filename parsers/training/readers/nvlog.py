@@ -63,10 +63,8 @@ class Nvlog(TextReader):
         _, last = np.unique(records.worker[outside].astype(np.int64) << 32 | records.tag[outside], return_index=True)
         for row in outside[last]:
             at, tag = placed.place(row), tags[records.tag[row]]
-            value = json.dumps(placed.parsed.value(row))
-            self._run_tags[at.worker, tag] = {
-                "line": at.line, "worker": at.worker, "time_s": at.time_s, "tag": tag, "json": value
-            }  # fmt: skip
+            place = {"line": at.line, "worker": at.worker, "time_s": at.time_s}
+            self._run_tags[at.worker, tag] = place | {"tag": tag, "json": json.dumps(placed.parsed.value(row))}
 
 
 class MlperfV05(Nvlog):

@@ -60,6 +60,12 @@ class TestSpikes:
         log = read(*(f"[rank{rank}]:{torchtitan(step)}" for step in steps for rank in range(3)))
         assert log.verdicts == [("warning", "loss_spike", "41")]
 
+    def test_one_step_in_a_long_heavy_tailed_curve(self, read):
+        losses = 2 * np.exp(0.01 * np.random.default_rng(0).standard_t(5, 150_000))
+        losses[77_776] *= 2
+        log = read(*(f":::NVLOGv0.1.0 m 0 (a.py:1) loss: {loss:.4f}" for loss in losses.tolist()))
+        assert log.verdicts == [("warning", "loss_spike", "77777")]
+
     def test_a_negative_loss(self, run):
         steps = [replace(step, loss=step.loss - 7.0005) for step in steady(80)]
         steps[40].loss = 1.5
