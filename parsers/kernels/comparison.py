@@ -57,7 +57,7 @@ def _whole(counts: "pd.Series[float]") -> "pd.Series[float]":
 
 def mean_steps(data: Data) -> pd.DataFrame:
     """Each rank's mean step, since two runs seldom trace the same step numbers."""
-    rows = _keyed_by_rank(within_steps(data, data.derived(steps)))
+    rows = _keyed_by_rank(within_steps(data, data.derived(steps).query("span_ms > 0")))
     means = rows.groupby(["run", "rank", "device", "window"], dropna=False)[["span_ms", *PARTS]].mean()
     return means.reset_index().assign(step=None)
 

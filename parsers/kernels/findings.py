@@ -37,10 +37,7 @@ def straggling_tracks(data: Data) -> set[int]:
 def _stragglers(data: Data) -> Iterator[Finding]:
     for suspect in data.derived(suspects):
         owner = _owner(data, suspect.track)
-        message = (
-            f"{_who(owner).capitalize()} arrives last in {suspect.last_arrivals / suspect.collectives:.0%} of "
-            f"{counted(suspect.collectives, 'collective')}{_where(data, owner)}{_verdict(data, suspect, owner)}"
-        )
+        message = f"{_who(owner).capitalize()} {_arrival(suspect)}{_where(data, owner)}{_verdict(data, suspect, owner)}"
         yield Finding(
             "warning" if suspect.verdict is Verdict.STRAGGLER else "info",
             owner["run"],
@@ -49,6 +46,13 @@ def _stragglers(data: Data) -> Iterator[Finding]:
             message,
             _rank_row(owner),
         )
+
+
+def _arrival(suspect: Suspect) -> str:
+    share, collectives = suspect.last_arrivals / suspect.collectives, counted(suspect.collectives, "collective")
+    if share < 0.25:
+        return f"arrives late, though last in only {suspect.last_arrivals:,} of {collectives}"
+    return f"arrives last in {share:.0%} of {collectives}"
 
 
 def _verdict(data: Data, suspect: Suspect, owner: Row) -> str:

@@ -48,7 +48,7 @@ def _assembled(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     owners["span_ns"] = by_track["end_ns"].max()
     owners["first_step"] = by_track["step"].min()
     owners["kernel_ns"] = work["dur_ns"].where(work["category"] != COPY).groupby(work["track"]).sum()
-    owners["partial"] = owners["file"].isin(data.partial_files)
+    owners["partial"] = owners["file"].isin(data.partial_files) & ~owners["intact"]
     owners["member"] = owners["rank"].fillna(owners["device"])
 
     kept = ~_superseded(owners)

@@ -53,6 +53,7 @@ def op_of(name: str) -> str | None:
     return next((op for part, op in _OPS.items() if part in plain), None)
 
 
+@lru_cache(256)
 def element_bytes(dtype: str) -> int | None:
     plain = dtype.lower().removeprefix("torch.")
     # Packed types such as Float4_e2m1fn_x2 count their pairs, which take a byte.

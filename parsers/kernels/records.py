@@ -15,6 +15,8 @@ TRACKS = RecordType(
     host=pa.string(),
     gpu=pa.string(),
     origin_ns=pa.int64(),  # when its first event starts, by its host's clock
+    steps=pa.list_(pa.int64()),  # the numbers of all marked steps, with or without GPU work
+    intact=required(pa.bool_()),  # no event is lost, whatever else was wrong with the file
     events=required(pa.int64()),
 )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.data import Data
-from parsers.kernels.job import NS_PER_MS, events, with_owners
+from parsers.kernels.job import NS_PER_MS, events, tracks, with_owners
 from parsers.kernels.records import COMPUTE, COPY
 
 PARTS = ("busy_compute_ms", "exposed_comm_ms", "copy_ms", "idle_ms")
@@ -33,4 +33,13 @@ def steps(data: Data) -> pd.DataFrame:
     span = rows["end_ns"] - rows["start_ns"]
     rows["span_ms"] = span / NS_PER_MS
     rows[list(PARTS)] = np.diff(np.column_stack([*busy, span]), prepend=0) / NS_PER_MS
-    return with_owners(data, rows, "member").sort_values(["run", "window", "member", "start_ns"])
+    rows = with_owners(data, pd.concat([rows, _without_work(data, rows)], ignore_index=True), "member")
+    return rows.sort_values(["run", "window", "member", "step"], na_position="first")
+
+
+def _without_work(data: Data, rows: pd.DataFrame) -> pd.DataFrame:
+    """Marked steps that launched nothing, as a profiler's last one often does."""
+    marks = tracks(data)["steps"].take(rows["track"].unique()).explode().dropna().astype("Int64")
+    marked = pd.DataFrame({"track": marks.index, "step": marks.array})
+    unused = marked.merge(rows[["track", "step", "span_ms"]], how="left").query("span_ms.isna()")
+    return unused.assign(**dict.fromkeys(("span_ms", *PARTS), 0.0))

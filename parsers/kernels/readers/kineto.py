@@ -53,7 +53,7 @@ class KinetoTrace(FileReader):
                 document.add_to(batch, ended)
                 document = Document()
         if ended:
-            document.add_to(batch, ended)
+            document.add_to(batch, ended, intact=scanner.intact and not stream.damage)
         elif not batch.problems:
             raise NotThisFormatError("JSON without traceEvents")
         if not batch.records and not batch.problems:

@@ -45,9 +45,9 @@ class Document:
                 self._described_operators += [event.args for event in alike if event.args.collective]
                 self._operators.add(alike)
 
-    def add_to(self, batch: Batch, header: Header) -> None:
+    def add_to(self, batch: Batch, header: Header, intact: bool = False) -> None:
         """As one track or, where the rank is unknown, one for each device."""
-        work, devices = self._work(header.base_ns), self.gpu["device"]
+        work, devices = replace(self._work(), base_ns=header.base_ns, intact=intact), self.gpu["device"]
         distinct, counts = np.unique(devices, return_counts=True)
         owner = Owner(header.rank, None, header.world_size, header.host)
         if not len(distinct):
@@ -56,7 +56,7 @@ class Document:
             on_device = replace(owner, device=device if 0 <= device < 2**31 else None, gpu=header.gpus.get(device))
             add_track(batch, on_device, work.only(devices == device) if header.rank is None else work)
 
-    def _work(self, base_ns: int) -> Work:
+    def _work(self) -> Work:
         gpu, launches, operators = self.gpu, self._launches, self._operators
         launch = find(gpu["correlation"], launches["correlation"])
         launched = pick(launches["ts"], launch, np.nan)
@@ -73,7 +73,9 @@ class Document:
             **self._collectives(names),
         }
         durations, starts = durations_ns(gpu["dur"]), _nanoseconds(gpu["ts"])
-        return Work(names, gpu["is_copy"], durations, starts, gpu["stream"], details, base_ns)
+        return Work(
+            names, gpu["is_copy"], durations, starts, gpu["stream"], details, steps=np.unique(numbers[marks]).tolist()
+        )
 
     def _operator_rows(self, launched: Array, threads: Array) -> Array:
         """By external id, else the innermost operator around the launch."""

@@ -35,6 +35,7 @@ class Boundary(Enum):
 class TraceScanner:
     def __init__(self, blocks: Iterable[bytes], batch: Batch) -> None:
         self.header = b""  # the current document without its events, as far as it has come
+        self.intact = True  # whatever was wrong could be mended
         self._blocks = iter(blocks)
         self._batch = batch
         self._data = b""
@@ -103,7 +104,8 @@ class TraceScanner:
         self.header += b"]" + self._outside(_NEXT_DOCUMENT)[0]
         if not is_json(self.header):
             whole = self._has(1) or self.header.rstrip().endswith(b"}")
-            self._report("the text around the events is not valid JSON" if whole else _CUT)
+            harmless = whole and b"\0" not in self.header
+            self._report("the text around the events is not valid JSON" if whole else _CUT, harmless=harmless)
 
     def _piece(self) -> list[Event]:
         self._has(_PIECE_BYTES + _LOOK_BACK)
@@ -130,7 +132,7 @@ class TraceScanner:
 
     def _carefully(self, until: int) -> Iterator[Event]:
         while self._skip_separators() and self._dropped + self._at < until:
-            if self._data.startswith(b"]", self._at):
+            if self._at_end_of_events():
                 self._at, self._closed = self._at + 1, True
                 return
             attempt = self._attempt()
@@ -142,6 +144,14 @@ class TraceScanner:
                 yield attempt.event
             elif self._unreadable > limits.UNREADABLE_IN_A_ROW:
                 self._give_up(f"{limits.UNREADABLE_IN_A_ROW:,} unreadable events in a row")
+
+    def _at_end_of_events(self) -> bool:
+        """What is left of a damaged event may hold a bracket too, but then more events follow."""
+        if not self._data.startswith(b"]", self._at):
+            return False
+        self._has(_LOOK_BACK)
+        rest = self._data[self._at + 1 : self._at + _LOOK_BACK]
+        return b'"ph"' not in _NEXT_DOCUMENT.split(rest, maxsplit=1)[0]
 
     def _attempt(self) -> Attempt:
         self._has(_LOOK_BACK)
@@ -168,13 +178,14 @@ class TraceScanner:
         quoted = " ".join(text[:400].replace(b"\0", b"").decode(errors="replace").split())
         cut = self._exhausted and attempt.end == len(self._data) and attempt.fault == "not valid JSON"
         if attempt.event:
-            self._report(f"an event has {attempt.fault}; it was mended and read", quoted)
+            self._report(f"an event has {attempt.fault}; it was mended and read", quoted, harmless=True)
             return
         self._batch.skipped += bool(_LOOKS_LIKE_A_KERNEL.search(text))
         self._report(_CUT if cut else f"an event was left out: {attempt.fault}", quoted)
 
-    def _report(self, problem: str, text: str = "") -> None:
-        """Nothing follows from the end of the reading that its first report does not say."""
+    def _report(self, problem: str, text: str = "", harmless: bool = False) -> None:
+        """An early end is reported once, not again for each bracket that it leaves open."""
+        self.intact &= harmless
         if not self._end_reported:
             self._batch.report(None, f"byte {self._dropped + self._at:,}: {problem}", text)
         self._end_reported |= problem == _CUT and self._exhausted

@@ -1,7 +1,7 @@
 """The last step of every reader: one track's events are checked, put in order and added."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -38,12 +38,14 @@ class Work:
     streams: Array  # negative where unknown
     details: Mapping[str, pa.Array]  # further fields of EVENTS
     base_ns: int = 0  # the Unix time of start 0
+    steps: Sequence[int] = ()
+    intact: bool = False
 
     def only(self, chosen: Array) -> "Work":
         starts = None if self.start_ns is None else self.start_ns[chosen]
         details = {field: values.filter(chosen) for field, values in self.details.items()}
-        columns = (self.names.filter(chosen), self.is_copy[chosen], self.dur_ns[chosen], starts, self.streams[chosen])
-        return Work(*columns, details, self.base_ns)
+        columns = {name: getattr(self, name)[chosen] for name in ("is_copy", "dur_ns", "streams")}
+        return replace(self, names=self.names.filter(chosen), start_ns=starts, details=details, **columns)
 
 
 def known(values: Array) -> pa.Array:
@@ -77,7 +79,8 @@ def add_track(batch: Batch, owner: Owner, work: Work) -> None:
         order = np.argsort(starts, kind="stable")
         rows, starts = rows[order], starts[order]
     categories = np.select([work.is_copy, is_communication(work.names)], [COPY, COMM], COMPUTE)[rows]
-    batch.add(TRACKS, **asdict(owner), origin_ns=origin, events=len(rows))
+    intact = work.intact and np.count_nonzero(~np.isnan(starts)) == len(work.names)
+    batch.add(TRACKS, **asdict(owner), origin_ns=origin, steps=[work.steps], intact=intact, events=len(rows))
     batch.add(
         EVENTS,
         name=work.names.take(rows),

@@ -139,6 +139,13 @@ def test_what_the_writer_failed_to_escape_is_mended(path, old, new, name):
     assert problems(part).startswith("byte ")
 
 
+def test_a_bracket_in_a_broken_event_does_not_end_the_events(path):
+    write(path, [kernel("a", 1, 1), kernel("b", 2, "BAD", inputs=[{"x": 1}, {"x": 2}]), kernel("c", 3, 1)])
+    path.write_text(path.read_text().replace('"BAD"', "?"))
+    found, part = read(path)
+    assert (found, part.skipped) == ([("a", 1), ("c", 1)], 1)
+
+
 def test_records_and_skipped_account_for_every_kernel(path):
     for seed in range(20):
         dice = random.Random(seed)

@@ -53,6 +53,13 @@ def test_a_cut_off_rank_is_never_the_straggler(tmp_path, fault, culprit, named):
     assert [subject for _, subject in verdicts(tmp_path)] == named
 
 
+def test_a_flaw_that_costs_no_event_does_not_silence_the_verdict(tmp_path):
+    for path in Job(fault="slow GPU", culprit=3).write(tmp_path).iterdir():
+        path.write_text(path.read_text().replace("adam", 'step("adam")'))
+    assert {part.status for part in load(tmp_path).parts} == {"partial"}
+    assert verdicts(tmp_path) == [("warning", "3")]
+
+
 def test_start_up_skew_is_only_a_note(tmp_path):
     (finding,) = findings(Job(start_skew=30_000).write(tmp_path), "straggler")
     assert (finding.severity, "start-up skew" in finding.message) == ("info", True)

@@ -68,14 +68,19 @@ def test_step_parts_equal_a_count_of_microseconds(tmp_path):
 
 
 def test_a_kernel_belongs_to_the_step_that_launched_it(tmp_path):
-    events = [step(1, 1000, 1000), step(2, 2000, 9000), launch(1500, 1), launch(7000, 2)]
+    events = [step(1, 1000, 1000), step(2, 2000, 9000), step(3, 11000, 5), launch(1500, 1), launch(7000, 2)]
     events += [
         kernel("orphan", 500, 250),
         kernel("a", 3000, 1000, correlation=1),
         kernel("b", 8000, 500, correlation=2),
     ]
     steps = table(write(tmp_path / "t.json", events), "steps").fillna({"step": -1})
-    assert steps[["step", "span_ms", "idle_ms"]].to_numpy().tolist() == [[-1, 0.25, 0], [1, 1, 0], [2, 4.5, 4]]
+    assert steps[["step", "span_ms", "idle_ms"]].to_numpy().tolist() == [
+        [-1, 0.25, 0],
+        [1, 1, 0],
+        [2, 4.5, 4],
+        [3, 0, 0],
+    ]
 
 
 def test_without_launches_steps_go_by_start_time(tmp_path):
