@@ -85,7 +85,7 @@ def _verdict(data: Data, suspect: Suspect, owner: Row) -> str:
                 "see whether they share a host, a pipeline stage or a larger part of the work."
             )
         case _:
-            return f", {lead}, but nothing in its own trace explains it. It may be waiting for a rank that is not here."
+            return f", {lead}, but little in its own trace explains it. It may be waiting for a rank that is not here."
 
 
 def _cause(data: Data, cause: Cause, suspect: Suspect, owner: Row) -> str:

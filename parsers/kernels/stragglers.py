@@ -28,7 +28,7 @@ _MOST_NAMED = 8
 
 class Verdict(Enum):
     STRAGGLER = auto()
-    UNEXPLAINED = auto()  # late, but through nothing in its own trace
+    UNEXPLAINED = auto()  # late, but through little in its own trace
     HALF_THE_JOB = auto()
     TOO_SHORT = auto()
     START_UP = auto()
@@ -51,20 +51,25 @@ class Suspect:
 
 def suspects(data: Data) -> list[Suspect]:
     """Each window's stragglers, worst first, or else its latest rank if the data cannot decide."""
-    calls = data.derived(arrivals)
-    # Two ranks always run SendRecv together, also where one waits for the other by design.
-    telling = calls[calls["ranks"] > np.where(calls["op"] == "send_recv", 2, 1)]
     communication = data.derived(match).calls.groupby("cohort")
     return [
         suspect
-        for cohort, own in telling.groupby("cohort")
-        for suspect in _Window(data, own, communication.get_group(cohort)).suspects()
+        for cohort, calls in data.derived(arrivals).groupby("cohort")
+        if _telling(calls).any()
+        for suspect in _Window(data, calls, communication.get_group(cohort)).suspects()
     ]
 
 
+def _telling(calls: pd.DataFrame) -> "pd.Series[bool]":
+    """Two ranks always run SendRecv together, also where one waits for the other by design."""
+    return calls["ranks"] > np.where(calls["op"] == "send_recv", 2, 1)
+
+
 class _Window:
-    def __init__(self, data: Data, calls: pd.DataFrame, communication: pd.DataFrame) -> None:
+    def __init__(self, data: Data, matched: pd.DataFrame, communication: pd.DataFrame) -> None:
+        calls = matched[_telling(matched)]
         self._data, self._calls, self._communication = data, calls, communication
+        self._lone = matched[(matched["ranks"] == 1) & matched["pool"].isin(calls["pool"])]
         # Ranks start their profilers at different moments, which each group's first collective absorbs.
         self._first = calls["collective"] == calls.groupby("pool")["collective"].transform("min")
         self._lateness = calls["lateness_ns"].mask(self._first, 0).groupby(calls["track"]).sum()
@@ -96,7 +101,7 @@ class _Window:
     def _explained(self, roots: list[int], victims: list[int]) -> Iterator[Suspect]:
         for track in roots[:_MOST_NAMED]:
             cause = cause_of(self._data, track, self._peers(track))
-            explained = cause.extra_ns >= _NOTICEABLE * self._span or np.isnan(self._owners["span_ns"][track])
+            explained = cause.extra_ns >= LATE * self._span or np.isnan(self._owners["span_ns"][track])
             verdict = Verdict.STRAGGLER if explained else Verdict.UNEXPLAINED
             yield self._suspect(verdict, track, victims if len(roots) == 1 else [], cause)
 
@@ -114,7 +119,9 @@ class _Window:
         """Beside a far worse rank, it takes a significant result to be named as well."""
         if not late:
             return []
-        tests = steadiness(self._calls.assign(first=self._first), self._steps, self._span).loc[late]
+        calls = pd.concat([self._calls.assign(first=self._first), self._lone.assign(first=False)]).sort_index()
+        skew = self._calls["wait_ns"].where(self._first).groupby(self._calls["track"]).max().median()
+        tests = steadiness(calls, self._steps, max(self._span - skew, self._span / 10)).loc[late]
         major = self._excess[late] >= self._excess.max() / 2
         return tests.index[tests["significant"] | (tests["blatant"] & major)].tolist()
 

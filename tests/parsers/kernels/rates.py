@@ -20,7 +20,7 @@ def outcome(job, folder):
     return "right" if CAUSES[job.fault] in named[0].message else "wrong cause"
 
 
-def main(jobs=500, first_seed=100_000):
+def main(jobs=500, first_seed=500_000):
     counts = Counter()
     for job in map(random_job, range(first_seed, first_seed + jobs)):
         with tempfile.TemporaryDirectory() as folder:
