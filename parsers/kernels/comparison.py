@@ -29,7 +29,7 @@ def _names_per_step(data: Data, category: int) -> pd.DataFrame:
     traced = owners.loc[counts.index].assign(steps=counts).groupby("run")
     rank_steps = rows["run"].map(traced["steps"].sum()).astype(float)
     rows["std_ms"] *= rows["run"].map(traced["member"].nunique(dropna=False)).astype(float) / rank_steps
-    rows["calls"] = _whole(rows["calls"] / rank_steps)
+    rows["calls"] = rows["calls"] / rank_steps
     rows["total_ms"] /= rank_steps
     rows = rows.join(_standard_errors(kernels.join(owners[["run", "window"]], on="track")), on=["run", "name"])
     return rows.assign(total_error_ms=(rows["total_error_ms"] / rank_steps).fillna(0))
@@ -45,14 +45,8 @@ def _standard_errors(kernels: pd.DataFrame) -> "pd.Series[float]":
 def ranks_per_step(data: Data) -> pd.DataFrame:
     rows = _keyed_by_rank(data.derived(statistics.ranks))
     counts = rows["track"].map(_step_counts(data)).astype(float)
-    times = {name: rows[name] / counts for name in ("comm_ms", "compute_ms", "wait_ms", "lateness_ms")}
-    calls = {name: _whole(rows[name] / counts) for name in ("kernels", "comm_calls")}
-    return rows.drop(columns="last_arrivals").assign(**times, **calls)
-
-
-def _whole(counts: "pd.Series[float]") -> "pd.Series[float]":
-    """A count's column holds whole numbers, and a rare kernel must not round to none."""
-    return counts.round().mask(counts.between(0, 1, inclusive="right"), 1)
+    sums = ("kernels", "comm_calls", "comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals")
+    return rows.assign(**{name: rows[name].astype(float) / counts for name in sums})
 
 
 def mean_steps(data: Data) -> pd.DataFrame:
