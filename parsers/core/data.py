@@ -116,6 +116,8 @@ def _column(data: Data, type: RecordType, name: str) -> "pd.Series[Any]":
     field = type.schema.field(name)
     pieces = [piece for table in tables.values() for piece in table[name].chunks] or [pa.array([], field.type)]
     values = pieces[0] if len(pieces) == 1 else joined(pieces)
+    if field.type in (pa.string(), pa.large_string()):
+        return pd.Series(pd.array(values, dtype="str"))  # to_pandas would make a Python string of each
     series: pd.Series[Any] = values.to_pandas(types_mapper=_NULLABLE.get if field.nullable else None)
     return series
 

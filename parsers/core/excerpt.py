@@ -38,5 +38,4 @@ def excerpt(data: Data, file: str, line: int) -> pd.DataFrame:
 def _chunks(stream: Stream) -> Iterator[Chunk]:
     splitter = Splitter()
     yield from filter(None, map(splitter.feed, stream))
-    if last := splitter.flush():
-        yield last[0]
+    yield from (chunk for chunk, _ in splitter.flush())

@@ -42,7 +42,7 @@ def group_by(keys: pd.DataFrame) -> Groups:
             codes = codes.astype(np.min_scalar_type(count)) * size
             codes += column.cat.codes.to_numpy().astype(codes.dtype)
     order = np.argsort(codes, kind="stable").astype(np.min_scalar_type(-len(codes) - 1))
-    return groups_of_sorted(keys, order, codes[order])
+    return groups_of_sorted(keys, order, np.sort(codes, kind="stable"))
 
 
 def groups_of_sorted(keys: pd.DataFrame, order: Array, sorted_codes: Array) -> Groups:

@@ -1,7 +1,6 @@
 """For each measured shape, the nearest measured one that is clearly faster."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -20,8 +19,7 @@ def faster_neighbours(groups: Array, dimensions: list[Array], tflops: Array) -> 
 
     A neighbour is in the same group and differs in one dimension. Padding up is preferred: it always works.
     """
-    with ThreadPoolExecutor(2) as threads:
-        found = list(threads.map(lambda axis: _along(axis, groups, dimensions, tflops), range(len(dimensions))))
+    found = [_along(axis, groups, dimensions, tflops) for axis in range(len(dimensions))]
     best, axes = np.full(len(tflops), -1), np.zeros(len(tflops), np.int8)
     for direction in (0, 1):
         undecided = best < 0
@@ -35,18 +33,21 @@ def faster_neighbours(groups: Array, dimensions: list[Array], tflops: Array) -> 
 def _along(axis: int, groups: Array, dimensions: list[Array], tflops: Array) -> list[tuple[Array, Array]]:
     """Upwards and downwards: the rows that have a faster neighbour, and those neighbours."""
     fixed = _combined([groups, *(values for place, values in enumerate(dimensions) if place != axis)])
-    order = np.argsort(_combined([fixed, dimensions[axis]]))
-    fixed, sizes, speeds = fixed[order], dimensions[axis][order], np.nan_to_num(tflops[order])
+    order = _sorted_positions(_combined([fixed, dimensions[axis]]))
+    fixed, sizes, speeds = fixed[order], dimensions[axis][order], np.nan_to_num(tflops[order], copy=False)
+    starts = np.flatnonzero(np.diff(fixed, prepend=-1))
+    fastest = np.repeat(np.maximum.reduceat(speeds, starts), np.diff(starts, append=len(order)))
+    beaten = np.flatnonzero((fastest >= speeds * CLEAR_GAIN) & (speeds > 0))
     result = []
     for direction in (1, -1):
         best = np.zeros(len(order))
-        for rows, others in _pairs_in_reach(np.arange(len(order)), direction, fixed, sizes):
+        for rows, others in _pairs_in_reach(beaten, direction, fixed, sizes):
             best[rows] = np.maximum(best[rows], speeds[others])
-        slow = np.flatnonzero((best >= speeds * CLEAR_GAIN) & (speeds > 0))
-        enough = np.maximum(best * _AS_GOOD, speeds * CLEAR_GAIN)
-        nearest = np.full(len(order), -1)
+        slow = beaten[best[beaten] >= speeds[beaten] * CLEAR_GAIN]
+        nearest = np.full(len(order), -1, np.int32)
         for rows, others in _pairs_in_reach(slow, direction, fixed, sizes):
-            good = (nearest[rows] < 0) & (speeds[others] >= enough[rows])
+            enough = np.maximum(best[rows] * _AS_GOOD, speeds[rows] * CLEAR_GAIN)
+            good = (nearest[rows] < 0) & (speeds[others] >= enough)
             nearest[rows[good]] = others[good]
         result.append((order[slow], order[nearest[slow]]))
     return result
@@ -74,5 +75,16 @@ def _combined(columns: list[Array]) -> Array:
         span = int(values.max(initial=0)) + 1
         if int(key.max(initial=0)) * span >= 2**62:
             key = np.unique(key, return_inverse=True)[1]
-        key = key * span + values
+        key *= span
+        key += values
     return key
+
+
+def _sorted_positions(keys: Array) -> Array:
+    """Sorting keys that carry their position in their low bits is several times faster than argsort."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys << bits | np.arange(len(keys))
+    packed.sort()
+    return packed & (1 << bits) - 1

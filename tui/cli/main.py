@@ -1,5 +1,6 @@
 """The command line: its commands, its default, and its exit codes."""
 
+import gc
 import os
 import pkgutil
 import sys
@@ -75,5 +76,11 @@ def main(arguments: list[str]) -> int:
 def run() -> None:
     # gpulens does no linear algebra, and OpenBLAS would start a thread for each of the node's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator holds on to far more memory, and here it is no faster.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Importing pandas and decoding traces make millions of objects and hardly any cycles.
+    gc.set_threshold(100_000)
     print_safely(ascii=terminal_lacks_unicode())
-    sys.exit(main(sys.argv[1:]))
+    code = main(sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
+    sys.exit(code)

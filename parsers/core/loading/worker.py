@@ -1,12 +1,16 @@
 """The child's side of workers.py: tasks come on stdin, messages go to stdout, and it ends with either pipe."""
 
+import gc
 import pickle
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 from parsers.core.monitor import Monitor
 from parsers.core.reading.files import read_file
+
+_SENDING = threading.Lock()  # the thread that reads ahead reports progress too
 
 
 class _ReportingMonitor(Monitor):
@@ -23,8 +27,9 @@ class _WithoutPandas:
 
 
 def _send(message: object) -> None:
-    pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-    sys.stdout.buffer.flush()
+    with _SENDING:
+        pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
 
 
 def serve() -> None:
@@ -32,6 +37,7 @@ def serve() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(100_000)  # decoding makes millions of objects and hardly any cycles
     with suppress(EOFError):
         while True:
             _send(read_file(pickle.load(sys.stdin.buffer), _ReportingMonitor(), _send))

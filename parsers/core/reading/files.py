@@ -160,7 +160,7 @@ class _Reading:
         readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
         insisted = self._source.named or self._task.forced_kind
         scan = TextScan(self._source.name, [reader for reader in readers if not reader.last_resort])
-        for block in self._stream:
+        for block in self._stream.read_ahead():
             scan.feed(block)
             if scan.known:
                 self._offer_preview(lambda: scan.parts(self._source, growing=True))

@@ -1,9 +1,10 @@
 """Lines of text as Arrow columns, so that readers work on a whole chunk at once. Patterns are RE2."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache, cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
 
-NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+# Spelled so that Python's `re`, which backtracks, also stays linear on a long run of digits.
+NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 
 # What launchers and log collectors put before each line. They stack.
 _PREFIXES = (
@@ -23,11 +25,13 @@ _PREFIXES = (
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d) (?:std(?:out|err) [FP] )?",  # docker, kubectl
     r"\[pod/[^\]]+\] ",  # kubectl --prefix
     r"[\w.-]+[-_]\d+ +\| ",  # docker compose
-    r"[\w.-]*\d[\w.-]*: ",  # pdsh: a host's name
+    r"[A-Za-z_.-]*\d[\w.-]*: ",  # pdsh: a host's name
 )
 PREFIX = f"(?:{'|'.join(_PREFIXES)})*"
 
 _WORTH_A_THREAD = 10_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Lines:
         groups = in_parallel(lambda text: pc.extract_regex(text, pattern), self.text)
         matched = as_mask(groups.is_valid())
         groups = groups.filter(matched) if groups.null_count else groups
-        fields = {field.name: groups.field(field.name) for field in groups.type}
+        fields = {group.name: groups.field(group.name) for group in groups.type}
         return fields | {"line": pa.array(self.numbers[matched])}, self.where(~matched)
 
 
@@ -83,18 +87,40 @@ class Chunk:
     data: bytes
     numbers: Array  # what follows a lone CR is a line here, but keeps the number that an editor would show
 
-    @cached_property
+    _lines: list[Lines] = field(default_factory=list)
+    _started: dict[object, Future[Any]] = field(default_factory=dict)
+
+    def start(self, work: Callable[["Chunk"], object]) -> None:
+        """Begin on another thread what `result_of` will be asked for."""
+        self._started[work] = _threads("chunks").submit(work, self)
+
+    def result_of(self, work: Callable[["Chunk"], T]) -> T:
+        started = self._started.get(work)
+        return started.result() if started else work(self)
+
+    @property
     def lines(self) -> Lines:
-        return Lines(pc.split_pattern(self._whole, "\n").values[:-1], self.numbers)
+        # cached_property has one lock for all instances before Python 3.12, which would make the threads queue.
+        if not self._lines:
+            self._lines.append(self._split())
+        return self._lines[0]
+
+    def _split(self) -> Lines:
+        # Several times faster than Arrow's split_pattern.
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
+        ended = _pieces(self.data, np.append(0, ends + 1), pa.binary())
+        return Lines(pc.binary_slice(ended, 0, -1).view(pa.string()), self.numbers)
 
     def has(self, pattern: str) -> bool:
         """Whether the pattern occurs anywhere; `^` and `$` hold at each line's ends."""
-        return bool(pc.match_substring_regex(self._whole, f"(?m){pattern}")[0].as_py())
+        whole = _pieces(self.data, np.array([0, len(self.data)]), pa.string())
+        return bool(pc.match_substring_regex(whole, f"(?m){pattern}")[0].as_py())
 
-    @property
-    def _whole(self) -> pa.Array:
-        offsets = pa.py_buffer(np.array([0, len(self.data)], np.int32))
-        return pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(self.data)])
+
+def _pieces(data: bytes, bounds: Array, type: pa.DataType) -> pa.Array:
+    return pa.Array.from_buffers(
+        type, len(bounds) - 1, [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
+    )
 
 
 def as_mask(values: pa.Array | Array) -> Array:
@@ -117,9 +143,12 @@ def in_parallel(work: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.Ar
     if threads < 2:
         return work(values)
     size = -(-len(values) // threads)
-    return pa.concat_arrays(list(_threads().map(work, (values[at : at + size] for at in range(0, len(values), size)))))
+    return pa.concat_arrays(
+        list(_threads("lines").map(work, (values[at : at + size] for at in range(0, len(values), size))))
+    )
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(pa.cpu_count(), "gpulens-lines")
+def _threads(purpose: str) -> ThreadPoolExecutor:
+    """A pool for each purpose, since work on a chunk may wait for work on its lines."""
+    return ThreadPoolExecutor(pa.cpu_count(), f"gpulens-{purpose}")

@@ -29,6 +29,9 @@ class TextReader(Reader, ABC):
     last_resort: ClassVar[bool] = False  # only for a file that the user names and no other reader knows
     companion: ClassVar[bool] = False  # adds to other readers (crashes, say) and does not make a file known
 
+    # Work that needs no state. It is begun early, on several chunks at once; `read` takes it from `chunk.result_of`.
+    ahead: ClassVar[tuple[Callable[[Chunk], object], ...]] = ()
+
     def __init__(self, name: str) -> None:
         self.name = name  # the file's
 

@@ -45,7 +45,9 @@ def _array(values: Any, type: pa.DataType, length: int) -> pa.Array:
     if values is None:
         return pa.nulls(length, type)
     if not _is_column(values):
-        return _array([values], type, 1).take(np.zeros(length, np.int8))
+        if type == NAME:
+            return pa.DictionaryArray.from_arrays(np.zeros(length, np.int32), [values], safe=False)
+        return pa.repeat(pa.scalar(values, type), length)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = pa.array(values, type.value_type if type == NAME else type)
     if type == NAME and not pa.types.is_dictionary(values.type):
@@ -66,23 +68,49 @@ def joined(pieces: Sequence[pa.Array]) -> pa.Array:
     return pa.DictionaryArray.from_arrays(pa.concat_arrays(codes), distinct.dictionary, safe=False)
 
 
+class _Column:
+    """Plain numbers go on one buffer, which grows in place: joining pieces would need the memory twice."""
+
+    def __init__(self, type: pa.DataType, pieces: Sequence[pa.Array] = ()) -> None:
+        self.type = type
+        self._pieces = list(pieces)
+        self._numbers = bytearray()
+
+    def add(self, piece: pa.Array) -> None:
+        if (pa.types.is_floating(piece.type) or pa.types.is_integer(piece.type)) and not piece.null_count:
+            self._numbers += piece.to_numpy().data
+        else:
+            self._seal()
+            self._pieces.append(joined([piece]))
+
+    def array(self) -> pa.Array:
+        self._seal()
+        if len(self._pieces) != 1:
+            self._pieces = [joined(self._pieces or [pa.array([], self.type)])]
+        return self._pieces[0]
+
+    def _seal(self) -> None:
+        if self._numbers:
+            length = len(self._numbers) // self.type.byte_width
+            self._pieces.append(pa.Array.from_buffers(self.type, length, [None, pa.py_buffer(self._numbers)]))
+            self._numbers = bytearray()
+
+    def __deepcopy__(self, memo: object) -> "_Column":
+        """Arrays never change, so copies share them."""
+        return _Column(self.type, [self.array()])
+
+
 class Pile:
     """The records of one type from one file, as they come in."""
 
     def __init__(self) -> None:
-        self._columns: dict[str, list[pa.Array]] = {}
+        self._columns: dict[str, _Column] = {}
 
     def add(self, table: pa.Table) -> None:
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            self._columns.setdefault(name, []).extend(column.chunks or [pa.array([], column.type)])
+        for name, values in zip(table.column_names, table.columns, strict=True):
+            column = self._columns.setdefault(name, _Column(values.type))
+            for piece in values.chunks:
+                column.add(piece)
 
     def table(self) -> pa.Table:
-        # Column by column and in place, so that no more than one column exists twice.
-        for pieces in self._columns.values():
-            pieces[:] = [joined(pieces)]
-        return pa.table({name: pieces[0] for name, pieces in self._columns.items()})
-
-    def __deepcopy__(self, memo: object) -> "Pile":
-        copy = Pile()
-        copy._columns = {name: list(pieces) for name, pieces in self._columns.items()}
-        return copy
+        return pa.table({name: column.array() for name, column in self._columns.items()})

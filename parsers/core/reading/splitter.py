@@ -1,6 +1,7 @@
 """Cuts a stream of bytes into clean chunks of whole lines, whatever wrote or re-saved it."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from parsers.core.model.figures import Array
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import Chunk
 
+_PATIENCE = 64 << 10
 _LF, _CR = ord("\n"), ord("\r")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B]|[78=>M])")
 _BEFORE_NULS = re.compile(rb"(?<![^\r\n])[^\r\n]*\0")
@@ -33,6 +35,15 @@ class Splitter:
             if end is None:
                 return None
             block, self._inside_long_line = block[end:], False
+        # A progress bar can come before a log's first LF, so wait a while before taking CRs for line ends.
+        if (
+            not self._seen_lf
+            and self.line == 1
+            and len(self.unfinished) + len(block) < _PATIENCE
+            and b"\n" not in block
+        ):
+            self.unfinished += block
+            return None
         # A CR at the very end may be half of a CRLF.
         last_lf = block.rfind(b"\n")
         end = max(last_lf, block.rstrip(b"\r").rfind(b"\r", last_lf + 1)) + 1
@@ -43,12 +54,14 @@ class Splitter:
         self.unfinished = block[end:]
         return self._chunk(data)
 
-    def flush(self) -> tuple[Chunk, bool] | None:
-        """The held line, and whether its end is known."""
+    def flush(self) -> Iterator[tuple[Chunk, bool]]:
+        """What was held back, and whether its end is known."""
         data, self.unfinished = self.unfinished, b""
-        if not data:
-            return None
-        return self._chunk(data.rstrip(b"\r") + b"\n"), data.endswith(b"\r")
+        end = data.rfind(b"\r") + 1
+        if end:
+            yield self._chunk(data[:end]), True
+        if data[end:]:
+            yield self._chunk(data[end:] + b"\n"), False
 
     def _hold(self, data: bytes) -> None:
         # A crash can leave gigabytes of NULs, and one stands for them all.

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from copy import deepcopy
 
+import pyarrow as pa
+
 from parsers.core.reading.batch import Batch
 from parsers.core.reading.lines import Chunk
 from parsers.core.reading.reader import Reader, TextReader
@@ -23,6 +25,7 @@ class TextScan:
         self._waiting = list(readers)
         self._active: list[tuple[TextReader, Batch]] = []
         self._splitter = Splitter()
+        self._queued: list[Chunk] = []
 
     @property
     def known(self) -> bool:
@@ -33,15 +36,20 @@ class TextScan:
         self.size += len(block)
         self.recent = (self.recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
         if chunk := self._splitter.feed(block):
-            self._read(chunk)
+            works = [work for reader, _ in self._active for work in reader.ahead]
+            for work in works:
+                chunk.start(work)
+            self._queued.append(chunk)
+            self._catch_up(keep=pa.cpu_count() if works else 0)
 
     def parts(self, source: Source, damage: str | None = None, growing: bool = False) -> list[Part]:
         """The result if the file ends here. A growing file's unfinished line is held back in silence."""
-        for _, batch in self._active:
-            batch.tables()  # joins the pieces here, so that the copy shares them
+
+        self._catch_up()
         ended = deepcopy(self)
         if not growing:
-            ended._read_last_line()
+            for chunk, ends in ended._splitter.flush():
+                ended._read(chunk) if ends or not chunk.data.strip() else ended._read_last_line(chunk)
         if damage:
             ended._splitter.damage.report(ended._splitter.line, damage)
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = {}
@@ -56,6 +64,10 @@ class TextScan:
                 by_kind.setdefault(reader.kind(), []).append((type(reader), batch))
         parts = [part_of(source, readings, ended._splitter.damage) for readings in by_kind.values()]
         return [part for part in parts if part.records] or [part for part in parts if part.skipped]
+
+    def _catch_up(self, keep: int = 0) -> None:
+        while len(self._queued) > keep:
+            self._read(self._queued.pop(0))
 
     def _read(self, chunk: Chunk) -> None:
         if any(reader.read(chunk, batch) for reader, batch in self._active):
@@ -72,13 +84,7 @@ class TextScan:
         self._active += started
         return started
 
-    def _read_last_line(self) -> None:
-        if not (held := self._splitter.flush()):
-            return
-        chunk, ends = held
-        if ends or not chunk.data.strip():
-            self._read(chunk)
-            return
+    def _read_last_line(self, chunk: Chunk) -> None:
         self._awakened(chunk)
         line, text = int(chunk.numbers[-1]), chunk.data.decode().rstrip("\n")
         takers = [(reader, batch) for reader, batch in self._active if reader.is_whole(text)]

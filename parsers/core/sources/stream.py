@@ -4,8 +4,9 @@ import codecs
 import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -45,6 +46,16 @@ class Stream:
         while block := self._held or next(self._blocks, b""):
             self._held = b""
             yield block
+
+    def read_ahead(self) -> Iterator[bytes]:
+        """The same, with each block read and decompressed while the caller works on the one before."""
+        blocks = iter(self)
+        yield from islice(blocks, 2)  # most files end here
+        with ThreadPoolExecutor(1, "gpulens-read") as thread:
+            coming = thread.submit(next, blocks, b"")
+            while block := coming.result():
+                coming = thread.submit(next, blocks, b"")
+                yield block
 
     def read(self, size: int) -> bytes:
         """Exactly `size` bytes, or fewer at the end."""

@@ -56,11 +56,12 @@ def _lines(stream: Stream, batch: Batch) -> Iterator[tuple[int, str]]:
     chunks: Iterator[Chunk | None] = map(splitter.feed, stream)
     for chunk in filter(None, chunks):
         yield from chunk.lines
-    if held := splitter.flush():
-        last, whole = held
+    for last, whole in splitter.flush():
         if whole:
             yield from last.lines
         else:
-            batch.reject(splitter.line, "the last line is cut short, and was left out", last.data.decode().strip())
+            batch.reject(
+                int(last.numbers[0]), "the last line is cut short, and was left out", last.data.decode().strip()
+            )
     for problem in splitter.damage.problems:
         batch.report(problem.line, problem.problem, problem.text)

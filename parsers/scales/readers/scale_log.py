@@ -45,6 +45,29 @@ _EXPECTED = "not a scale record: expected format, mode, layer, scale, amax and s
 _AMBIGUOUS = "cannot tell a decimal comma from a thousands separator here; save the numbers with a decimal point"
 
 
+def _clean_table(chunk: Chunk) -> dict[str, object] | None:
+    """The fast route, for a chunk that is nothing but well-formed rows."""
+    width = chunk.data.count(b"\t", 0, chunk.data.find(b"\n")) + 1
+    if width not in (5, 6):
+        return None
+    types = {name: NAME if name in _CLEAN else pa.float64() for name in _COLUMNS[-width:]}
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(chunk.data),
+            csv.ReadOptions(column_names=list(types), block_size=1 << 20, use_threads=False),
+            csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=types, null_values=["-"], check_utf8=False),
+        ).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
+    for name in _CLEAN.keys() & types.keys():
+        if not pc.all(pc.match_substring_regex(table[name].chunk(0).dictionary, f"^(?:{_CLEAN[name]})$")).as_py():
+            return None
+    if table["scale"].null_count or len(table) != len(chunk.numbers):
+        return None
+    return {"line": chunk.numbers, "format": _LEGACY_FORMAT} | {name: table[name] for name in types}
+
+
 class ScaleLog(TextReader):
     format = "scale log"
     signature = "|".join(
@@ -57,8 +80,10 @@ class ScaleLog(TextReader):
         )
     )
 
+    ahead = (_clean_table,)
+
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        if columns := _clean_table(chunk):
+        if columns := chunk.result_of(_clean_table):
             batch.add(SCALES, **columns)
             batch.records += len(chunk.numbers)
             return True
@@ -67,29 +92,6 @@ class ScaleLog(TextReader):
 
     def is_whole(self, line: str) -> bool:
         return bool(re.search(rf'(?:{_SHAPE})"?[\s,;]*$', line) and re.search(_MODE, line))
-
-
-def _clean_table(chunk: Chunk) -> dict[str, object] | None:
-    """The fast route, for a chunk that is nothing but well-formed rows."""
-    width = chunk.data.count(b"\t", 0, chunk.data.find(b"\n")) + 1
-    if width not in (5, 6):
-        return None
-    types = {name: NAME if name in _CLEAN else pa.float64() for name in _COLUMNS[-width:]}
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(chunk.data),
-            csv.ReadOptions(column_names=list(types), block_size=1 << 19),
-            csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types=types, null_values=["-"], check_utf8=False),
-        ).combine_chunks()
-    except pa.ArrowInvalid:
-        return None
-    for name in _CLEAN.keys() & types.keys():
-        if not pc.all(pc.match_substring_regex(table[name].chunk(0).dictionary, f"^(?:{_CLEAN[name]})$")).as_py():
-            return None
-    if table["scale"].null_count or len(table) != len(chunk.numbers):
-        return None
-    return {"line": chunk.numbers, "format": _LEGACY_FORMAT} | {name: table[name] for name in types}
 
 
 def _read_carefully(candidates: Lines, batch: Batch) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, PREFIX, Chunk, Lines, as_mask, in_parallel
+from parsers.core.reading.lines import NUMBER, PREFIX, Chunk, as_mask
 from parsers.core.reading.reader import TextReader
 from parsers.core.reading.records import RecordType
 from parsers.throughput.records import CONFIGURATIONS, LAYER_FIGURES, OPERATORS, PRODUCTS
@@ -35,9 +35,34 @@ _WHOLE = re.compile(
 Rows = dict[RecordType, list[dict[str, Any]]]
 
 
+def _plain_products(chunk: Chunk) -> dict[str, Any] | None:
+    """The fast route, for a chunk of an mm log as the benchmark wrote it."""
+    lines = chunk.lines
+    is_result = as_mask(pc.starts_with(lines.text, _THROUGHPUT))
+    # A time line this short has no room for another record that cut into it.
+    lengths = pc.binary_length(lines.text).to_numpy()
+    is_time = as_mask(pc.starts_with(lines.text, "Elapsed time for ")) & (lengths < 2 * len(_THROUGHPUT))
+    if (
+        not is_result.any()
+        or not (is_result | is_time | as_mask(pc.equal(lines.text, "-" * 80)) | (lengths == 0)).all()
+    ):
+        return None
+    results = lines.where(is_result)
+    texts = pc.binary_slice(results.text.view(pa.binary()), len(_THROUGHPUT), 1 << 20).view(pa.string())
+    if not pc.all(pc.match_substring_regex(texts, _PLAIN_PRODUCT)).as_py():
+        return None
+    halves = pc.split_pattern(texts, ": ").values
+    shapes, tflops = (halves.take(np.arange(side, len(halves), 2)) for side in (0, 1))
+    m, k, n = pc.split_pattern(shapes, "x").values.cast(pa.int32()).to_numpy().reshape(-1, 3).T.copy()
+    columns = {"line": results.numbers, "op": "mm", "shape": shapes, "b": 1, "m": m, "n": n, "k": k}
+    return columns | {"tflops": tflops.cast(pa.float64())}
+
+
 class Cookbook(TextReader):
     format = "cookbook"
     signature = rf"{_RESULT_START}\s+[\w .(-]*\d+x\d|{_FIGURE_START}|{_CONFIGURATION_START}"
+
+    ahead = (_plain_products,)
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -46,7 +71,9 @@ class Cookbook(TextReader):
         self._timed: dict[str, Any] | None = None  # an operator whose throughput may follow
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        if self._configuration is None and self._timed is None and _read_plain_products(chunk.lines, batch):
+        if self._configuration is None and self._timed is None and (plain := chunk.result_of(_plain_products)):
+            batch.add(PRODUCTS, **plain)
+            batch.records += len(plain["line"])
             return True
         rows: Rows = {type: [] for type in (PRODUCTS, CONFIGURATIONS, LAYER_FIGURES, OPERATORS)}
         lines = chunk.lines.matching(f"{_RESULT_START}|{self.signature}|{_SECTION}")
@@ -145,20 +172,3 @@ def _product(result: re.Match[str]) -> dict[str, Any] | None:
     else:
         return None
     return {"op": result["label"] or op, **dict(zip("bmkn", sizes, strict=True))}
-
-
-def _read_plain_products(lines: Lines, batch: Batch) -> bool:
-    """The fast route, for a chunk of an mm log as the benchmark wrote it. False leaves the batch as it was."""
-    is_result = as_mask(pc.starts_with(lines.text, _THROUGHPUT))
-    if not is_result.any() or not (is_result | lines.have(r"^(?:-+|Elapsed time for [\dx]+: [\d.]+|)$")).all():
-        return False
-    results = lines.where(is_result)
-    texts = pc.binary_slice(results.text.view(pa.binary()), len(_THROUGHPUT), 1 << 20).view(pa.string())
-    if not pc.all(in_parallel(lambda part: pc.match_substring_regex(part, _PLAIN_PRODUCT), texts)).as_py():
-        return False
-    halves = pc.split_pattern(texts, ": ").values
-    shapes, tflops = (halves.take(np.arange(side, len(halves), 2)) for side in (0, 1))
-    m, k, n = pc.split_pattern(shapes, "x").values.cast(pa.int32()).to_numpy().reshape(-1, 3).T.copy()
-    batch.add(PRODUCTS, line=results.numbers, op="mm", shape=shapes, b=1, m=m, n=n, k=k, tflops=tflops)
-    batch.records += len(results)
-    return True

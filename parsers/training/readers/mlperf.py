@@ -5,11 +5,11 @@ from abc import abstractmethod
 from math import inf, isnan, nan
 from typing import Any
 
+from parsers.core.reading.lines import NUMBER
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
 from parsers.training.reading.values import (
-    NUMBER,
     MalformedError,
     as_epoch,
     as_step,

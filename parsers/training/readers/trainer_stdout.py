@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
+from parsers.core.reading.lines import NUMBER, Chunk
 from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import NUMBER, number_of
+from parsers.training.reading.values import number_of
 from parsers.training.records import Event, Note
 
 _ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMBER}|\{{)"

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Lines, as_mask, in_parallel, to_numbers
+from parsers.core.reading.lines import NUMBER, Lines, as_mask, in_parallel, to_numbers
 from parsers.training import limits
 from parsers.training.reading.line_reader import INTERRUPTED, Piece, pieces
 from parsers.training.reading.prefixes import rank_in
-from parsers.training.reading.values import NUMBER, MalformedError, as_epoch, as_step, json_at, number_of
+from parsers.training.reading.values import MalformedError, as_epoch, as_step, json_at, number_of
 
 _TAG = rf"[^\s:]{{1,{limits.NAME_CHARACTERS}}}"
 _RECORD = re.compile(

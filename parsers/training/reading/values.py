@@ -8,10 +8,9 @@ from itertools import accumulate
 from math import inf, nan
 from typing import Any
 
+from parsers.core.reading.lines import NUMBER
 from parsers.training import limits
 
-# Spelled so that `re`, which backtracks, stays linear on a long run of digits.
-NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 
 _NUMBER = re.compile(NUMBER, re.ASCII)

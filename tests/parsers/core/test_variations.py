@@ -12,6 +12,7 @@ import pytest
 import zstandard
 
 import parsers
+from parsers.core.reading.splitter import Splitter
 from tests.logs import gemm_log, nccl_log, scale_log
 
 LOGS = {
@@ -107,6 +108,12 @@ def test_a_first_record_after_megabytes_keeps_its_line_number(write):
 def test_a_progress_bar_does_not_shift_line_numbers(write):
     path = write("start\n 10%|#\r 20%|##\r" + scale_log(1, 2))
     assert parsers.load(path).table("scales.records")["line"].tolist() == [2, 3]
+
+
+def test_line_numbers_do_not_depend_on_how_a_pipe_delivers_the_bytes():
+    splitter = Splitter()
+    chunks = filter(None, map(splitter.feed, [b"\rbar 1\r", b"bar 2\rx", b"\ny\n"]))
+    assert [line for chunk in chunks for line in chunk.lines][-2:] == [(1, "x"), (2, "y")]
 
 
 def test_kind_overrides_detection(write):
