@@ -21,15 +21,17 @@ _ESCAPE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 class Screen:
     def __init__(self, terminal, process):
         self.terminal, self.process = terminal, process
+        self.found = ""
         self.started = time.perf_counter()
 
     def wait_for(self, pattern):
         """The moment at which the text is drawn."""
         drawn = b""
-        while not re.search(pattern.encode(), _ESCAPE.sub(b"", drawn)):
+        while not (found := re.search(pattern.encode(), _ESCAPE.sub(b"", drawn))):
             if not select.select([self.terminal], [], [], 60)[0]:
                 raise TimeoutError(pattern)
             drawn = drawn[-4000:] + os.read(self.terminal, 1 << 16)
+        self.found = found[0].decode()
         return time.perf_counter()
 
     def until_quiet(self, seconds):
@@ -68,8 +70,9 @@ def opened(bench, *arguments):
 def _pages(screen, count):
     """Each is answered when the status line shows a new row."""
     answers = []
+    screen.answer("gjj", "row 3 of")
     for _ in range(count):
-        answers.append(screen.answer(PAGE_DOWN, r"row [\d,]{2,} of"))
+        answers.append(screen.answer(PAGE_DOWN, rf"(?!{screen.found})row [\d,]+ of"))
         time.sleep(0.1)
         screen.until_quiet(0)
     return f"median {statistics.median(answers) * 1000:.0f} ms, worst {max(answers) * 1000:.0f} ms"

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
 
@@ -34,14 +35,14 @@ class Groups:
 
 
 def group_by(keys: pd.DataFrame) -> Groups:
-    """By categorical columns. NumPy sorts 8- and 16-bit codes by radix, which is many times faster than groupby."""
+    """By categorical columns. Arrow sorts small codes by counting, stably and many times faster than groupby."""
     codes, count = np.zeros(len(keys), np.uint8), 1
     for _, column in keys.items():
         if (size := len(column.cat.categories)) > 1:
             count *= size
             codes = codes.astype(np.min_scalar_type(count)) * size
             codes += column.cat.codes.to_numpy().astype(codes.dtype)
-    order = np.argsort(codes, kind="stable").astype(np.min_scalar_type(-len(codes) - 1))
+    order = pc.sort_indices(codes).to_numpy().astype(np.min_scalar_type(-len(codes) - 1))
     return groups_of_sorted(keys, order, np.sort(codes, kind="stable"))
 
 

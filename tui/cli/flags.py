@@ -68,8 +68,8 @@ class Selection:
         return Query(parse_terms(" ".join(self.where or ())), sort, columns, self.top)
 
 
-def _flag(name: str, type: Any, panel: str, help: str, flag: str = "", **details: Any) -> inspect.Parameter:
-    option = typer.Option(flag or f"--{name.replace('_', '-')}", help=help, rich_help_panel=panel, **details)
+def _flag(name: str, type: Any, help: str, **details: Any) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=help, **details)
     default = False if type is bool else None
     allowed = type if type is bool else type | None
     annotation: Any = Annotated[allowed, option]
@@ -100,8 +100,7 @@ def with_reading(*kinds: str) -> Callable[[Command], Command]:
         _flag(
             option.name,
             str,
-            kind.capitalize(),
-            option.help,
+            f"{kind.capitalize()}: {option.help[0].lower()}{option.help[1:]}",
             metavar=option.metavar,
             show_default=option.default or False,
         )
@@ -109,10 +108,10 @@ def with_reading(*kinds: str) -> Callable[[Command], Command]:
         for option in options_of(kind)
     ]
     flags += [
-        _flag("kind", str, "Reading", f"Read every file as: {', '.join(kind_names())}.", metavar="KIND"),
-        _flag("jobs", int, "Reading", "Processes to read with. By default, up to 4.", metavar="N", min=1),
-        _flag("no_cache", bool, "Reading", "Neither use nor fill the cache."),
-        _flag("cluster", str, "Reading", "Read on this Dask scheduler's workers.", metavar="ADDRESS"),
+        _flag("kind", str, f"Read every file as: {', '.join(kind_names())}.", metavar="KIND"),
+        _flag("jobs", int, "Processes to read with. By default, up to 4.", metavar="N", min=1),
+        _flag("no_cache", bool, "Neither use nor fill the cache."),
+        _flag("cluster", str, "Read on this Dask scheduler's workers.", metavar="ADDRESS"),
     ]
 
     def build(kind: str | None, jobs: int | None, no_cache: bool, cluster: str | None, **options: str) -> Reading:
@@ -124,11 +123,11 @@ def with_reading(*kinds: str) -> Callable[[Command], Command]:
 with_selection = _group(
     "selection",
     [
-        _flag("sort", str, "Rows", "Sort by this column, upwards.", metavar="COLUMN"),
-        _flag("desc", bool, "Rows", "Sort downwards."),
-        _flag("where", list[str], "Rows", "Terms that must all hold: 'rank=3 dur_ms>1 name~gemm'.", metavar="TERMS"),
-        _flag("columns", str, "Rows", "Only these columns, in this order.", metavar="A,B"),
-        _flag("top", int, "Rows", "Only the first N rows.", metavar="N", min=0),
+        _flag("sort", str, "Sort by this column, upwards.", metavar="COLUMN"),
+        _flag("desc", bool, "Sort downwards."),
+        _flag("where", list[str], "Terms that must all hold: 'rank=3 dur_ms>1 name~gemm'.", metavar="TERMS"),
+        _flag("columns", str, "Only these columns, in this order.", metavar="A,B"),
+        _flag("top", int, "Only the first N rows.", metavar="N", min=0),
     ],
     Selection,
 )

@@ -18,6 +18,7 @@ from tui.inert import one_line
 app = typer.Typer(
     help="Explore the logs of GPU training and inference. `gpulens PATH...` opens them; `gpulens demo` shows how.",
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # boxed help takes twice as long to appear
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -37,10 +38,8 @@ _REPORTS = {
 }
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
-for _name, _command in _COMMANDS.items():
+for _name, _command in (_COMMANDS | _REPORTS).items():
     app.command(_name)(_command)
-for _name, _command in _REPORTS.items():
-    app.command(_name, rich_help_panel="Reports, with the flags and files of the scripts they replace")(_command)
 
 
 def _print_version(asked: bool) -> None:
