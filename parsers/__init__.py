@@ -42,11 +42,15 @@ def load(
     loader = Loader([os.fspath(path) for path in named], LoadSettings(kind, jobs, cache, cluster))
     loader.refresh()
 
-    def in_full(kind: str) -> Workspace:
-        return Workspace(loader.results, chosen) if loader.demand(kind) and loader.refresh() else workspace
+    complete: Workspace | None = None
 
-    workspace = Workspace(loader.results, chosen, in_full=in_full)
-    return workspace
+    def in_full(kind: str) -> Workspace | None:
+        nonlocal complete
+        if loader.demand(kind) and loader.refresh():
+            complete = Workspace(loader.results, chosen, complete)
+        return complete
+
+    return Workspace(loader.results, chosen, in_full=in_full)
 
 
 def __getattr__(name: str) -> Any:

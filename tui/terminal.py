@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NoReturn
 
 from tui.state.startup import Startup
 
@@ -39,12 +40,12 @@ def explore(startup: Startup) -> int:
     # Reading and sorting run in threads; this is how long each may keep a key waiting at a time.
     sys.setswitchinterval(0.001)
 
+    restored = threading.Event()
+
     def stop(number: int) -> None:
         app.exit(return_code=128 + number)
         # With the terminal gone, restoring it can block for ever.
-        watchdog = threading.Timer(_GRACE_SECONDS, _exit_now, [128 + number])
-        watchdog.daemon = True
-        watchdog.start()
+        threading.Thread(target=lambda: restored.wait(_GRACE_SECONDS) or _exit_now(128 + number), daemon=True).start()
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -55,6 +56,7 @@ def explore(startup: Startup) -> int:
     asyncio.run(run())
     code = app.return_code or 0
     if code != 128 + signal.SIGHUP:
+        restored.set()
         _pass_pipes_on(startup)
     if _work_is_stuck():
         _exit_now(code)
@@ -77,6 +79,6 @@ def _work_is_stuck() -> bool:
     return any(thread.is_alive() for thread in ours)
 
 
-def _exit_now(code: int) -> None:
+def _exit_now(code: int) -> NoReturn:
     atexit._run_exitfuncs()
     os._exit(code)

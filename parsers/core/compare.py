@@ -35,12 +35,17 @@ class Pair:
     before: Data
     after: Data
 
-    def differences_in_setup(self) -> Iterator[str]:
-        """What would make the comparison unfair."""
+    def cautions(self) -> Iterator[str]:
+        """What makes the comparison unfair, or is worse than any of its rows."""
         before, after = (side.kind.setup(side) for side in (self.before, self.after))
         for name in before:
             if name in after and before[name] != after[name]:
                 yield f"{name} differs: {before[name]} before, {after[name]} after"
+        known = {finding.rule for finding in self.before.findings() if finding.severity == "error"}
+        for finding in self.after.findings():
+            if finding.severity == "error" and finding.rule not in known:
+                known.add(finding.rule)
+                yield f"{finding.run} has an error that the baseline lacks: {finding.message}"
         for file in sorted(self.before.partial_files | self.after.partial_files):
             yield f"{file} is partial, so its figures may be too low"
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from parsers.core.errors import UnreadableError
+from parsers.core.model.findings import Finding
 from parsers.core.model.options import Option
 from parsers.core.model.views import Kind
 from parsers.core.monitor import Monitor
@@ -72,6 +73,9 @@ class Data:
         names = columns or ("run", "file", *type.schema.names)
         return pd.DataFrame({name: self.derived(_column, type, name) for name in names}, copy=False)
 
+    def findings(self) -> list[Finding]:
+        return self.derived(_findings)
+
     def count(self, type: RecordType) -> int:
         return sum(len(part.tables.get(type.name, ())) for part in self.parts)
 
@@ -95,6 +99,10 @@ class Data:
 
     def only(self, run: str) -> "Data":
         return self.derived(_only, run)
+
+
+def _findings(data: Data) -> list[Finding]:
+    return list(data.kind.findings(data))
 
 
 def _only(data: Data, run: str) -> Data:

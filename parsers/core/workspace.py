@@ -21,7 +21,7 @@ class Workspace:
         parts: Sequence[Part],
         options: Mapping[str, str] | None = None,
         previous: "Workspace | None" = None,
-        in_full: "Callable[[str], Workspace] | None" = None,
+        in_full: "Callable[[str], Workspace | None] | None" = None,
     ) -> None:
         """Kinds that are as they were in `previous` keep its results. `in_full` reads a kind's deferred files."""
         self.parts = tuple(parts)
@@ -35,9 +35,8 @@ class Workspace:
 
     def table(self, view: str) -> pd.DataFrame:
         """A view's rows and columns, as `gpulens export` gives them."""
-        kind = view_named(view)[0].name
-        if self._in_full and (complete := self._in_full(kind)) is not self:
-            self.parts, self._data = complete.parts, {}
+        if self._in_full and (complete := self._in_full(view_named(view)[0].name)):
+            return complete.table(view)
         frame = self.query(view, Query()).declared()
         return frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, "str"))
 
@@ -52,13 +51,15 @@ class Workspace:
 
     def data(self, kind: str) -> Data:
         if kind not in self._data:
-            made = Everything(self) if kind == "overview" else Data(kind_named(kind), *self._inputs_of(kind))
-            self._data.setdefault(kind, made)
+            # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.
+            if kind == "overview":
+                self._data.setdefault(kind, Everything(self.parts, [self.data(name) for name in self.kinds]))
+            else:
+                self._data.setdefault(kind, Data(kind_named(kind), *self._inputs_of(kind)))
         return self._data[kind]
 
     def findings(self, kind: str) -> list[Finding]:
-        data = self.data(kind)
-        return data.derived(_findings) if data.parts else []
+        return self.data(kind).findings() if kind in self.kinds else []
 
     def whole(self, view: str, query: Query) -> Table:
         """The view before the query is applied; a view that can narrow itself has already used it."""
@@ -75,17 +76,13 @@ class Workspace:
 
 
 class Everything(Data):
-    """The overview's data: every file, readable or not, and the way to every kind."""
+    """The overview's data: every file, readable or not, and each kind's data."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(kind_named("overview"), workspace.parts, {})
-        self.workspace = workspace
+    def __init__(self, parts: Sequence[Part], kinds: Sequence[Data]) -> None:
+        super().__init__(kind_named("overview"), parts, {})
+        self.kinds = kinds
 
 
 def _table(data: Data, view: View, *narrowing: tuple[str, str]) -> Table:
     rows = view.rows(data, **dict(narrowing)) if narrowing else data.derived(view.rows)
     return table_of(data.kind.name, view, rows)
-
-
-def _findings(data: Data) -> list[Finding]:
-    return list(data.kind.findings(data))

@@ -13,10 +13,7 @@ from parsers.core.workspace import Everything
 
 def findings(data: Everything) -> pd.DataFrame:
     """Worst first; within a severity, in the order that each kind gives."""
-    workspace = data.workspace
-    found: list[tuple[str | None, Finding]] = [
-        (kind, finding) for kind in workspace.kinds for finding in workspace.findings(kind)
-    ]
+    found: list[tuple[str | None, Finding]] = [(own.kind.name, f) for own in data.kinds for f in own.findings()]
     found += _damage(data.parts)
     found.sort(key=lambda pair: SEVERITIES.index(pair[1].severity))
     return pd.DataFrame(
@@ -34,6 +31,8 @@ def _damage(parts: tuple[Part, ...]) -> Iterator[tuple[str | None, Finding]]:
 
 
 def damage_message(part: Part) -> str:
+    if part.status == "failed" and part.skipped:
+        return f"{part.source.name} has {counted(part.skipped, f'unreadable {part.format} record')}: {part.detail}"
     if part.status == "failed":
         return f"{part.source.name} was not read: {part.detail}"
     skipped = f", {part.skipped:,} skipped" if part.skipped else ""

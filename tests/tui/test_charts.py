@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from parsers.core.model.figures import Bars, Heatmap, Histogram, Histograms, Lane, Lines, Mark, Series, Timeline
@@ -60,6 +60,8 @@ def test_a_timeline_zooms_and_pans():
     assert lanes == [{"█", "▓"}, {"█"}, {"▓"}]
 
 
+@example(np.array([1e305, 1e308]), 80, 10, 0, "")
+@example(np.array([-1e308]), 80, 10, 0, "")
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(st.floats(), max_size=6).map(lambda values: np.array(values, float)),

@@ -1,13 +1,17 @@
 """The explorer's keys."""
 
+import asyncio
 import shlex
+import threading
 
 import pytest
 
+from parsers.core.query.query import Query
 from parsers.core.registry import all_views
 from tests.logs import gemm_log, scale_line, scale_log
 from tests.tui.driver import exploring
 from tui.demo import OPTIONS
+from tui.state.exports import Export
 
 
 @pytest.fixture(autouse=True)
@@ -84,10 +88,40 @@ async def test_enter_goes_down_to_the_line_and_escape_returns_to_the_same_place(
         assert user.app._exit
 
 
-async def test_keys_typed_ahead_act_on_the_rows_asked_for(log, tmp_path):
+@pytest.fixture
+def held(monkeypatch):
+    """Holds a function back, as a large file would, until the event is set."""
+
+    def hold(owner, name):
+        go, original = threading.Event(), getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *arguments, **keywords: go.wait(60) and original(*arguments, **keywords)
+        )
+        return go
+
+    return hold
+
+
+async def test_neither_details_nor_quitting_loses_an_export(log, tmp_path, held):
     async with exploring(log) as user:
-        await user.type("V]eE")
-        await user.until(lambda: list(tmp_path.glob("gpulens-*.json")))
+        go = held(Export, "write")
+        await user.type("Ei")
+        await user.until(lambda: "Details" in user.screen)
+        await user.type("qq")
+        assert "Quitting when the export is written" in user.screen
+        go.set()
+        while not user.app._exit:
+            await asyncio.sleep(0.01)
+    assert len(list(tmp_path.glob("gpulens-*.json"))) == 1
+
+
+async def test_keys_typed_ahead_act_on_the_rows_asked_for(log, tmp_path, held):
+    async with exploring(log) as user:
+        go = held(Query, "apply")
+        await user.type("V]eVjj")
+        go.set()
+        await user.settle()
+        assert user.row["block"] == "blocks.2"
     (exported,) = tmp_path.glob("gpulens-scales-records-*.csv")
     assert exported.read_text().splitlines()[1].split(",")[1] == "160"
 

@@ -13,7 +13,7 @@ def draw(figure: Bars, width: int, height: int, controls: Controls) -> Drawing:
         return nothing("No values.")
     values = np.column_stack([np.asarray(part, float) for part in figure.parts.values()])
     known = np.isfinite(values).any(axis=1)
-    values = np.nan_to_num(values, posinf=0, neginf=0)
+    values = np.nan_to_num(values, posinf=0, neginf=0).clip(-1e300, 1e300)  # so that their sums are finite
     ends = np.abs(values).cumsum(axis=1)
 
     rows = min(count, height - stacked)

@@ -83,7 +83,7 @@ class Axis:
 
     @classmethod
     def around(cls, low: float, high: float, log: bool = False, margin: float = 0.0) -> "Axis":
-        low, high = (math.log10(low), math.log10(high)) if log else (max(low, -1e300), min(high, 1e300))
+        low, high = (math.log10(low), math.log10(high)) if log else np.clip([low, high], -1e300, 1e300).tolist()
         spread = high - low
         pad = spread * margin if spread > max(abs(low) * 1e-12, 1e-300) else max(abs(low) / 10, 1e-300) if low else 0.5
         return cls(low - pad, high + pad, log)

@@ -43,6 +43,12 @@ def _stretches(series: Series, log_x: bool, log_y: bool, window: int) -> Iterato
             yield xs, smoothed(ys, window)
 
 
+def _within(axis: Axis, values: Array) -> Array:
+    """plotext would draw every cell of a line to a point far outside."""
+    places: Array = np.clip(np.nan_to_num(axis.place(values)), 0, 1)
+    return places
+
+
 def _first_gap(series: Series) -> list[Mark]:
     x, y = np.asarray(series.x, float), np.asarray(series.y, float)
     gaps = np.flatnonzero(np.isfinite(x) & ~np.isfinite(y))
@@ -74,7 +80,7 @@ def draw(figure: Lines, width: int, height: int, controls: Controls) -> Drawing:
             dense = sum(len(x) for x, _ in curve) > plot.columns
             marker = "braille" if place == 0 and (figure.joined or dense) else POINTS[place]
             for x, y in curve:
-                xs, ys = x_axis.place(x) * (plot.columns - 1), y_axis.place(y) * (rows - 1)
+                xs, ys = _within(x_axis, x) * (plot.columns - 1), _within(y_axis, y) * (rows - 1)
                 if figure.joined:
                     kept = extremes((xs * 2).astype(int), ys)
                 else:

@@ -1,6 +1,7 @@
 """`check` and `compare`: the commands whose exit code can fail a job."""
 
 import os
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,8 +43,7 @@ def check(
 
     workspace = read_inputs(paths, reading)
     findings = workspace.query("overview.findings", Query())
-    if not _exported(findings, output, format_name, workspace):
-        print_finding_rows(findings)
+    _put_out(findings, output, format_name, [workspace], print_finding_rows)
     if findings.frame["severity"].isin(SEVERITIES[: SEVERITIES.index(fail_on.value) + 1]).any():
         raise typer.Exit(1)
     if not workspace.kinds:
@@ -76,24 +76,32 @@ def compare(
     from tui.cli.inputs import read_inputs, say
     from tui.cli.printing import print_rows
 
-    sides = [read_inputs([path], reading, kind_of_view(view) if view else "overview") for path in (before, after)]
+    kind = kind_of_view(view) if view else "overview"
+    sides = [read_inputs([path], reading, kind, in_full=True) for path in (before, after)]
     table = _comparison(sides, (before, after), view, fail_over)
     query = selection.query(None)
-    if not _exported(query.apply(table), output, format_name, *sides):
-        print_rows(query.apply(table), selection)
+    _put_out(query.apply(table), output, format_name, sides, lambda rows: print_rows(rows, selection))
     # The gate looks at the rows that --where keeps, but not only at the --top ones.
     if regressed := int((replace(query, top=None).apply(table).frame["status"] == "regressed").sum()):
         say(f"{counted(regressed, 'row')} got worse by more than {fail_over:g}%")
         raise typer.Exit(1)
 
 
-def _exported(table: "Table", output: Path | None, format_name: str | None, *read: "Workspace") -> bool:
-    from tui.cli.output import write_output
+def _put_out(
+    table: "Table",
+    output: Path | None,
+    format_name: str | None,
+    read: "list[Workspace]",
+    printer: "Callable[[Table], None]",
+) -> None:
+    from tui.cli.output import even_if_unread, write_output
     from tui.export import choose_format, formats_for
 
-    if output or format_name:
-        write_output(output, choose_format(formats_for(), format_name, output).encode(table), *read)
-    return bool(output or format_name)
+    with even_if_unread():
+        if output or format_name:
+            write_output(output, choose_format(formats_for(), format_name, output).encode(table), *read)
+        else:
+            printer(table)
 
 
 def _comparison(sides: "list[Workspace]", roots: tuple[str, str], view: str | None, limit: float | None) -> "Table":
@@ -140,6 +148,6 @@ def _pairs(before: "Data", after: "Data", roots: tuple[str, str]) -> "list[Pair]
     if lone := sorted(old.keys() ^ new.keys()):
         say(f"only on one side, and not compared: {listed(lone)}")
     pairs = [Pair(before.only(old[name]), after.only(new[name])) for name in old if name in new]
-    for caution in dict.fromkeys(text for pair in pairs for text in pair.differences_in_setup()):
+    for caution in dict.fromkeys(text for pair in pairs for text in pair.cautions()):
         say(f"warning: {caution}")
     return pairs

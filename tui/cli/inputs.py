@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from parsers.core.errors import GpulensError
 from parsers.core.loading.loader import Loader
 from parsers.core.monitor import Monitor
-from parsers.core.registry import kind_named
+from parsers.core.registry import kind_named, kind_names
 from parsers.core.words import byte_size
 from tui.cli.flags import Reading
 from tui.inert import one_line
@@ -25,11 +25,15 @@ def say(message: str) -> None:
     print(f"gpulens: {one_line(message)}", file=sys.stderr)
 
 
-def read_inputs(paths: Sequence[str] | None, reading: Reading, kind: str = "overview") -> "Workspace":
-    """Raises GpulensError if a kind is asked for and nothing of it is readable."""
+def read_inputs(
+    paths: Sequence[str] | None, reading: Reading, kind: str = "overview", in_full: bool = False
+) -> "Workspace":
+    """Raises GpulensError if a kind is asked for and nothing of it is readable. `in_full` puts no file off."""
     files, pipes = open_pipes(paths or ["."])
     wanted = None if kind == "overview" else kind
     loader = Loader(files, reading.settings, wanted, {pipe.path: pipe.shown_name for pipe in pipes})
+    for name in kind_names() if in_full else ():
+        loader.demand(name)
     for pipe in pipes:
         pipe.join()
         if pipe.failure:
@@ -50,7 +54,8 @@ def read_inputs(paths: Sequence[str] | None, reading: Reading, kind: str = "over
 
 def input_paths(workspace: "Workspace") -> list[str]:
     """What no output may replace. An earlier export that lies in a scanned folder is not among them."""
-    return [part.source.path for part in workspace.parts if part.source.named or part.kind]
+    read = [part for part in workspace.parts if part.source.named or part.kind or part.status == "failed"]
+    return ["/dev/stdin", *(part.source.path for part in read)]
 
 
 def _say_what_happened(workspace: "Workspace", wanted: str | None, missing: bool) -> None:

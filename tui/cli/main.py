@@ -3,6 +3,7 @@
 import gc
 import os
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -80,6 +81,9 @@ def run() -> None:
     # Importing pandas and decoding traces make millions of objects and hardly any cycles.
     gc.set_threshold(100_000)
     print_safely(ascii=terminal_lacks_unicode())
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+            signal.signal(number, lambda number, _: sys.exit(128 + number))  # so that drafts and spools are removed
     code = main(sys.argv[1:])
     gc.freeze()  # spares the collection at exit
     sys.exit(code)

@@ -1,7 +1,9 @@
 """Where a command's data goes."""
 
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,17 @@ from tui.cli.inputs import input_paths, say
 
 if TYPE_CHECKING:
     from parsers.core.workspace import Workspace
+
+
+@contextmanager
+def even_if_unread() -> Iterator[None]:
+    """For a command whose exit code matters: a reader that leaves early (`| head`) ends only the printing."""
+    try:
+        yield
+    except (BrokenPipeError, SystemExit) as error:  # rich turns the one into the other
+        if not isinstance(error, BrokenPipeError) and not isinstance(error.__context__, BrokenPipeError):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def is_stdout(path: Path | None) -> bool:

@@ -3,10 +3,12 @@
 import glob
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os.path import expanduser
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 
@@ -18,13 +20,15 @@ from parsers.core.query.filtering import passing
 from parsers.core.query.query import Query
 from parsers.core.query.terms import equalities, format_terms, parse_terms
 from parsers.core.registry import TABS, all_views, options_of
+from tui.clipboard import copy
 from tui.export import choose_format, formats_for
-from tui.inert import explained, one_line
+from tui.inert import explained, inert, one_line
 from tui.screens import keys, pages
 from tui.screens.dialogs import Page, Picker, Prompt
-from tui.screens.exporting import Export, ExportDialog, copy, fresh_path
+from tui.screens.export_dialog import ExportDialog
 from tui.screens.forms import ColumnChooser, Settings
 from tui.screens.viewer import Viewer
+from tui.state.exports import Export
 from tui.state.navigation import Place
 from tui.state.sheet import Sheet
 from tui.state.startup import Startup
@@ -38,41 +42,65 @@ class Explorer(Viewer):
         super().__init__(startup)
         self._filters: list[str] = []
         self._opened: list[str] = []
+        self._leaving = False
 
     # Getting around
 
+    def action_move(self, rows: int, columns: int) -> None:
+        self.when_shown(lambda _: self.table.move(rows, columns))
+
+    def action_page(self, direction: int) -> None:
+        self.when_shown(lambda _: self.table.page(direction))
+
     def action_tab(self, kind: str) -> None:
-        self.navigation.to_tab(self.session.workspace.data(kind))
-        self.show_place()
+        self._go(lambda: self.navigation.to_tab(self.session.workspace.data(kind)))
 
     def action_next_tab(self, step: int) -> None:
-        self.action_tab(TABS[(TABS.index(self.place.subject.kind) + step) % len(TABS)])
+        self.in_turn(lambda: self.action_tab(TABS[(TABS.index(self.place.subject.kind) + step) % len(TABS)]))
 
     def action_view(self, name: str) -> None:
-        self.navigation.to_view(name)
-        self.show_place()
+        self._go(lambda: self.navigation.to_view(name))
 
     def action_next_view(self, step: int) -> None:
-        self.action_view(self.navigation.neighbouring_view(step))
+        self._go(lambda: self.navigation.to_view(self.navigation.neighbouring_view(step)))
 
     def action_drill(self) -> None:
         self._with_row(lambda _, row: self._enter((drill := self.place.subject.view.drill) and drill(row)))
 
     def action_top_finding(self) -> None:
-        own = (finding for finding in self.findings if self.place.subject.kind in ("overview", finding["kind"]))
-        self._enter(next((finding["evidence"] for finding in own), None))
+        def enter() -> None:
+            own = (finding for finding in self.findings if self.place.subject.kind in ("overview", finding["kind"]))
+            self._enter(next((finding["evidence"] for finding in own), None))
 
-    def action_back(self) -> None:
-        if self.has_class("chart-full"):
-            self.remove_class("chart-full")
-            self.follow_cursor()
-        elif self.navigation.back():
+        self.in_turn(enter)
+
+    def action_back(self, or_quit: bool = False) -> None:
+        def back() -> None:
+            if self.has_class("chart-full"):
+                self.remove_class("chart-full")
+                self.follow_cursor()
+            elif self.navigation.back():
+                self.show_place()
+            elif or_quit:
+                self._quit()
+            elif self.place.query.where:
+                self._requery(where=())
+
+        self.in_turn(back)
+
+    def _quit(self) -> None:
+        if self.exporting and not self._leaving:
+            self._leaving = True
+            self.tell("Quitting when the export is written. q again abandons it.")
+        else:
+            self.app.exit()
+
+    def _go(self, navigate: Callable[[], None]) -> None:
+        def go() -> None:
+            navigate()
             self.show_place()
-        elif self.place.query.where:
-            self._requery(where=())
 
-    def action_back_or_quit(self) -> None:
-        self.action_back() if len(self.navigation.trail) > 1 or self.has_class("chart-full") else self.app.exit()
+        self.in_turn(go)
 
     def action_help(self) -> None:
         self.app.push_screen(Page("Help", pages.help_page(keys.GROUPS, self.place.subject.view)))
@@ -168,15 +196,11 @@ class Explorer(Viewer):
 
     def action_export(self, name: str) -> None:
         format = choose_format(formats_for(), name, None)
-        self.when_shown(
-            lambda sheet: self._export(sheet, Export(sheet.chosen, format, fresh_path(sheet.table, format)))
-        )
+        self.when_shown(lambda sheet: self._export(self._dialog_for(sheet), Export(sheet.chosen, format)))
 
     def action_export_dialog(self) -> None:
-        format = formats_for()[0]
-        self.when_shown(
-            lambda sheet: self._ask_how(sheet, Export(sheet.chosen, format, fresh_path(sheet.table, format)))
-        )
+        first = formats_for()[0]
+        self.when_shown(lambda sheet: self._dialog_for(sheet)(Export(sheet.chosen, first), ""))
 
     def action_copy_row(self) -> None:
         def as_text(sheet: Sheet, row: Row) -> str:
@@ -192,22 +216,36 @@ class Explorer(Viewer):
 
         self.when_shown(lambda sheet: self.tell(copy(self.app, command(sheet))))
 
-    def _export(self, sheet: Sheet, export: Export) -> None:
-        if self.errand.monitor:
-            self.call_later(self.set_timer, 0.05, lambda: self._export(sheet, export))
-            return
-        self.errand.run(export.write, self.tell, lambda error: self._ask_how(sheet, export, explained(error)))
+    def _export(self, ask_again: Callable[[Export, str], None], export: Export) -> None:
+        def done(message: str) -> None:
+            self.tell(message)
+            if self._leaving and not self.exporting:
+                self.app.exit(message=Text(inert(message)))
+
+        def failed(error: Exception) -> None:
+            self._leaving = False
+            ask_again(export, explained(error))
+
+        self.start_export().run(export.write, done, failed)
         self.tell("")
 
-    def _ask_how(self, sheet: Sheet, export: Export, complaint: str = "") -> None:
-        """Also after a failure, with its cause and the choices that were made."""
+    def _dialog_for(self, sheet: Sheet) -> Callable[[Export, str], None]:
+        """It also opens after a failure, with the cause and the choices that were made."""
+        formats, row = formats_for(self.place.subject.view.exports), self.place.row
         rows = {
             "as shown": sheet.chosen,
-            "unfiltered": replace(sheet.chosen, frame=Query(sort=sheet.table.sort).apply(sheet.whole).frame),
-            "cursor's": replace(sheet.chosen, frame=sheet.table.frame.iloc[self.place.row : self.place.row + 1]),
+            "unfiltered": replace(sheet.chosen, frame=sheet.whole.frame),
+            "cursor's": replace(sheet.chosen, frame=sheet.table.frame.iloc[row : row + 1]),
         }
-        formats = formats_for(self.place.subject.view.exports)
-        self.app.push_screen(ExportDialog(export, formats, rows, lambda asked: self._export(sheet, asked), complaint))
+
+        def start(export: Export) -> None:
+            order = partial(Query(sort=sheet.table.sort).apply, sheet.whole)
+            self._export(ask, replace(export, order=order) if export.table is rows["unfiltered"] else export)
+
+        def ask(export: Export, complaint: str) -> None:
+            self.app.push_screen(ExportDialog(export, formats, rows, start, complaint))
+
+        return ask
 
     # Inputs
 
@@ -222,6 +260,7 @@ class Explorer(Viewer):
         self.app.push_screen(Prompt("Open", "", "A file, folder or archive.", accept, complete, self._opened))
 
     def action_reload(self) -> None:
+        self.session.loader.retry_failures = True
         self.session.reload()
 
     def action_follow(self) -> None:

@@ -8,7 +8,7 @@ from tui.widgets.table import SheetTable
 
 _TABS: list[BindingType] = [Binding(str(digit), f"tab('{name}')") for digit, name in enumerate(TABS, 1)]
 
-_GROUPS: dict[str, list[BindingType]] = {
+GROUPS: dict[str, list[BindingType]] = {
     "Get around": [
         Binding("tab", "next_tab(1)", "next tab; the digits go straight to one", key_display="Tab 1–6"),
         Binding("shift+tab", "next_tab(-1)"),
@@ -17,7 +17,7 @@ _GROUPS: dict[str, list[BindingType]] = {
         Binding("enter", "drill", "drill down, at last to the log's lines", key_display="Enter"),
         Binding("exclamation_mark", "top_finding", "open the evidence of the finding above the table", key_display="!"),
         Binding("escape", "back", "back; at the top, clear the filter", key_display="Esc"),
-        Binding("q", "back_or_quit", "back; at the top, quit"),
+        Binding("q", "back(True)", "back; at the top, quit"),
         Binding("question_mark", "help", "help", key_display="?"),
         Binding("ctrl+p,colon", "palette", "find any view or action", key_display="Ctrl+P :"),
     ],
@@ -44,7 +44,7 @@ _GROUPS: dict[str, list[BindingType]] = {
         Binding("b", "baseline", "compare the other runs with the cursor's as baseline"),
     ],
     "Chart": [Binding("p", "chart_size", "chart size: full, hidden, usual"), *ChartPane.KEYS],
+    "Move": SheetTable.KEYS,
 }
 
-BINDINGS = _TABS + [binding for group in _GROUPS.values() for binding in group]
-GROUPS = _GROUPS | {"Move": SheetTable.BINDINGS}
+BINDINGS = _TABS + [binding for group in GROUPS.values() for binding in group]

@@ -47,7 +47,9 @@ class Viewer(Screen[None]):
         self.navigation = Navigation()
         self.table, self.chart = SheetTable(), ChartPane()
         self.findings: list[Row] = []
-        self.errand = Latest(self.call_later)  # an export, or a page of details
+        self.errand = Latest(self.call_later)  # a page of details
+        self._exports: list[Latest] = []
+        self._awaited = False  # the user asked for other rows than those on screen
         self._rows, self._judging = Latest(self.call_later), Latest(self.call_later, one_at_a_time=True)
         self._header, self._footer = TextLines("header"), TextLines("footer")
         self._shown: _Shown | None = None
@@ -64,13 +66,13 @@ class Viewer(Screen[None]):
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(0.25, self._draw_chrome)
-        self.table.focus()
+
         self.table.show(self.place, None, "Reading…")
         self.session.start()
 
     def on_unmount(self) -> None:
         self.session.close()
-        for work in (self.errand, self._rows, self._judging):
+        for work in (self.errand, self._rows, self._judging, *self._exports):
             work.cancel()
 
     def on_resize(self) -> None:
@@ -92,16 +94,32 @@ class Viewer(Screen[None]):
 
     @property
     def busy(self) -> bool:
-        works = (self._rows, self._judging, self.errand, self.chart.drawing)
+        works = (self._rows, self._judging, self.errand, self.chart.drawing, *self._exports)
         stale = self._asked_of is not self.session.workspace or self._judged is not self.session.workspace
         return self.session.reading or stale or any(work.monitor for work in works)
 
+    @property
+    def exporting(self) -> bool:
+        return any(export.monitor for export in self._exports)
+
+    def start_export(self) -> Latest:
+        """Each has its own, since no later key may cancel it."""
+        self._exports = [*(export for export in self._exports if export.monitor), Latest(self.call_later)]
+        return self._exports[-1]
+
     def when_shown(self, action: Callable[[Sheet], object]) -> None:
         """Keys typed ahead act on the rows that were asked for, and not on those still on screen."""
-        if self._rows.monitor:
+        if self._awaited:
             self._waiting.append(lambda: self.when_shown(action))
         elif self.table.sheet is not None:
             action(self.table.sheet)
+
+    def in_turn(self, action: Callable[[], object]) -> None:
+        """Leaving a place needs none of its rows, but must not overtake the keys that wait for them."""
+        if self._waiting:
+            self._waiting.append(lambda: self.in_turn(action))
+        else:
+            action()
 
     def tell(self, message: str, bad: bool = False) -> None:
         """Until the next key."""
@@ -110,7 +128,7 @@ class Viewer(Screen[None]):
 
     def show_place(self) -> None:
         """After the user went somewhere, or changed the query."""
-        self._user_took_over = True
+        self._user_took_over = self._awaited = True
         self.session.demand(self.place.subject.kind)
         self._ask_for_rows()
 
@@ -171,10 +189,13 @@ class Viewer(Screen[None]):
         self._asked_of, place.seek = workspace, ()
         if kind not in ("overview", *workspace.kinds):
             self._rows.cancel()
-            self._show_message(f"Nothing here. This tab shows {kind_named(kind).inputs}. Press o to open some.")
+            advice = "Still reading." if self.session.reading else "Press o to open some."
+            self._show_message(f"Nothing here. This tab shows {kind_named(kind).inputs}. {advice}")
             return
         if not self._shown or self._shown.place is not place:
-            self._show_message("")
+            self._shown, self._awaited = None, True
+            self.table.show(place, None)
+            self.follow_cursor()
 
         def work() -> tuple[_Shown, int | None]:
             sheet = Sheet(place.subject.whole(workspace, query), query)
@@ -195,18 +216,19 @@ class Viewer(Screen[None]):
         empty = "No row passes the filter: / changes it." if len(shown.sheet.whole) else view.empty or "No rows."
         self.table.show(self.place, shown.sheet, empty)
         self._arrange()
-        self.follow_cursor()
-        waiting, self._waiting = self._waiting, []
-        for action in waiting:
-            action()
-        self._catch_up()
+        self._go_on()
 
     def _show_message(self, message: str) -> None:
         self._shown = None
-        if message:
-            self._waiting.clear()
         self.table.show(self.place, None, message)
+        self._go_on()
+
+    def _go_on(self) -> None:
         self.follow_cursor()
+        waiting, self._waiting, self._awaited = self._waiting, [], False
+        for action in waiting:
+            action()
+        self._catch_up()
 
     def _arrange(self) -> None:
         sentences = any(column.type.look == "prose" and not column.hidden for column in self.place.subject.view.columns)
@@ -220,7 +242,8 @@ class Viewer(Screen[None]):
         width, shown = self.size.width or self.app.size.width, self._shown
         chrome = Chrome(self.session, self.navigation, self.findings, width)
         header = chrome.header(shown.summary if shown else "", shown.caution if shown else "")
-        monitor = self.session.loader.monitor if self.session.reading else self.errand.monitor or self._rows.monitor
+        running = (work.monitor for work in (*self._exports, self.errand, self._rows) if work.monitor)
+        monitor = self.session.loader.monitor if self.session.reading else next(running, None)
         slow = monitor is not None and (self.session.reading or monitor.seconds > 0.2)
         notice = [Text(line.plain, self._notice.style) for line in wrapped(self._notice.plain, width)]
         footer = [*notice[:_NOTICE_LINES], chrome.status(self.table.sheet, bars.progress(monitor) if slow else "")]

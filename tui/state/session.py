@@ -73,6 +73,7 @@ class Session:
                 started = time.thread_time()
                 changed = self._refresh(previews=asked)
                 rest = max(POLL_SECONDS, (time.thread_time() - started) * (2 if changed else _REST_PER_CPU_SECOND))
+
                 if changed or asked:
                     self._publish(done=True, changed=changed)
 

@@ -1,7 +1,6 @@
 """A place's rows, ready to be drawn. Making one may take seconds; reading a page of it takes none."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 from rich.cells import cell_len
@@ -14,6 +13,7 @@ from parsers.core.table import Table
 from tui.cells import cell_writer, heading, shown_unasked
 
 _PAGE = 128
+_MOST_PAGES = 1024
 
 
 class Sheet:
@@ -29,7 +29,7 @@ class Sheet:
             chosen or [column for column in whole.columns if shown_unasked(judged, column)] or [*whole.columns]
         )
         self._writers = {column: cell_writer(whole, column) for column in self.columns}
-        self._page = lru_cache(maxsize=1024)(self._write_page)
+        self._pages: dict[tuple[str, int], list[str]] = {}
         self.headings = {column: heading(column) + self._arrow(column) for column in self.columns}
         self.widths = {column: cell_len(text) for column, text in self.headings.items()}
         for column in self.columns:
@@ -56,6 +56,13 @@ class Sheet:
     def _arrow(self, column: Column) -> str:
         sort = self.table.sort
         return ("▼" if sort.descending else "▲") if sort and sort.column == column.name else ""
+
+    def _page(self, column: Column, page: int) -> list[str]:
+        if (column.name, page) not in self._pages:
+            if len(self._pages) >= _MOST_PAGES:
+                self._pages.clear()
+            self._pages[column.name, page] = self._write_page(column, page)
+        return self._pages[column.name, page]
 
     def _write_page(self, column: Column, page: int) -> list[str]:
         """Columns grow with the pages seen, since measuring a million cells would take seconds."""

@@ -92,7 +92,7 @@ class Comparison(Subject):
 
     def caution(self, workspace: Workspace) -> str:
         pairs = self.pairs(workspace.data(self.kind))
-        return "; ".join(dict.fromkeys(text for pair in pairs for text in pair.differences_in_setup()))
+        return "; ".join(dict.fromkeys(text for pair in pairs for text in pair.cautions()))
 
     def command(self, session: Session, query: Query, row: Row | None) -> str:
         runs = [row["run"]] if row else self.other_runs(session.workspace.data(self.kind))

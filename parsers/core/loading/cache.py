@@ -6,6 +6,7 @@ under another name and renamed, so instances can share the folder without locks.
 
 import hashlib
 import os
+import re
 import struct
 import tempfile
 import time
@@ -29,6 +30,7 @@ from parsers.core.sources.source import Identity
 
 MOST_BYTES = 2_000_000_000
 _SUFFIX = ".records"
+_OURS = re.compile(r"[0-9a-f]{32}\.records|tmp\w{8}\.records\.draft")
 _WORD = struct.Struct("<I")
 _ABANDONED_SECONDS = 3600
 
@@ -64,7 +66,7 @@ def folder() -> Path:
 def entries() -> Iterator[tuple[Path, os.stat_result]]:
     """Drafts too, and nothing that gpulens did not write."""
     with suppress(OSError):
-        for path in folder().glob(f"*{_SUFFIX}*"):
+        for path in filter(lambda path: _OURS.fullmatch(path.name), folder().iterdir()):
             with suppress(OSError):
                 yield path, path.stat()
 

@@ -16,6 +16,7 @@ from parsers.core.reading.files import Outcome, Task, read_appended, read_file
 from parsers.core.reading.result import Part, failure
 from parsers.core.sources.discovery import Found, discover
 from parsers.core.sources.paths import require_existing
+from parsers.core.sources.stream import HEAD_BYTES
 
 # Starting a worker takes about as long as reading this much.
 _WORTH_WORKERS = 32 * limits.MB
@@ -28,6 +29,10 @@ class _Entry:
     task: Task
     outcome: Outcome
     final: bool = True  # False for a preview, which a cancelled refresh may leave behind
+
+    @property
+    def failed(self) -> bool:
+        return not self.outcome.complete or any(part.status == "failed" for part in self.outcome.parts)
 
 
 class Loader:
@@ -43,6 +48,7 @@ class Loader:
         self.settings = settings
         self.monitor = Monitor()
         self.growing = False  # the files are being followed, so a half-written line is no damage
+        self.retry_failures = False  # for the next refresh: a failure may have been a passing one
         self.on_progress: Callable[[], None] | None = None  # told whenever `results` has more to show
         self._wanted_kind = wanted_kind
         self._names = names or {}
@@ -73,6 +79,11 @@ class Loader:
         order = list(dict.fromkeys(one.source.path for one in found))
         changed, self._order = order != self._order, order
         self._entries = {path: self._entries[path] for path in order if path in self._entries}
+        if self.retry_failures:
+            self.retry_failures = False
+            self._entries |= {
+                path: _Entry(e.task, Outcome(e.outcome.parts), False) for path, e in self._entries.items() if e.failed
+            }
         stale = [one for one in found if self._is_stale(one)]
         for one in stale:
             if one.status:
@@ -133,11 +144,15 @@ class Loader:
         return outcome
 
     def _resumed(self, task: Task) -> Outcome | None:
-        entry = self._entries.get(task.source.path)
-        if entry is None or (scan := entry.outcome.scan) is None:
+        if (entry := self._entries.get(task.source.path)) is None:
             return None
-        before, now = entry.task.source, task.source
-        if before != now and (before.identity.inode != now.identity.inode or now.identity.size <= scan.size):
+        before, now, scan = entry.task.source.identity, task.source.identity, entry.outcome.scan
+        grew = before.inode == now.inode and now.size > before.size and entry.task.source.named == task.source.named
+        if grew and entry.outcome.final_while_growing:
+            return replace(entry.outcome, parts=[replace(part, source=task.source) for part in entry.outcome.parts])
+        # A format that takes a whole file may need more than its first bytes to be recognised.
+        settled = scan is not None and (scan.known or scan.size >= HEAD_BYTES)
+        if scan is None or not settled or not (grew or entry.task.source == task.source):
             return None
         self.monitor.advance(scan.size)
         return read_appended(task, scan, self.monitor)

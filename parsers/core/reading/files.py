@@ -19,6 +19,7 @@ from parsers.core.sources.source import Source
 from parsers.core.sources.stream import BLOCK_BYTES, Stream
 
 INTERNAL_ERROR = "a fault in gpulens stopped the reading"
+_NO_RECORD = "no record of a known format"
 _CONTROL_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 
 
@@ -40,6 +41,7 @@ class Outcome:
     parts: list[Part]  # for an archive, those of all its members
     scan: TextScan | None = None  # from which reading can go on when the file grows
     textual: bool = False
+    final_while_growing: bool = False  # more text at the end would not change it
     complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
 
 
@@ -66,7 +68,8 @@ def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> Outcome | Non
             while block := file.read(BLOCK_BYTES):
                 monitor.advance(len(block))
                 scan.feed(block)
-        return Outcome(scan.parts(task.source, growing=task.growing), scan, textual=True)
+        parts = scan.parts(task.source, growing=task.growing) or [Part(task.source, "unrecognised", detail=_NO_RECORD)]
+        return Outcome(parts, scan, textual=True)
 
     outcome = _guarded(task.source, read)
     return outcome if outcome.parts else None
@@ -157,32 +160,20 @@ class _Reading:
         return Outcome(parts(batch))
 
     def _read_text(self) -> Outcome:
-        readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
         insisted = self._source.named or self._task.forced_kind
-        scan = TextScan(self._source.name, [reader for reader in readers if not reader.last_resort])
+        readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
+        scan = TextScan(self._source.name, [reader for reader in readers if insisted or not reader.last_resort])
         for block in self._stream.read_ahead():
             scan.feed(block)
             if scan.known:
                 self._offer_preview(lambda: scan.parts(self._source, growing=True))
             elif not insisted and scan.size >= limits.SEARCH_BYTES:
                 detail = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
-                return Outcome([Part(self._source, "skipped", detail=detail)])
-        outcome = self._outcome_of(scan)
-        companions = {reader.format for reader in readers if reader.companion}
-        if insisted and all(part.format in (None, *companions) for part in outcome.parts):
-            scan = TextScan(self._source.name, [reader for reader in readers if reader.last_resort or reader.companion])
-            with open_source(self._source, self._stream.monitor) as self._stream:
-                for block in self._stream:
-                    scan.feed(block)
-            if scan.known:
-                return self._outcome_of(scan)
-        return outcome
-
-    def _outcome_of(self, scan: TextScan) -> Outcome:
-        parts = scan.parts(self._source, self._stream.damage, self._task.growing)
-        resumable = self._stream.verbatim and (scan.known or not self._source.named)
-        parts = parts or self._unrecognised("no record of a known format").parts
-        return Outcome(parts, scan if resumable else None, textual=True)
+                return Outcome([Part(self._source, "skipped", detail=detail)], final_while_growing=True)
+        parts = (
+            scan.parts(self._source, self._stream.damage, self._task.growing) or self._unrecognised(_NO_RECORD).parts
+        )
+        return Outcome(parts, scan if self._stream.verbatim else None, textual=True)
 
     def _read_archive(self) -> Outcome:
         parts: list[Part] = []

@@ -14,7 +14,7 @@ _PATIENCE = 64 << 10
 _LF, _CR = ord("\n"), ord("\r")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B]|[78=>M])")
 _BEFORE_NULS = re.compile(rb"(?<![^\r\n])[^\r\n]*\0")
-_CRLF = re.compile(rb"\r+\n")
+_CRLF = re.compile(rb"(?<!\r)\r++\n")
 # Bytes that are not UTF-8 are taken as Latin-1.
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 

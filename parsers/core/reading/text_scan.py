@@ -12,6 +12,7 @@ from parsers.core.reading.reader import Reader, TextReader
 from parsers.core.reading.result import Part, part_of
 from parsers.core.reading.splitter import Splitter
 from parsers.core.sources.source import Source
+from parsers.core.words import counted
 
 _CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
 _RECENT_BYTES = 4096
@@ -44,48 +45,67 @@ class TextScan:
 
     def parts(self, source: Source, damage: str | None = None, growing: bool = False) -> list[Part]:
         """The result if the file ends here. A growing file's unfinished line is held back in silence."""
-
         self._catch_up()
         ended = deepcopy(self)
-        if not growing:
-            for chunk, ends in ended._splitter.flush():
-                ended._read(chunk) if ends or not chunk.data.strip() else ended._read_last_line(chunk)
-        if damage:
-            ended._splitter.damage.report(ended._splitter.line, damage)
+        ended._end(damage, growing)
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = {}
         for reader, batch in ended._active:
-            reader.finish(batch)
-        known = ended.known
-        for reader, batch in ended._active:
-            if reader.companion and not known:
-                reader.stand_alone(batch)
-            # In a folder, a file with no good record at all merely mentions the format.
-            if batch.records or (batch.problems and source.named) or (reader.companion and known):
+            if batch.records or batch.skipped or reader.companion:
                 by_kind.setdefault(reader.kind(), []).append((type(reader), batch))
         parts = [part_of(source, readings, ended._splitter.damage) for readings in by_kind.values()]
-        return [part for part in parts if part.records] or [part for part in parts if part.skipped]
+        parts = [part for part in parts if part.records or part.skipped]
+        if parts and not source.named and not any(part.records for part in parts):
+            # In a folder, a file with no good record at all may merely mention the format.
+            detail = f"{counted(parts[0].skipped or 0, 'line')} like those of {parts[0].format}, but none is readable"
+            return [Part(source, "unrecognised", detail=detail)]
+        return parts
+
+    def _end(self, damage: str | None, growing: bool) -> None:
+        for chunk, ends in () if growing else self._splitter.flush():
+            self._read(chunk) if ends or not chunk.data.strip() else self._read_last_line(chunk)
+        if damage:
+            self._splitter.damage.report(self._splitter.line, damage)
+        for reader, batch in self._active:
+            reader.finish(batch)
+        self._retire_last_resorts()
+        if not self.known:
+            for reader, batch in self._active:
+                if reader.companion:
+                    reader.stand_alone(batch)
 
     def _catch_up(self, keep: int = 0) -> None:
         while len(self._queued) > keep:
             self._read(self._queued.pop(0))
 
     def _read(self, chunk: Chunk) -> None:
-        if any(reader.read(chunk, batch) for reader, batch in self._active):
-            return
-        for reader, batch in self._awakened(chunk):
-            reader.read(chunk, batch)
+        for last_resort in (False, True):
+            if not any(
+                reader.read(chunk, batch) for reader, batch in self._active if reader.last_resort == last_resort
+            ):
+                for reader, batch in self._awakened(chunk, last_resort):
+                    reader.read(chunk, batch)
+            self._retire_last_resorts()
 
-    def _awakened(self, chunk: Chunk) -> list[tuple[TextReader, Batch]]:
-        if not self._waiting or not chunk.has("|".join(f"(?:{reader.signature})" for reader in self._waiting)):
+    def _retire_last_resorts(self) -> None:
+        """As soon as a specific reader knows the file, however late in it that is."""
+        specific = (batch for reader, batch in self._active if not reader.companion and not reader.last_resort)
+        if any(batch.records or batch.skipped for batch in specific):
+            self._waiting = [reader for reader in self._waiting if not reader.last_resort]
+            self._active = [(reader, batch) for reader, batch in self._active if not reader.last_resort]
+
+    def _awakened(self, chunk: Chunk, last_resort: bool) -> list[tuple[TextReader, Batch]]:
+        asleep = [reader for reader in self._waiting if reader.last_resort == last_resort]
+        if not asleep or not chunk.has("|".join(f"(?:{reader.signature})" for reader in asleep)):
             return []
-        matching = [reader for reader in self._waiting if chunk.has(reader.signature)]
+        matching = [reader for reader in asleep if chunk.has(reader.signature)]
         self._waiting = [reader for reader in self._waiting if reader not in matching]
         started = [(reader(self._name), Batch()) for reader in matching]
         self._active += started
         return started
 
     def _read_last_line(self, chunk: Chunk) -> None:
-        self._awakened(chunk)
+        self._awakened(chunk, last_resort=False)
+        self._awakened(chunk, last_resort=True)
         line, text = int(chunk.numbers[-1]), chunk.data.decode().rstrip("\n")
         takers = [(reader, batch) for reader, batch in self._active if reader.is_whole(text)]
         for reader, batch in takers:

@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -38,11 +39,15 @@ def is_archive(head: bytes) -> bool:
 def members(archive: Stream) -> Iterator[Stream]:
     """Each regular file in turn; a stream is good until the next is asked for. Damage ends in `archive.damage`."""
     entries = _zip_entries(archive) if archive.head.startswith(b"PK") else _tar_entries(archive)
+    seen: Counter[str] = Counter()
     try:
         for count, (name, size, content) in enumerate(entries):
             if count == limits.FILES:
                 raise UnreadableError(f"has more than the limit of {limits.FILES:,} files; the rest were not read")
-            yield from _member(archive, name, size, content)
+            # `tar r` appends a newer file under the same name, and each is a run of its own.
+            plain = name.removeprefix("./").lstrip("/")
+            seen[plain] += 1
+            yield from _member(archive, plain if seen[plain] == 1 else f"{plain}#{seen[plain]}", size, content)
     except UnreadableError as error:
         archive.damage = archive.damage or str(error)
     except _ERRORS as error:
@@ -67,7 +72,7 @@ def _member(archive: Stream, name: str, size: int, content: IO[bytes]) -> Iterat
     outer = archive.source
     if size > limits.DECOMPRESSION_FREE_BYTES + outer.identity.size * limits.DECOMPRESSION_RATIO:
         raise UnreadableError(f"{printable_name(name)} expands past the limit of {limits.DECOMPRESSION_RATIO:,} to 1")
-    shown = f"{outer.name}/{printable_name(name).removeprefix('./').lstrip('/')}"
+    shown = f"{outer.name}/{printable_name(name)}"
     source = Source(shown, outer.path, outer.identity._replace(size=size), member=name)
     # A member may be compressed itself, and recovering from damage there needs to seek.
     with tempfile.SpooledTemporaryFile(16 * BLOCK_BYTES, prefix="gpulens-") as copy:

@@ -119,6 +119,24 @@ def test_nothing_in_a_folder_stops_the_rest(write, tmp_path):
     }
 
 
+def test_unreadable_records_count_even_where_none_of_their_kind_is_readable(write):
+    broken = "nvfp4\tdynamic\tbroken\n" * 3
+    files = parsers.load(write(gemm_log([("1x2x3", 4)]) + broken)).table("overview.files")
+    assert files[["kind", "status", "skipped"]].to_numpy().tolist() == [
+        ["scales", "failed", 3],
+        ["throughput", "ok", 0],
+    ]
+    assert statuses(write(broken, "job/a.txt").parent)["a.txt"][1].startswith("3 lines like those of scale log")
+
+
+def test_a_name_that_a_tar_holds_twice_is_two_runs(write, tmp_path):
+    with tarfile.open(tmp_path / "job.tar", "w") as archive:
+        for calls in (1, 2):
+            archive.add(write(scale_log(calls=calls), f"{calls}.txt"), "a.log")
+    counts = outcome(tmp_path / "job.tar")[0]["run"].value_counts()
+    assert {run.rpartition("/")[2]: count for run, count in counts.items()} == {"a.log": 3, "a.log#2": 6}
+
+
 def test_a_named_empty_file_says_so(write):
     assert statuses(write("")) == {"log.txt": ("failed", "the file is empty")}
 

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import os
 import signal
@@ -5,6 +6,7 @@ import stat
 import subprocess
 import threading
 import time
+import weakref
 
 import pandas as pd
 import pytest
@@ -14,8 +16,10 @@ from parsers.core.errors import CancelledError
 from parsers.core.loading import cache
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings, usable_cpus
+from parsers.core.query.query import Query
 from parsers.core.workspace import Workspace
 from tests.logs import scale_line, scale_log
+from tui.state.sheet import Sheet
 
 BIG = scale_log(layers=20, calls=100)
 
@@ -80,6 +84,48 @@ class TestFollowing:
         log.write_text("".join(scale_line(layer, 1) for layer in layers))
         loader.refresh()
         assert layers_of(loader) == layers
+
+    def test_a_specific_reader_takes_over_from_the_last_resort(self, write):
+        log = write("".join(f"step {step} loss=9.{step} lr=1e-4\n" for step in range(5)))
+        loader = Loader([str(log)], LoadSettings())
+        loader.refresh()
+        assert [part.kind for part in loader.results] == ["training"]
+        append(log, scale_log())
+        loader.refresh()
+        assert [(part.kind, part.records) for part in loader.results] == [("scales", 12)]
+
+    def test_a_log_without_a_record_yet_is_not_read_again(self, write):
+        log = write("NCCL INFO channel 00 connected\n" * 10_000)
+        loader = Loader([str(log)], LoadSettings(cache=False))
+        loader.refresh()
+        with log.open("r+") as file:  # a reader that started over would see this
+            file.write(scale_line("old", 1))
+        append(log, scale_line("new", 1))
+        loader.refresh()
+        assert layers_of(loader) == ["new"]
+
+    def test_an_earlier_workspace_is_freed_at_once(self, loader):
+        workspace = Workspace(loader.results)
+        sheet = Sheet(workspace.whole("scales.layers", Query()), Query())
+        workspace.table("overview.findings")
+        alive = [weakref.ref(held) for held in (workspace, workspace.data("scales"), sheet)]
+        gc.disable()
+        del workspace, sheet
+        freed = [held() is None for held in alive]
+        gc.enable()
+        assert freed == [True] * 3
+
+    def test_a_reload_tries_a_failed_file_again(self, write, monkeypatch):
+        def stale(*_):
+            raise OSError(116, "Stale file handle")
+
+        loader = Loader([str(write(scale_log()))], LoadSettings())
+        with monkeypatch.context() as patch:
+            patch.setattr("parsers.core.reading.files.open_source", stale)
+            loader.refresh()
+        assert (loader.refresh(), loader.results[0].detail) == (False, "stale file handle")
+        loader.retry_failures = True
+        assert (loader.refresh(), loader.results[0].status) == (True, "ok")
 
     def test_rotation_and_new_files(self, loader, log):
         log.rename(log.with_suffix(".txt.1"))
@@ -175,11 +221,12 @@ class TestCache:
         assert [name[-1] for name in reads] == list("abcb")
 
     def test_the_command_shows_and_clears_only_its_own_files(self, gpulens, write, private_cache):
+        (private_cache / "train.records.csv").touch()
+        os.utime(private_cache / "train.records.csv", (0, 0))
         self.load(write(BIG))
-        (private_cache / "notes.txt").touch()
         assert f"{private_cache}: 1 file" in gpulens("cache").out
         gpulens("cache", "--clear")
-        assert [entry.name for entry in private_cache.iterdir()] == ["notes.txt"]
+        assert [entry.name for entry in private_cache.iterdir()] == ["train.records.csv"]
 
 
 class TestWorkers:

@@ -12,7 +12,7 @@ import pytest
 
 import parsers
 from parsers.core.registry import all_views
-from tests.logs import gemm_log, scale_line, scale_log
+from tests.logs import scale_line, scale_log
 
 ROOT = Path(__file__).parents[3]
 
@@ -151,14 +151,25 @@ def test_stdin():
     assert ran.stdout == b"run,count\r\nstdin,4\r\n"
 
 
-@pytest.mark.parametrize("command", ["export", "show"])
-def test_a_closed_pipe_ends_quietly(write, command):
+def test_output_replaces_neither_an_unreadable_input_nor_stdin(gpulens, write):
+    broken = write(b"\x1f\x8b\x08 broken", "job/rank1.json.gz")
+    assert "is one of the inputs" in gpulens("export", "overview.files", "job", "--as", "csv", "-o", broken).err
+    log = write(scale_log(), "in.csv")
+    with log.open() as stdin:
+        assert program("export", "scales.layers", "-", "-o", log, stdin=stdin).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [("export scales.records", 0), ("show scales.records", 0), ("check", 1), ("check --as md", 1)],
+)
+def test_a_closed_pipe_ends_quietly_and_keeps_a_gates_verdict(write, command, code):
     reader, writer = os.pipe()
     os.close(reader)
-    arguments = [sys.executable, "-m", "tui", command, "throughput.gemm", write(gemm_log([("1x2x3", 4)] * 500))]
+    arguments = [sys.executable, "-m", "tui", *command.split(), write(scale_line("a", float("nan")) * 500)]
     ran = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE, cwd=ROOT)
     os.close(writer)
-    assert (ran.returncode, ran.stderr) == (0, b"")
+    assert (ran.returncode, ran.stderr) == (code, b"")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.logs import gemm_log, nccl_log, scale_log
@@ -60,6 +61,17 @@ def test_a_different_setup_is_warned_of(compare):
 def test_what_cannot_be_compared_exits_2(compare, after, flags, message):
     ran = compare(scale_log(), after, *flags)
     assert (ran.code, message in ran.err) == (2, True)
+
+
+def test_an_error_that_the_baseline_lacks_is_warned_of(compare):
+    assert "has an error that the baseline lacks: all_reduce" in compare(nccl_log(), nccl_log(wrong=1)).err
+
+
+def test_large_checkpoints_in_folders_are_read_for_the_gate(gpulens, tmp_path):
+    for folder, first in (("old", 0), ("new", np.nan)):
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "w.npy", np.append(np.float32(first), np.ones(5_000_000, np.float32)))
+    assert gpulens("compare", "old", "new", "--fail-over", 5).code == 1
 
 
 def test_folders_pair_their_runs_by_name(gpulens, write):

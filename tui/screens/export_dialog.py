@@ -1,85 +1,23 @@
-"""Getting rows out of the explorer: into a file, or onto the clipboard."""
+"""The dialog for an export's file, format and rows."""
 
-import getpass
-import shlex
-import socket
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input, Label, Static
 
-from parsers.core.data import current_monitor
 from parsers.core.table import Table
-from parsers.core.words import counted
-from tui.atomic import write_file
 from tui.export import Format
 from tui.screens.dialogs import LineInput
 from tui.screens.forms import Form
-
-_LONGEST_COPY_SHOWN = 300
-
-
-@dataclass(frozen=True)
-class Export:
-    table: Table
-    format: Format
-    path: Path
-
-    def write(self) -> str:
-        """Never replaces a file. Returns what to tell the user."""
-        path = self.path.expanduser().absolute()
-        write_file(path, self._content(), replace=False)
-        return f"Wrote {counted(self.format.count(self.table), 'row')} to {path}\n{_scp_line(path)}"
-
-    def _content(self) -> Iterator[bytes]:
-        for piece in self.format.encode(self.table):
-            current_monitor().advance()  # quitting ends the export here, and its draft is removed
-            yield piece
-
-
-def fresh_path(table: Table, format: Format) -> Path:
-    """In the working folder, under a name that a later scan of that folder passes over."""
-    what = "-".join([table.name.replace(".", "-"), *([format.name] if format.suffix == ".txt" else [])])
-    stem = f"gpulens-{what}-{datetime.now():%Y%m%d-%H%M%S}"
-    paths = (Path(f"{stem}{f'-{number}' if number > 1 else ''}{format.suffix}") for number in count(1))
-    return next(path for path in paths if not _exists(path))
-
-
-def _exists(path: Path) -> bool:
-    with suppress(OSError):
-        return path.exists()
-    return False
-
-
-def _scp_line(path: Path) -> str:
-    user = ""
-    with suppress(OSError, KeyError):  # a container's user may have no name
-        user = f"{getpass.getuser()}@"
-    return f"scp {shlex.quote(f'{user}{socket.gethostname()}:{path}')} ."
-
-
-def copy(app: App[None], text: str) -> str:
-    """No terminal says whether it took the text, and tmux by default does not, so it is also shown or saved."""
-    app.copy_to_clipboard(text)
-    if len(text) > _LONGEST_COPY_SHOWN:
-        with (
-            suppress(OSError),
-            tempfile.NamedTemporaryFile("w", prefix="gpulens-", suffix=".txt", delete=False) as file,
-        ):
-            file.write(f"{text}\n")
-            return f"Copied, if your terminal allows it. Also saved in {file.name}"
-    return f"Copied, if your terminal allows it:\n{text}"
+from tui.state.exports import Export, fresh_path
 
 
 class Choice(Static, can_focus=True):
@@ -117,12 +55,12 @@ class ExportDialog(Form):
     ) -> None:
         super().__init__("Export", "↓ ↑ move · ← → choose · Enter writes · Esc cancels")
         self._formats, self._tables, self._start, self._complaint = formats, list(rows.values()), start, complaint
-        self._path = LineInput(str(first.path))
+        self._path = LineInput(str(first.path or fresh_path(first.table, first.format)))
         self._format = Choice(
             [format.name for format in formats], [format.name for format in formats].index(first.format.name)
         )
         labels = [f"{name}: {len(table):,}" for name, table in rows.items()]
-        self._rows = Choice(labels, [len(table) for table in self._tables].index(len(first.table)))
+        self._rows = Choice(labels, self._tables.index(first.table))
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -148,7 +86,7 @@ class ExportDialog(Form):
                 self._format.refresh()
 
     def action_submit(self) -> None:
-        export = Export(self._tables[self._rows.chosen], self._formats[self._format.chosen], Path())
+        export = Export(self._tables[self._rows.chosen], self._formats[self._format.chosen])
         try:
             path = Path(self._path.value.strip()).expanduser()
         except RuntimeError:
