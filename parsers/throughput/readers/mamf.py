@@ -10,22 +10,34 @@ from parsers.core.reading.reader import TextReader
 from parsers.throughput.records import PRODUCTS
 
 _FIGURE = r"\d+\.\d+"
+_PHASE = r"(?:[\[A-Za-z][^|]*\s)?"
+_SHAPE = r"(?P<shape>(?P<m>\d{1,9})x(?P<n>\d{1,9})x(?P<k>\d{1,9}))"
+# The newest versions print a table. Its fourth figure is the best so far, and the tables that confirm it have fewer.
+_TABLE_ROW = rf"(?:^|\s)\d+ +{_SHAPE} +(?P<mean>{_FIGURE}) +(?P<median>{_FIGURE}) +(?P<max>{_FIGURE}) +{_FIGURE}"
+_TABLE_HEADER = r"# +MxNxK +mean +median +max +best"
 # The first version prints one figure. What follows the shape is the best so far, and not this shape's result.
 _ROW = (
-    rf"(?:^|[\s:\]])\d+ +\|\s+"
+    rf"(?:^|[\s:\]])\d+ +\|\s+{_PHASE}"
     rf"(?:(?P<mean>{_FIGURE})\(mean\)\s+(?P<median>{_FIGURE})\(median\)\s+(?P<max>{_FIGURE})\(max\)"
-    rf"|(?P<only>{_FIGURE}) TFLOPS) @ (?P<shape>(?P<m>\d{{1,9}})x(?P<n>\d{{1,9}})x(?P<k>\d{{1,9}}))\s*\|"
+    rf"|(?P<only>{_FIGURE}) TFLOPS) @ {_SHAPE}\s*\|"
 )
+_ROW_START = rf"\d +\|\s+{_PHASE}{_FIGURE}(?:\(mean\)| TFLOPS @)"
 
 
 class MamfFinder(TextReader):
     format = "mamf-finder"
-    signature = rf"\d +\|\s+{_FIGURE}(?:\(mean\)| TFLOPS @)"
+    signature = f"{_ROW_START}|{_TABLE_HEADER}"
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        rows = chunk.lines.matching(self.signature).parted(r"(TFLOPS)( +\d+ \|)")
+        rows = chunk.lines.matching(_ROW_START).parted(r"(TFLOPS)( +\d+ \|)")
         fields, rest = rows.extract(_ROW)
         batch.reject_all(rest, "not a mamf-finder row: expected a counter, TFLOP/s figures and a shape")
+        self._add(fields, to_numbers(fields["median"]).fill_null(to_numbers(fields["only"])), batch)
+        table, _ = chunk.lines.matching(r"x\d+ +\d+\.\d+ ").extract(_TABLE_ROW)
+        self._add(table, to_numbers(table["median"]), batch)
+        return False
+
+    def _add(self, fields: dict[str, pa.Array], tflops: pa.Array, batch: Batch) -> None:
         batch.add(
             PRODUCTS,
             line=fields["line"],
@@ -33,12 +45,11 @@ class MamfFinder(TextReader):
             shape=fields["shape"],
             b=1,
             **{name: to_numbers(fields[name], pa.int32()) for name in "mnk"},
-            tflops=to_numbers(fields["median"]).fill_null(to_numbers(fields["only"])),
+            tflops=tflops,
             mean_tflops=to_numbers(fields["mean"]),
             max_tflops=to_numbers(fields["max"]),
         )
         batch.records += len(fields["line"])
-        return False
 
     def is_whole(self, line: str) -> bool:
-        return bool(re.search(_ROW, line) or re.search(r"\(MxNxK\)|Elapsed time: \d+:\d\d:\d\d", line))
+        return any(re.search(whole, line) for whole in (_ROW, _TABLE_ROW, r"\(MxNxK\)|Elapsed time: \d+:\d\d:\d\d"))

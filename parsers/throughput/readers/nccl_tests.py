@@ -34,6 +34,12 @@ _OPENINGS = {
 }
 _OPENING_PATTERNS = {stage: re.compile(pattern, re.ASCII) for stage, pattern in _OPENINGS.items()}
 _FAILURE = r"Test (?:NCCL |RCCL |CUDA |HIP )?(?:failure|timeout \(\w+\)) \S+:\d+"
+# What a launcher or the shell says of a process that died. Any job can leave these, so they count only within a test.
+_DEATH = (
+    r"Signal: [A-Z][a-z]+[\w ]* \(\d+\)|Caught signal \d+ \(|noticed that process rank \d+ .*exited on signal|"
+    r"(?:Segmentation fault|Bus error|Aborted)\s+\(core dumped\)|Memory access fault by GPU|"
+    r"srun: error: .*(?:Exited with exit code|Segmentation fault|Bus error|Aborted)"
+)
 _WRONG = re.compile(r"#\s*Out of bounds values\s*:\s*(\d+)\s+(OK|FAILED)")
 _AVERAGE = re.compile(r"#\s*Avg bus bandwidth\s*:\s*(\d+\.?\d*(?:e[-+]?\d+)?)?")
 _ROW_START = re.compile(r"\d+\s+\d+\s+(?:u?int|float|half|double|bfloat|f8|fp8|bf8|char)")
@@ -76,10 +82,14 @@ class NcclTests(TextReader):
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         transfers: list[dict[str, Any]] = []
-        lines = chunk.lines.bare().matching(rf"^\s*(?:[#\d]|N/A)|{_FAILURE}")
+        lines = chunk.lines.bare().matching(rf"^\s*(?:[#\d]|N/A)|{_FAILURE}|{_DEATH}")
         for line, text in lines:
             if re.search(_FAILURE, text):
                 self._note_failure(line, text, batch)
+            elif death := re.search(_DEATH, text):
+                if self._test and self._test.stage != Stage.FOOTER:
+                    self._unfinished = None
+                    self._test.failure = self._test.failure or (line, text[death.start() :].strip()[:300])
             elif text.lstrip().startswith("#"):
                 self._read_comment(line, text.strip(), batch)
             elif self._test and self._test.layout and self._test.stage == Stage.HEADER:

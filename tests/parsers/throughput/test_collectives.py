@@ -62,6 +62,12 @@ def test_each_test_of_a_file_has_its_own_status(write):
     assert workspace.table("overview.findings")["severity"].tolist() == ["error", "error", "info"]
 
 
+@pytest.mark.parametrize("death", ["[a1:7] Signal: Bus error (7)", "srun: error: a1: task 0: Exited with exit code 3"])
+def test_a_process_that_dies_fails_only_an_open_test(write, death):
+    text = f"{nccl_log()}{death}\n{nccl_log().partition('# Out of')[0]}{death}\n"
+    assert parsers.load(write(text)).table("throughput.tests")["status"].tolist() == ["ok", "failed"]
+
+
 @pytest.mark.parametrize(
     ("file", "test"), [("ReduceScatter_8.log", "reduce_scatter"), ("allreduce_vs_alltoall.log", ""), ("a.log", "")]
 )

@@ -57,6 +57,20 @@ def test_mamf_on_a_console(write):
     ]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "  1 | [scout] 90.5(mean) 91.5(median) 92.5(max) @ 128x256x512 | best: 99.0(mean)\n",
+        "  #  MxNxK  mean median  max  best  W  MHz\n  1  128x256x512  90.5  91.5  92.5  99.0  300  1500\n"
+        "  #  MxNxK  peak  MHz\n  1  128x256x512  95.0  1500\n"
+        "  128x256x512  94.0  300  1500  94.1 94.0 93.9 93.8\n",
+    ],
+    ids=["phase", "table"],
+)
+def test_mamfs_newer_rows(write, text):
+    assert gemm(write(text))[["k", "tflops", "max_tflops"]].to_numpy().tolist() == [[512, 91.5, 92.5]]
+
+
 @pytest.mark.parametrize(("dtype", "peak"), [("bfloat16", 989), ("float8_e4m3fn", 1979), ("float32", np.nan)])
 def test_the_peak_follows_the_logs_dtype(write, dtype, peak):
     found = gemm(write(MAMF_HEADER.format(dtype) + MAMF_ROW.format(1, "128x256x512") + "\n"))
