@@ -31,7 +31,9 @@ THROUGHPUTS = (
     r"ips|tps|wps|speed|tok/s|frames/s",
 )
 
-_EVALUATION = re.compile(r"(?:^|[ _./])(?:eval|val|valid|validate|validation|test)(?:$|[ _./])|loss value|ppl", re.I)
+_EVALUATION = re.compile(
+    r"(?:^|[ _./])(?:eval(?:uation)?|val|valid(?:ate|ation)?|test)(?:$|[ _./])|loss value|ppl", re.I
+)
 _LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn))|perplexity|ppl", re.I)
 _SIDE_LOSS = re.compile(r"aux|balanc|z[ _]loss|final|best|min|max|perplexity", re.I)
 _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)

@@ -5,23 +5,29 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite, nan
 
-from parsers.core.reading.lines import PREFIX
+from parsers.core.reading.lines import NUMBER, PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
 from parsers.training.reading.prefixes import without_prefix
-from parsers.training.reading.values import MalformedError, as_step, last_stamp, leading_number
+from parsers.training.reading.values import MalformedError, as_epoch, as_step, last_stamp, leading_number
 from parsers.training.records import Event, Level, Outcome
 
 _ITERATION = r"iteration\s+(?P<step>\d+)\s*/\s*(?P<total>\d+)\s*\|"
 _VALIDATION = (
-    r"(?:validation|valid|test) (?:loss|results) at (?P<occasion>iteration\s+\d+[^|]{0,40}|the end[^|]{0,60})\|"
+    r"(?:validation|valid|test)(?:[-_](?P<set>[\w-]+))? (?:loss|results) at "
+    r"(?P<occasion>iteration\s+\d+[^|]{0,40}|the end[^|]{0,60})\|"
 )
 _ARGUMENT = rf"^{PREFIX}\s*(?P<key>[a-z]\w*) \.{{2,}} (?P<value>.*)"
 _ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
 
 _SKIPPED = "number of skipped iterations"
 _INTRUDER = re.compile(r"\[|\d\d:\d\d:\d\d")
+_WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMBER})\s*")
+_LAST_PERPLEXITY = re.compile(r"PPL: \d\.\d+E[-+]\d\d$")
+_EPOCH = re.compile(r"epoch (\d+), $")
+# GPT-NeoX chooses a unit for each line anew.
+_IN_TFLOPS = {"MFLOPS": 1e-6, "GFLOPS": 1e-3, "PFLOPS": 1e3}
 
 
 @dataclass
@@ -54,6 +60,7 @@ class Megatron(LineReader):
     def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
         # Only a bar proves a field whole, unless this fork does without the last one.
         self._ends_in_bar |= body.endswith("|")
+        body += "|" * bool(_LAST_PERPLEXITY.search(body[-40:]))
         closed, _, rest = body.rpartition("|")
         heading, fields = self.token.match(body), _fields(closed if self._ends_in_bar else body)
         if not heading or not fields:
@@ -63,6 +70,8 @@ class Megatron(LineReader):
         entries.stamp(at, last_stamp(lead))
         if heading["step"]:
             at.step = as_step(heading["step"])
+            if epoch := _EPOCH.search(lead):  # NeMo, whose iterations begin again in each epoch
+                at.epoch, at.step = as_epoch(epoch[1]), as_step(fields.pop("global_step", at.step))
             fields = self._with_true_loss(at, fields)
             if lead.rstrip().endswith("|"):  # GPT-NeoX writes its speed before the iteration
                 fields |= _fields(f"|{without_prefix(lead).rpartition(']')[2]}")
@@ -70,6 +79,8 @@ class Megatron(LineReader):
         else:
             step = re.search(r"iteration\s+(\d+)", heading["occasion"])
             at.step, at.level = as_step(step and step[1]), Level.VALIDATION
+            if heading["set"]:
+                fields = {f"{name} ({heading['set']})": value for name, value in fields.items()}
             if "test" in heading[0]:
                 fields = {f"test {name}": value for name, value in fields.items()}
         entries.numbers(at, fields)
@@ -109,6 +120,9 @@ def _fields(text: str) -> dict[str, float]:
 
 @lru_cache(4096)  # half of a line's fields are the same as on the line before
 def _field(cell: str) -> tuple[str, float] | None:
-    name, _, value = cell.partition(":")
-    number = leading_number(value)
-    return None if number is None or not name.strip() or _INTRUDER.search(cell) else (" ".join(name.split()), number)
+    name, colon, value = cell.partition(":")
+    if not colon and (bare := _WITHOUT_COLON.fullmatch(cell[:200])):
+        name, value = bare.groups()
+    if (number := leading_number(value)) is None or not name.strip() or _INTRUDER.search(cell):
+        return None
+    return " ".join(name.split()), number * _IN_TFLOPS.get(value.rstrip()[-6:], 1)

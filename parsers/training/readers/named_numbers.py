@@ -2,21 +2,29 @@
 
 import re
 
-from parsers.core.reading.lines import NUMBER
+from parsers.core.reading.lines import NUMBER, PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, role_of
 from parsers.training.reading.line_reader import INTERRUPTED, LineReader
-from parsers.training.reading.prefixes import without_prefix
+from parsers.training.reading.prefixes import rank_in, without_prefix
 from parsers.training.reading.values import STAMP, last_stamp, leading_number
 
-_POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)[\s:=\[]*\d"
+_POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)(?:\((?:train|val|test)\))?[\s:=\[]*\d"
+_EVALUATION = r"eval(?:uation)?|val(?:id(?:ation)?)?|test"
 _PAIR = re.compile(
-    r"(?<![\w./@-])(?P<name>(?:(?i:train|val|valid|eval|test|avg|grad|learning) (?!(?i:step|iter|epoch)))?"
+    rf"(?<![\w./@-])(?P<name>(?:(?i:train(?:ing)?|{_EVALUATION}|avg|grad|learning) (?!(?i:step|iter|epoch)))?"
     rf"[A-Za-z][\w./@-]{{0,80}})(?P<sign>\s*[=:]\s*\[?|\s+\[?)(?P<value>{NUMBER}[^\s|;=]*)",
     re.ASCII,
 )
-_STAGE = re.compile(r"(?i:\b(eval|val|valid|validation|test))[\s:|\]-]*$")
+_STAGE_BEFORE = re.compile(rf"\b({_EVALUATION})[\s:|\]-]*(?:(?:results?|at|after|for|on|@) )*$", re.IGNORECASE)
+_STAGE_WITHIN = re.compile(rf"(?<![\w./-])({_EVALUATION})(?![\w./=-])", re.IGNORECASE)
+_LONE_EVALUATION = rf"^{PREFIX}\s*(?P<name>(?i:(?:{_EVALUATION})[ _]loss))[:= ] *(?P<value>{NUMBER})\s*$"
+# Other ways to say where in an epoch a line is: `Epoch: [3][ 10/500]`, `Epoch 3, Batch 10/500`.
+_IN_BRACKETS = re.compile(r"(?i:(epoch|iter))(?:\((\w+)\))?:? *\[ *(\d+)(?:/\d+)?\](?: *\[ *(\d+)/ *\d+\])?")
+_BATCH = re.compile(r"(?i:\bbatch):? *\[?(?=\d+ ?/ ?\d)")
+_ABBREVIATED = re.compile(r"[\d.]+([kKMB])[,)]?")
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 _BARE_NAMES = ("lr", "learning rate", "grad norm", "grad_norm", "norm", "time")
 _STAMP = re.compile(STAMP)
 
@@ -24,7 +32,7 @@ _STAMP = re.compile(STAMP)
 class NamedNumbers(LineReader):
     format = "named numbers (last resort)"
     last_resort = True
-    signature = rf"(?:^|[^\w\"']){_POSITION}.*[A-Za-z]\s*[=: ]\s*{NUMBER}"
+    signature = rf"(?:^|[^\w\"']){_POSITION}.*[A-Za-z]\s*[=: ]\s*{NUMBER}|{_LONE_EVALUATION}"
     # One record may name both its epoch and its step, so only the first of those on a line is a token.
     token = re.compile(rf"{_POSITION}.*")
 
@@ -36,10 +44,11 @@ class NamedNumbers(LineReader):
         if heading.lstrip().startswith("{"):
             return
         rows: list[dict[str, object]] = [{}]
-        for name, sign, text in _PAIR.findall(_STAMP.sub(" ", heading) + body):
+        plain = _with_plain_position(body)
+        for name, sign, text in _PAIR.findall(_STAMP.sub(" ", heading) + plain):
             # Without a sign between them, any word before a number would become a metric.
             telling = sign.strip(" [") or role_of(name) or names.is_measured(name) or name.lower() in _BARE_NAMES
-            if telling and (number := leading_number(text.rstrip(".:"))) is not None:
+            if telling and (number := _number(text.rstrip(".:"))) is not None:
                 if name in rows[-1] and role_of(name) in ("step", "epoch"):
                     rows.append({})
                 rows[-1].setdefault(name, number)
@@ -48,5 +57,24 @@ class NamedNumbers(LineReader):
         row = rows[-1]
         if any(map(names.is_measured, row)) or (entries.batch.records and "=" in body):
             entries.stamp(at, last_stamp(lead))
-            stage = _STAGE.search(heading)
+            first = next((pair.start() for pair in _PAIR.finditer(plain) if names.is_measured(pair["name"])), 0)
+            stage = _STAGE_BEFORE.search(heading) or _STAGE_WITHIN.search(plain[:first])
             add_row(at, row | ({"stage": stage[1].lower()} if stage else {}), entries)
+
+    def read_other(self, line: int, text: str, entries: Entries) -> None:
+        if entries.batch.records and (found := re.match(_LONE_EVALUATION, text)):
+            add_row(Place(line, rank_in(text) or 0), {found["name"]: found["value"]}, entries)
+
+
+def _with_plain_position(body: str) -> str:
+    def in_words(found: re.Match[str]) -> str:
+        unit, stage, number, step = found.groups("")
+        return f"{unit} {number} {f'step {step}' * bool(step)} | {stage} | "
+
+    body = _IN_BRACKETS.sub(in_words, body)
+    return body if re.search(r"(?i:step|iter)", body) else _BATCH.sub("step ", body)
+
+
+def _number(text: str) -> float | None:
+    number, short = leading_number(text), _ABBREVIATED.fullmatch(text)
+    return float(f"{number * _MULTIPLES[short[1]]:.15g}") if number and short else number

@@ -9,7 +9,7 @@ from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import number_of
+from parsers.training.reading.values import numbers_in_dict
 from parsers.training.records import Event, Note
 
 _ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMBER}|\{{)"
@@ -21,9 +21,9 @@ _SETTING = (
 _ITEM = re.compile(
     rf"{_BAR}|{_SETTING}|(?P<entry>{_ENTRY_START}(?:(?!\{{'loss')[^{{}}]|\{{[^{{}}]*\}})*+\}}?)", re.ASCII
 )
-_PAIR = re.compile(r"'([^']+)':\s*(?:np\.float\d+\(|tensor\(|')?([^,'{}()]*)(?=[,'})])")
+_OWN_STEP = re.compile(r"'global_step/max_steps': '(\d+)/")  # ms-swift's
 # Other bars have a description: `Map:  40%|`, `Loading checkpoint shards: 100%|`.
-_DESCRIBED = re.compile(r"[A-Za-z)]:\s+\d*$")
+_DESCRIBED = re.compile(r"[A-Za-z)](?<!Train)(?<!Training):\s+\d*$")
 _CODE = re.compile(r"""(?:[=(\["`]|return)\s*$""")
 _TOLERATED_STALE_SHARE = 0.2
 
@@ -90,11 +90,13 @@ class TrainerStdout(TextReader):
             self._training = bar
 
     def _read_entry(self, line: int, text: str, entries: Entries) -> None:
-        entry = {name: value for name, value in _PAIR.findall(text) if number_of(value) is not None}
+        entry = numbers_in_dict(text)
+        if step := _OWN_STEP.search(text):
+            entry["step"] = step[1]
         if not text.endswith("}"):
             if entries.batch.records or "learning_rate" in entry:
                 entries.batch.reject(line, "the entry has no closing brace", text)
-        elif "epoch" in entry or any(name.endswith("_runtime") for name in entry):
+        elif "epoch" in entry or "learning_rate" in entry or any(name.endswith("_runtime") for name in entry):
             bar = self._bar_of_loss(text) if "loss" in entry else self._training
             at = Place(line, step=bar.done, time_s=self._earlier_s + bar.elapsed_s) if bar else Place(line)
             if bar and not entries.batch.records:

@@ -21,6 +21,7 @@ _ROLES = {
     "metric": r"metric|tag|key|name",
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in _ROLES.items()), re.IGNORECASE)
+_STAGED = re.compile(r"(?:eval|val|valid|validation|test)[ _./]", re.IGNORECASE)
 _EARLIEST_UNIX_TIME = 1e9
 _MOST_WORKERS = 10**7
 
@@ -51,7 +52,7 @@ def add_row(at: Place, row: Mapping[str, object], entries: Entries) -> None:
         return
     _locate(at, roles, entries)
     stage = f"{roles['stage']}_" if names.is_evaluation(str(roles.get("stage", ""))) else ""
-    entries.numbers(at, {name if names.is_evaluation(name) else stage + name: n for name, n in numbers.items()})
+    entries.numbers(at, {name if _STAGED.match(name) else stage + name: n for name, n in numbers.items()})
     entries.batch.records += 1
     entries.batch.detail = DETAIL
 

@@ -29,7 +29,7 @@ class ScopeTracker:
             mask: Array = np.array([tag in names for tag in tags])[records.tag]
             return mask
 
-        opens, iterates = tagged(*EPOCH_TAGS), tagged("train_iter_start")
+        opens, iterates = tagged(*EPOCH_TAGS), tagged("train_iter_start", "iteration")
         closes, ends_run = tagged("train_epoch_stop"), tagged("run_stop", "run_final")
         number = np.where(np.abs(records.number) <= limits.LARGEST_STEP, records.number, nan)
         new_epoch = _known_or(records.epoch, number)

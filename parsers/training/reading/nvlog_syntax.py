@@ -22,8 +22,9 @@ from parsers.training.reading.prefixes import rank_in
 from parsers.training.reading.values import MalformedError, as_epoch, as_step, json_at, number_of
 
 _TAG = rf"[^\s:]{{1,{limits.NAME_CHARACTERS}}}"
+_WORDS = r"[A-Z][A-Za-z\d-]{0,20}(?: [^\s:]{1,20}){1,8}"  # `Top-1 Accuracy`, or a message
 _RECORD = re.compile(
-    rf":::\S+\s+(?:\S+\s+)?(?P<time>{NUMBER})\s+\(.*?\)\s+(?P<tag>{_TAG})(?::\s*(?P<value>.*))?", re.ASCII
+    rf":::\S+\s+(?:\S+\s+)?(?P<time>{NUMBER})\s+\(.*?\)\s+(?P<tag>{_TAG}|{_WORDS})(?::\s*(?P<value>.*))?", re.ASCII
 )
 _OWN_WORKER = re.compile(r"(?:\[(\d{1,7})\]|(?<![\d.])(\d{1,7}))$", re.ASCII)
 _POSITIONED = (

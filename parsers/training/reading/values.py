@@ -21,6 +21,7 @@ _LEADING_NUMBER = re.compile(
     r"(?![\d.:-]|,\d|[eE][-+]?(?![a-z])|(?<=[a-zA-Z])[a-zA-Z])",
     re.ASCII,
 )
+_DICT_PAIR = re.compile(r"'([^']+)':\s*(?:np\.float\d+\(|tensor\(|')?([^,'{}()]*)(?=[,'})])")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]')
 _NESTING = {"[": 1, "{": 1, "]": -1, "}": -1}
 
@@ -50,6 +51,11 @@ def leading_number(text: str) -> float | None:
     if found["hours"]:
         return int(found["hours"]) * 3600 + int(found["minutes"]) * 60 + float(found["seconds"])
     return float(found["plain"] or found["grouped"].replace(",", ""))
+
+
+def numbers_in_dict(text: str) -> dict[str, str]:
+    """From a dict as Python prints it, which a bare `nan` or a tensor makes no literal."""
+    return {name: value for name, value in _DICT_PAIR.findall(text) if number_of(value) is not None}
 
 
 def as_epoch(value: object) -> float:

@@ -226,6 +226,38 @@ class TestMegatron:
         assert (log.setting, log.files["records"].item(), log.run["status"]) == ({"world_size": "16"}, 1, "success")
 
 
+class TestMegatronsRelatives:
+    def test_nemos_iterations_begin_again_in_each_epoch(self, read):
+        line = "Training epoch {}, iteration {}/3 | global_step: {} | reduced_train_loss: 2.5 | lr: 0.1"
+        log = read(*(line.format(*divmod(step, 4), step) for step in range(10)))
+        assert (log.values("loss", "step"), log.values("loss", "epoch")[-1]) == ([*range(10)], 2)
+        assert (log.verdicts, log.run["status"]) == ([], "unfinished")
+
+    def test_neoxs_changing_unit(self, read):
+        log = read(*(f" iteration 1/9 | flops: {speed}FLOPS | lm_loss: 2.5 |" for speed in ("500.0G", "90.0T", "1.5P")))
+        assert log.values("flops") == [0.5, 90, 1500]
+
+    def test_the_oldest_spelling(self, read):
+        log = read(
+            " iteration 5/9 | learning rate 1.0E-04 | lm loss 2.500000E+00 |",
+            " validation loss at iteration 5 | LM loss: 3.000000E+00 | LM PPL: 2.000000E+01",
+        )
+        assert log.points["value"].tolist() == [1e-4, 2.5, 3, 20]
+        assert log.problems.empty
+
+    def test_several_validation_sets(self, read):
+        results = (f"valid_{name} loss at iteration 5 | lm loss value: {n} |" for n, name in enumerate(("de", "fr"), 3))
+        log = read(" iteration 5/9 | lm loss: 2.5 |", *results)
+        assert (log.values("lm loss value (de)"), log.values("lm loss value (fr)")) == ([3], [4])
+
+
+def test_nvlog_with_words_for_tags_and_its_own_iteration(read):
+    records = ("iteration", 20), ("total_loss", 2.5), ("Top-1 Accuracy", 61.5), ("Closing the session ...",)
+    log = read(*nvlog(*records))
+    assert (log.values("loss", "step"), log.values("Top-1 Accuracy")) == ([20], [61.5])
+    assert log.problems.empty
+
+
 def test_torchtitan(read):
     heading = "[titan] 2026-07-12 12:29:48,557 - root - INFO - "
     log = read(
@@ -262,6 +294,11 @@ class TestTrainer:
         log = read(*bars, *(self.entry(3 - n / 10, 0.01) for n in range(4)))
         assert log.points["step"].isna().all()
         assert (log.values("loss", "epoch"), log.verdicts) == ([0.01] * 4, [])
+
+    def test_a_named_training_bar_and_an_entrys_own_step(self, read):
+        log = read(f"\rTrain: {bar(10, 40, 8)}{{'loss': 2.5, 'learning_rate': 0.1}}")
+        assert log.values("loss", "step") == [10]
+        assert read("{'loss': 2.5, 'epoch': 0.5, 'global_step/max_steps': '7/14'}").values("loss", "step") == [7]
 
     def test_a_bar_that_begins_again_is_a_new_launch(self, read):
         first = [f"\r{bar(step, 99, 2 * step)}\r{self.entry(2.5, step / 100)}" for step in range(1, 21)]
@@ -308,6 +345,13 @@ class TestTrainer:
         "Epoch [1/2], Step [10/20], Loss: 2.5\nEpoch [1/2], Step [20/20], Loss: 2.25\nEpoch 1 step 20 val_loss: 3\n",
         '{"_step": 10, "train": {"loss": 2.5}}\n{"_step": 20, "train": {"loss": 2.25}, "val": {"loss": 3}}\n',
         '{"iter": 10, "loss": 2.5}\n{"iter": 20, "loss": 2.25}\n{"mode": "val", "iter": 20, "loss": 3}\n',
+        "step 10 loss 2.5\nstep 20 loss 2.25\nstep 20 validation loss 3\n",
+        "step 10 loss 2.5\nstep 20 loss 2.25\nEvaluation at step 20: loss 3\n",
+        "step 10 loss 2.5\nstep 20 loss 2.25\nstep 20 | Eval | loss 3\n",
+        "step 10 loss 2.5\nstep 20 loss 2.25\nval loss 3\n",
+        "Epoch: [0][10/20] Loss 2.5 (2.6)\nEpoch: [0][20/20] Loss 2.25 (2.4)\nEpoch(val) [0][5/5] loss: 3\n",
+        "Epoch 1, Batch 10/20, Loss: 2.5\nEpoch 1, Batch 20/20, Loss: 2.25\nEpoch 1, val loss: 3\n",
+        "{'step': 10, 'loss': 2.5}\n{'step': 20, 'loss': 2.25}\n{'step': 20, 'split': 'val', 'loss': 3}\n",
         "My run\n\nstep,train_loss,val_loss\n10,2.5,\n20,2.25,\n20,,3\n",
         '"Step";"Loss";"val_loss"\n10;2,5;\n20;2,25;3\n',
         "step\tmetric\tvalue\n10\tloss\t2.5\n20\tloss\t2.25\n20\tval_loss\t3\n",
@@ -319,6 +363,11 @@ def test_last_resort(read, text):
     assert log.points.loc[log.points["metric"].str.contains("val"), "value"].tolist() == [3]
     assert log.runs["status"].isna().all()
     assert log.files["status"].item() == "ok"
+
+
+def test_abbreviated_numbers(read):
+    log = read("step 900 | loss: 2.5 | tokens_per_sec: 980K", "step 1.1k | loss: 2.25 | tokens_per_sec: 1.1M")
+    assert (log.values("tokens_per_sec"), log.values("loss", "step")) == ([980_000, 1_100_000], [900, 1100])
 
 
 def test_an_ambiguous_comma_is_refused(read):
