@@ -1,5 +1,6 @@
 """How each attempt of a run ended."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -48,6 +49,10 @@ def _ending(log: Log, events: pd.DataFrame, first: float, end: float) -> Ending:
     faults = events[events["event"] == Event.FAULT]
     is_fatal = faults["line"] > ends["line"].min() if len(ends) else _killed(log, faults, step_before, last_step)
     fatal = faults[is_fatal]
+    # An interrupt has a traceback of its own. One before the scheduler's notice is of an earlier error.
+    telling = fatal[fatal["name"] != Cause.TRACEBACK]
+    if len(telling) and re.search("KeyboardInterrupt|SignalException", telling["text"].iloc[0]):
+        fatal = telling
     # What follows a cancellation is its result.
     if len(fatal) and fatal["name"].iloc[0] != Cause.CANCELLED:
         fatal = fatal.take(np.argsort([_PRIORITY[cause] for cause in fatal["name"]], kind="stable"))

@@ -82,13 +82,13 @@ def training_intervals(log: Log, lead: Curve) -> Intervals:
 def _pause_lines(log: Log, lead: Curve) -> Array:
     events, points = log.events, log.points
     blocks = [name for name in events["name"].cat.categories if _PAUSING_BLOCK.search(name)]
-    pausing = (events["event"] == Event.PAUSE) | events["name"].isin(blocks)
     evaluations = [name for name in points["metric"].cat.categories if names.is_evaluation(name)]
     evaluating = points["metric"].isin(evaluations) | (points["level"] == Level.VALIDATION)
+    announced = np.concatenate([events.loc[events["event"] == Event.PAUSE, "line"], points.loc[evaluating, "line"]])
     # An evaluation that is logged with every step is part of the step.
-    if evaluating.any() and np.isin(lead.line, points.loc[evaluating, "line"]).all():
-        evaluating &= False
-    return np.concatenate([events.loc[pausing, "line"], points.loc[evaluating, "line"]])
+    if len(announced) and np.isin(lead.line, announced).all():
+        announced = np.setdiff1d(announced, lead.line)
+    return np.concatenate([events.loc[events["name"].isin(blocks), "line"], announced])
 
 
 def _on_same_lines(curve: Curve, lead: Curve) -> Array:

@@ -12,6 +12,8 @@ from parsers.training.logs import Log
 
 # Loss scaling overflows the gradient on purpose, but for no more than a few logged steps in a row.
 _LASTING_POINTS = 5
+_CLEAR_OF_ZERO = 0.05  # a smaller loss may have been rounded to 0
+_FORMATS_THAT_HIDE_NAN = ("Hugging Face stdout", "trainer_state.json")
 
 
 def non_finite(log: Log) -> Iterator[Finding]:
@@ -25,6 +27,7 @@ def non_finite(log: Log) -> Iterator[Finding]:
         advice = "Look at the gradient norm and the batches before it, and resume from an earlier checkpoint."
         yield _finding("error", log, *loss, f"{others} {advice}")
         return
+    yield from _hidden_as_zero(log)
     for curve, index in first_bad.values():
         yield _other_metric(log, curve, index)
     for curve in log.curves_of(names.NAN_ITERATIONS)[:1]:
@@ -33,6 +36,20 @@ def non_finite(log: Log) -> Iterator[Finding]:
             message = (
                 f"The loss was NaN in {curve.value[counts].sum():,.0f} of the steps, first by {curve.place(index)}; "
                 "Megatron skipped them. Look at those batches, and try bf16 if this is fp16."
+            )
+            evidence = SourceLine(log.run, int(curve.line[index]))
+            yield Finding("warning", log.run, "non_finite", names.LOSS, message, evidence)
+
+
+def _hidden_as_zero(log: Log) -> Iterator[Finding]:
+    """The Trainer leaves NaN losses out of its mean, so where all are NaN it logs 0."""
+    for curve in log.curves_of(names.LOSS)[:1] if log.format in _FORMATS_THAT_HIDE_NAN else ():
+        index = len(np.trim_zeros(curve.value, "b"))
+        before = curve.value[max(0, index - _LASTING_POINTS) : index]
+        if len(curve) - index >= _LASTING_POINTS and index and np.quantile(before, 0.25) > _CLEAR_OF_ZERO:
+            message = (
+                f"The loss falls from {before[-1]:.4g} to exactly 0 at {curve.place(index)} and stays there, which is "
+                "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
             )
             evidence = SourceLine(log.run, int(curve.line[index]))
             yield Finding("warning", log.run, "non_finite", names.LOSS, message, evidence)

@@ -22,6 +22,9 @@ _LEAST_RISE = np.log(1.15)
 _LEAST_DEVIATIONS = 8
 _CERTAIN_RISE, _CERTAIN_DEVIATIONS = np.log(1.8), 15
 _TIMES_THE_DEEPEST_DIP = 2.5
+_TIMES_THE_USUAL_BUMP = 2.5
+_BUMPS_PASSED_OVER = 2
+_BUMP_DEVIATIONS = 10  # higher ones may be spikes, which must not hide each other
 _EPISODE_POINTS = 50
 _LARGEST_LOSS = 1e300  # so that differences stay finite
 _LEAST_REGULAR_SPIKES = 6
@@ -99,6 +102,7 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
     # Noise with heavy tails also dips far below the curve on both sides, which a spike never does.
     dips = (np.fmin(level, leading(height, _LEVEL_POINTS)) - height) / noise
     deviations = max(_LEAST_DEVIATIONS, _TIMES_THE_DEEPEST_DIP * np.nanmax(dips[_LEAST_HISTORY:-1], initial=0))
+    deviations = max(deviations, _TIMES_THE_USUAL_BUMP * _usual_bump(height, noise))
     beyond_doubt = np.maximum(_CERTAIN_RISE, _CERTAIN_DEVIATIONS * noise)
     high = np.flatnonzero(rise > np.minimum(deviations * noise, beyond_doubt).clip(_LEAST_RISE))
     next_allowed = _LEAST_HISTORY
@@ -118,6 +122,13 @@ def _episodes(height: Array) -> Iterator[tuple[int, int, int | None]]:
             while rise[onset - 1] > halfway:
                 onset -= 1
             yield onset, peak, recovery
+
+
+def _usual_bump(height: Array, noise: Array) -> float:
+    """How many deviations single points rise above both neighbours again and again, as hard batches make them."""
+    bumps = (height[1:-1] - np.maximum(height[:-2], height[2:])) / noise[1:-1]
+    highest = np.sort(bumps[bumps < _BUMP_DEVIATIONS])[::-1]
+    return float(highest[_BUMPS_PASSED_OVER:].max(initial=0))
 
 
 def _recovery(height: Array, onset: int, calm: float) -> int | None:

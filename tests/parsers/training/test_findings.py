@@ -7,7 +7,17 @@ import pytest
 from parsers.core.model.findings import SourceLine
 from parsers.training.findings.robust import trailing
 from tests.parsers.training import simulation
-from tests.parsers.training.writers import START, dllogger_json, megatron, nvlog_line, steady, text_of, torchtitan
+from tests.parsers.training.writers import (
+    START,
+    dllogger_json,
+    megatron,
+    named_numbers,
+    nvlog_line,
+    steady,
+    text_of,
+    torchtitan,
+    trainer_stdout,
+)
 
 TRACEBACK = ("Traceback (most recent call last):", '  File "train.py", line 9, in <module>')
 EXIT = "srun: error: n1: task 0: Exited with exit code 1"
@@ -75,6 +85,17 @@ class TestSpikes:
         losses = [2 * 0.8**n + 0.002 * (n % 37 == 0) for n in range(200)]
         assert run(*(replace(step, loss=loss) for step, loss in zip(steady(200), losses, strict=True))).verdicts == []
 
+    def test_noise_that_only_goes_upward(self, run):
+        bumps = 1 + 0.03 * np.random.default_rng(1).exponential(size=1500)
+        steps = [
+            replace(step, loss=round(2 * bump, 4)) for step, bump in zip(steady(1500), bumps.tolist(), strict=True)
+        ]
+        for step, loss in {300: 2.4, 710: 2.45, 1130: 2.5}.items():
+            steps[step].loss = loss
+        assert run(*steps).verdicts == []
+        steps[900].loss = 3.5
+        assert run(*steps).verdicts == [("warning", "loss_spike", "901")]
+
     def test_regular_jumps_are_only_noted(self, run):
         log = run(*(replace(step, loss=9) if step.step % 40 == 0 else step for step in steady(600)))
         assert log.verdicts == [("info", "loss_spike", "40")]
@@ -97,6 +118,11 @@ class TestNonFinite:
     def test_an_overflowing_gradient_matters_only_if_it_lasts(self, read, overflows, severity):
         log = read(*(f"step {n} loss=2.5 grad_norm={'inf' if n in overflows else 1}" for n in range(1, 21)))
         assert log.verdicts == [(severity, "non_finite", "grad_norm")]
+
+    @pytest.mark.parametrize(("before", "verdicts"), [(1.5, [("warning", "non_finite", "loss")]), (0.0001, [])])
+    def test_the_trainer_logs_nan_as_zero(self, run, before, verdicts):
+        steps = [replace(step, loss=before * (step.step < 12)) for step in steady(20)]
+        assert run(*steps, writer=trainer_stdout).verdicts == verdicts
 
 
 class TestRestarts:
@@ -139,6 +165,10 @@ class TestSpeed:
             "Dumping profiler traces at step 30",
             "[titan] validate step: 30  loss: 2.5",
             "Training starts at step 31",
+            "val loss 2.75",
+            "Start evaluation",
+            "Checkpoint at step 30 took 300 s",
+            "Saving snapshot",
         ],
     )
     def test_an_announced_pause_is_none(self, run, announcement):
@@ -148,6 +178,10 @@ class TestSpeed:
     def test_a_pause_announced_between_two_ranks_lines(self, run):
         steps = [step for step in delayed(steady(60), 31, 300) for _ in range(2)]
         assert run(*steps[:59], "Saving the checkpoint", *steps[59:]).verdicts == []
+
+    def test_an_evaluation_on_every_line_excuses_nothing(self, run):
+        log = run(*delayed(steady(60), 31, 300), writer=lambda at: f"{named_numbers(at)} val loss 3")
+        assert log.verdicts == [("warning", "stall", "31")]
 
     def test_warm_up_is_none(self, run):
         assert run(*delayed(steady(60), 2, 300)).verdicts == []
@@ -197,6 +231,15 @@ class TestCrashes:
             ([*TRACEBACK], "traceback", "line 6"),
             (["slurmstepd: error: Detected 1 oom_kill event in StepId=1.0."], "host out of memory", "line 6"),
             (["Fatal Python error: Segmentation fault"], "fatal signal", "after step 5"),
+            (["job.sh: line 4:  711 Killed      python train.py"], "fatal signal", "line 6"),
+            (["[Rank 2] Process group watchdog thread terminated with exception: CUDA error: x"], "CUDA error", "nk 2"),
+            (["[Rank 2] ProcessGroupNCCL's watchdog got stuck for 90 seconds"], "NCCL timeout", "rank 2"),
+            (["Memory access fault by GPU node-2 on address 0x10."], "CUDA error", "line 6"),
+            (["[2026-03-02 09:00:11] RuntimeError: Triton Error [CUDA]: out of memory"], "out of memory", "line 6"),
+            (["RuntimeError: DefaultCPUAllocator: can't allocate memory"], "host out of memory", "line 6"),
+            ([f"main - ERROR - {TRACEBACK[0]}", TRACEBACK[1], "StopIteration"], "exception", "line 8"),
+            ([*TRACEBACK, "store.api.Gone: no such key"], "exception", "line 8"),
+            (["Exception in thread T:", *TRACEBACK, "RuntimeError: CUDA error: x"], "CUDA error", "line 9"),
         ],
     )  # fmt: skip
     def test_the_root_cause_with_its_line_and_rank(self, run, lines, cause, where):
@@ -208,6 +251,17 @@ class TestCrashes:
         limit = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-03-02T10:00:00 DUE TO TIME LIMIT ***"
         log = run(*steady(5), limit, *TRACEBACK, "RuntimeError: DataLoader worker is killed by signal")
         assert (log.verdicts, log.run["status"]) == ([("warning", "crash", "cancelled")], "aborted")
+
+    @pytest.mark.parametrize("last", ["KeyboardInterrupt", "elastic.api.SignalException: Process 9 got signal: 15"])
+    def test_an_interrupt_is_no_crash(self, run, last):
+        log = run(*steady(5), *TRACEBACK, last)
+        assert (log.verdicts, log.run["status"]) == ([("warning", "crash", "cancelled")], "aborted")
+
+    @pytest.mark.parametrize(("first", "status"), [("Exception in thread Uploader:", "unfinished"), ("", "crashed")])
+    def test_a_helper_thread_dies_alone(self, run, first, status):
+        chained = "During handling of the above exception, another exception occurred:"
+        log = run(*steady(5), first, *TRACEBACK, "OSError: no route", chained, *TRACEBACK, "ValueError: no reply")
+        assert log.run["status"] == status
 
     def test_a_traceback_that_training_survives(self, run):
         steps = steady(9)
