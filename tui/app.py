@@ -6,20 +6,34 @@ from importlib import import_module
 from typing import ClassVar
 
 from rich.segment import Segment
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.color import Color
 from textual.filter import LineFilter
+from textual.screen import Screen
 from textual.widgets import Static
 
 from parsers.core.registry import TABS
 from tui.glyphs import to_ascii
 from tui.state.startup import Startup
+from tui.typeahead import Typeahead
 
 
 class _Ascii(LineFilter):
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(to_ascii(text), style, control) for text, style, control in segments]
+
+
+class _Opening(Screen[None]):
+    """The first frame. Keys typed meanwhile wait for the explorer."""
+
+    def compose(self) -> ComposeResult:
+        tabs = "".join(f" {digit} {name.capitalize()} " for digit, name in enumerate(TABS, 1))
+        yield Static(f"{tabs}\n\n Reading…  (q quits)", markup=False)
+
+    def is_ready_for(self, key: str) -> bool:
+        return key == "q"
 
 
 class GpulensApp(App[None]):
@@ -34,12 +48,19 @@ class GpulensApp(App[None]):
         self.animation_level = "none"
         self._startup = startup
         self._ascii = [_Ascii()] if startup.ascii else []
+        self.typeahead = Typeahead(self, super().on_event)
 
-    def compose(self) -> ComposeResult:
-        tabs = "".join(f" {digit} {name.capitalize()} " for digit, name in enumerate(TABS, 1))
-        yield Static(f"{tabs}\n\n Reading…  (q quits)", markup=False)
+    def get_default_screen(self) -> Screen[None]:
+        return _Opening()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded and event.key != "ctrl+c":
+            self.typeahead.add(event)
+        else:
+            await super().on_event(event)
 
     def on_ready(self) -> None:
+        self.run_worker(self.typeahead.serve())
         self.run_worker(self._open_explorer())
 
     def get_line_filters(self) -> Sequence[LineFilter]:

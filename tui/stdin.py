@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import stat
 import sys
 import tempfile
@@ -11,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from parsers.core.errors import GpulensError, cause_of
+
+_LAST_LINES = 15
 
 
 class Pipe(threading.Thread):
@@ -31,6 +34,13 @@ class Pipe(threading.Thread):
                 self._keep(block)
         except OSError as error:
             self.failure = f"{self.shown_name}: {cause_of(error)}"
+
+    def last_lines(self) -> list[str]:
+        with suppress(OSError), Path(self.path).open("rb") as kept:
+            kept.seek(max(0, kept.seek(0, os.SEEK_END) - 8192))
+            text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", kept.read().decode(errors="replace"))
+            return text.splitlines()[-_LAST_LINES:]
+        return []
 
     def pass_on(self) -> None:
         """Copy the rest to stdout until the writer ends. Closing the pipe instead would kill the writer."""

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
+from tui.inert import inert
 from tui.state.startup import Startup
 
 _GRACE_SECONDS = 2.0
@@ -65,6 +66,8 @@ def explore(startup: Startup) -> int:
 
 def _pass_pipes_on(startup: Startup) -> None:
     for pipe in startup.pipes:
+        # The job's last words, such as a traceback, would otherwise vanish with the screen.
+        print(*map(inert, pipe.last_lines()), sep="\n", flush=True)
         if pipe.is_alive():
             print(f"gpulens: {pipe.shown_name} is still being written; passing the rest through", file=sys.stderr)
             pipe.pass_on()

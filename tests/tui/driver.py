@@ -3,6 +3,9 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.keys import _character_to_key
+
 from tui.app import GpulensApp
 from tui.screens.explorer import Explorer
 from tui.state.startup import Startup
@@ -46,6 +49,12 @@ class User:
     async def type(self, text):
         await self._pilot.press(*text)
 
+    def burst(self, *keys):
+        """All at once, as a lagging connection delivers them."""
+        for key in keys:
+            named = events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None)
+            self.app.post_message(named)
+
     async def filter(self, terms):
         await self.press("/", "ctrl+u")
         await self.type(terms)
@@ -60,17 +69,25 @@ class User:
             while not holds():
                 await self._pilot.pause(0.01)
 
+    async def has_quit(self):
+        async with asyncio.timeout(_PATIENCE_SECONDS / 2):
+            while not self.app._exit:
+                await asyncio.sleep(0.01)
+
     async def settle(self):
         # Twice, since new rows can change the layout, which draws the chart again.
         for _ in range(2):
+            await self.until(lambda: not self.app.typeahead.keys)
             await self.until(lambda: self.explorer and self.app.screen.is_mounted and not self.explorer.busy)
             await self._pilot.pause()
 
 
 @asynccontextmanager
-async def exploring(*paths, size=(80, 24), **startup):
+async def exploring(*paths, size=(80, 24), typed_ahead=(), **startup):
     app = GpulensApp(Startup([str(path) for path in paths], **startup))
     async with app.run_test(size=size) as pilot:
         user = User(app, pilot)
+        user.burst(*typed_ahead)
+        await pilot.pause()
         await user.settle()
         yield user

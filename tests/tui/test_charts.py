@@ -38,6 +38,11 @@ def test_a_one_step_spike_among_a_million_points_is_visible():
     assert [x for x, glyph in enumerate(top[6:]) if glyph != " "] in ([54], [55], [54, 55])
 
 
+def test_a_crowded_legend_keeps_what_tells_the_names_apart():
+    series = [Series(f"runs/result_{n}.txt", np.arange(2), np.arange(2) + n) for n in range(10, 16)]
+    assert text_of(Lines("t", series, "step"))[-1].split()[1::2] == ["10", "11", "12", "13", "14", "15"]
+
+
 def test_smoothing_is_a_centred_mean():
     assert smoothed(np.array([0.0, 0, 9, 0, 0]), 3).tolist() == [0, 3, 3, 3, 0]
 

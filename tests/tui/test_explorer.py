@@ -1,6 +1,5 @@
 """The explorer's keys."""
 
-import asyncio
 import shlex
 import threading
 
@@ -84,8 +83,8 @@ async def test_enter_goes_down_to_the_line_and_escape_returns_to_the_same_place(
         assert (user.row["line"], user.row["text"]) == (43, log.read_text().splitlines()[42])
         await user.press("escape", "q")
         assert user.screen == before
-        await user.app._press_keys(["q"])
-        assert user.app._exit
+        user.burst("q")
+        await user.has_quit()
 
 
 @pytest.fixture
@@ -108,10 +107,9 @@ async def test_neither_details_nor_quitting_loses_an_export(log, tmp_path, held)
         await user.type("Ei")
         await user.until(lambda: "Details" in user.screen)
         await user.type("qq")
-        assert "Quitting when the export is written" in user.screen
+        await user.until(lambda: "Quitting when the export is written" in user.screen)
         go.set()
-        while not user.app._exit:
-            await asyncio.sleep(0.01)
+        await user.has_quit()
     assert len(list(tmp_path.glob("gpulens-*.json"))) == 1
 
 
@@ -124,6 +122,33 @@ async def test_keys_typed_ahead_act_on_the_rows_asked_for(log, tmp_path, held):
         assert user.row["block"] == "blocks.2"
     (exported,) = tmp_path.glob("gpulens-scales-records-*.csv")
     assert exported.read_text().splitlines()[1].split(",")[1] == "160"
+
+
+async def test_a_burst_of_keys_during_loading_reaches_the_dialogs_that_it_opens(demo, tmp_path):
+    keys = [*"5!", "enter", *"/op~gather", "enter", "x", "down", "right", "enter"]
+
+    async with exploring(demo, typed_ahead=keys) as user:
+        assert (set(user.column("last_rank")), set(user.column("op"))) == ({5}, {"all_gather"})
+    assert len(list(tmp_path.glob("gpulens-kernels-collectives-*.json"))) == 1
+
+
+async def test_quitting_does_not_wait_behind_a_held_key(log, held, monkeypatch):
+    monkeypatch.setattr("tui.typeahead._STUCK_SECONDS", 0)
+    async with exploring(log) as user:
+        go = held(Query, "apply")
+        await user.type("Vj")
+        user.burst("q")
+        await user.has_quit()
+        go.set()
+
+
+async def test_a_new_kind_does_not_change_the_tab(write, monkeypatch):
+    monkeypatch.setattr("tui.state.session.POLL_SECONDS", 0.02)
+    async with exploring(write(scale_log(), "job/a.txt").parent, follow=True) as user:
+        write(gemm_log([("1x2x3", 4)]), "job/b.out")
+        await user.until(lambda: len(user.explorer.session.workspace.kinds) == 2)
+        await user.settle()
+        assert user.lines[1].startswith(" Layers")
 
 
 async def test_details_help_columns_and_palette(log):

@@ -143,6 +143,7 @@ def test_a_piped_job_is_followed_and_outlives_the_explorer(start, tmp_path):
     (tmp_path / "go").touch()
     assert terminal.ended() == 0
     assert terminal.received.endswith(b"last words\r\n")
+    assert scale_log().splitlines()[-1].encode() in terminal.received.rpartition(LEAVE_ALTERNATE_SCREEN)[2]
     assert (tmp_path / "survived").exists()
 
 

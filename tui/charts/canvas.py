@@ -1,6 +1,7 @@
 """What all charts share: the user's controls, axes, legends, and the one door to plotext."""
 
 import math
+import re
 import textwrap
 import threading
 from collections.abc import Iterator, Sequence
@@ -63,8 +64,20 @@ def fitted(label: str, width: int) -> Text:
     return text
 
 
+def _what_differs(labels: Sequence[str]) -> list[str]:
+    """Without the words that all begin or end with."""
+    words = [re.split(r"(?<=[\W_])|(?=[\W_])", label) for label in labels]
+    for end in (0, -1):
+        while all(len(own) > 1 and own[end] == words[0][end] for own in words):
+            for own in words:
+                del own[end]
+    return ["".join(own) for own in words]
+
+
 def legend(labels: Sequence[str], glyphs: str, width: int) -> Text:
     room = max(6, width // max(1, len(labels)) - 4)
+    if len(set(labels)) > 1 and max(map(len, labels)) > room:
+        labels = _what_differs(labels)
     line = Text()
     for place, label in enumerate(labels):
         name = fitted(label, room) if sum(len(each) + 4 for each in labels) > width else Text(one_line(label))

@@ -60,6 +60,6 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     spaced = labels[:: -(-(max(len(label) for _, label in labels) + 3) // cell_width)]
     key = Text.assemble(" " * (label_width + 2), f"{brief(low)} ", (_SHADES, "cyan"), f" {brief(high)}", " log" * log)
     if len(grid) < len(values):
-        what = "the hottest" if figure.pool == "max" else "the mean"
-        key.append(f"  each line: {what} of about {round(len(values) / len(grid))}", "dim")
+        what = "the hottest" if figure.pool == "max" else "means"
+        key.append(f"  {len(grid)} lines for {len(values):,}: {what}", "dim")
     return Drawing([*lines, ruler(spaced, label_width + 2, width, centred=False), key])

@@ -82,7 +82,10 @@ def compare(
     query = selection.query(None)
     _put_out(query.apply(table), output, format_name, sides, lambda rows: print_rows(rows, selection))
     # The gate looks at the rows that --where keeps, but not only at the --top ones.
-    if regressed := int((replace(query, top=None).apply(table).frame["status"] == "regressed").sum()):
+    judged = replace(query, top=None).apply(table).frame
+    if fail_over is not None and judged["status"].isin(["added", "removed"]).all():
+        raise GpulensError("no row is on both sides, so --fail-over has nothing to judge")
+    if regressed := int((judged["status"] == "regressed").sum()):
         say(f"{counted(regressed, 'row')} got worse by more than {fail_over:g}%")
         raise typer.Exit(1)
 

@@ -46,47 +46,37 @@ class Explorer(Viewer):
 
     # Getting around
 
-    def action_move(self, rows: int, columns: int) -> None:
-        self.when_shown(lambda _: self.table.move(rows, columns))
-
-    def action_page(self, direction: int) -> None:
-        self.when_shown(lambda _: self.table.page(direction))
-
     def action_tab(self, kind: str) -> None:
-        self._go(lambda: self.navigation.to_tab(self.session.workspace.data(kind)))
+        self.navigation.to_tab(self.session.workspace.data(kind))
+        self.show_place()
 
     def action_next_tab(self, step: int) -> None:
-        self.in_turn(lambda: self.action_tab(TABS[(TABS.index(self.place.subject.kind) + step) % len(TABS)]))
+        self.action_tab(TABS[(TABS.index(self.place.subject.kind) + step) % len(TABS)])
 
     def action_view(self, name: str) -> None:
-        self._go(lambda: self.navigation.to_view(name))
+        self.navigation.to_view(name)
+        self.show_place()
 
     def action_next_view(self, step: int) -> None:
-        self._go(lambda: self.navigation.to_view(self.navigation.neighbouring_view(step)))
+        self.action_view(self.navigation.neighbouring_view(step))
 
     def action_drill(self) -> None:
         self._with_row(lambda _, row: self._enter((drill := self.place.subject.view.drill) and drill(row)))
 
     def action_top_finding(self) -> None:
-        def enter() -> None:
-            own = (finding for finding in self.findings if self.place.subject.kind in ("overview", finding["kind"]))
-            self._enter(next((finding["evidence"] for finding in own), None))
-
-        self.in_turn(enter)
+        own = (finding for finding in self.findings if self.place.subject.kind in ("overview", finding["kind"]))
+        self._enter(next((finding["evidence"] for finding in own), None))
 
     def action_back(self, or_quit: bool = False) -> None:
-        def back() -> None:
-            if self.has_class("chart-full"):
-                self.remove_class("chart-full")
-                self.follow_cursor()
-            elif self.navigation.back():
-                self.show_place()
-            elif or_quit:
-                self._quit()
-            elif self.place.query.where:
-                self._requery(where=())
-
-        self.in_turn(back)
+        if self.has_class("chart-full"):
+            self.remove_class("chart-full")
+            self.follow_cursor()
+        elif self.navigation.back():
+            self.show_place()
+        elif or_quit:
+            self._quit()
+        elif self.place.query.where:
+            self._requery(where=())
 
     def _quit(self) -> None:
         if self.exporting and not self._leaving:
@@ -94,13 +84,6 @@ class Explorer(Viewer):
             self.tell("Quitting when the export is written. q again abandons it.")
         else:
             self.app.exit()
-
-    def _go(self, navigate: Callable[[], None]) -> None:
-        def go() -> None:
-            navigate()
-            self.show_place()
-
-        self.in_turn(go)
 
     def action_help(self) -> None:
         self.app.push_screen(Page("Help", pages.help_page(keys.GROUPS, self.place.subject.view)))
@@ -132,10 +115,10 @@ class Explorer(Viewer):
                 flipped = sheet.table.sort != Sort(column.name, descending=True)
                 self._requery(sort=Sort(column.name, flipped if descending is None else descending))
 
-        self.when_shown(sort)
+        self.with_sheet(sort)
 
     def action_filter(self) -> None:
-        # The prompt opens at once, or what is typed ahead would be taken for keys.
+
         def accept(text: str) -> None:
             terms = parse_terms(text)
             if (sheet := self.table.sheet) is not None:
@@ -169,7 +152,7 @@ class Explorer(Viewer):
                 self.place.query = replace(self.place.query, columns=columns)
                 self.show_place()
 
-        self.when_shown(lambda sheet: self.app.push_screen(ColumnChooser(sheet.whole.columns, sheet.columns), apply))
+        self.with_sheet(lambda sheet: self.app.push_screen(ColumnChooser(sheet.whole.columns, sheet.columns), apply))
 
     def action_settings(self) -> None:
         if options := options_of(self.place.subject.kind):
@@ -190,17 +173,17 @@ class Explorer(Viewer):
         self.show_place()
 
     def _with_row(self, action: Callable[[Sheet, Row], object]) -> None:
-        self.when_shown(lambda sheet: len(sheet) and action(sheet, sheet.table.row(self.place.row)))
+        self.with_sheet(lambda sheet: len(sheet) and action(sheet, sheet.table.row(self.place.row)))
 
     # Export
 
     def action_export(self, name: str) -> None:
         format = choose_format(formats_for(), name, None)
-        self.when_shown(lambda sheet: self._export(self._dialog_for(sheet), Export(sheet.chosen, format)))
+        self.with_sheet(lambda sheet: self._export(self._dialog_for(sheet), Export(sheet.chosen, format)))
 
     def action_export_dialog(self) -> None:
         first = formats_for()[0]
-        self.when_shown(lambda sheet: self._dialog_for(sheet)(Export(sheet.chosen, first), ""))
+        self.with_sheet(lambda sheet: self._dialog_for(sheet)(Export(sheet.chosen, first), ""))
 
     def action_copy_row(self) -> None:
         def as_text(sheet: Sheet, row: Row) -> str:
@@ -210,11 +193,8 @@ class Explorer(Viewer):
         self._with_row(lambda sheet, row: self.tell(copy(self.app, as_text(sheet, row))))
 
     def action_copy_command(self) -> None:
-        def command(sheet: Sheet) -> str:
-            row = sheet.table.row(self.place.row) if len(sheet) else None
-            return self.place.subject.command(self.session, self.place.query, row)
-
-        self.when_shown(lambda sheet: self.tell(copy(self.app, command(sheet))))
+        subject, query = self.place.subject, self.place.query
+        self.with_sheet(lambda sheet: self.tell(copy(self.app, subject.command(self.session, query, sheet.table))))
 
     def _export(self, ask_again: Callable[[Export, str], None], export: Export) -> None:
         def done(message: str) -> None:
@@ -291,7 +271,7 @@ class Explorer(Viewer):
     # Chart
 
     def action_chart(self, control: str, step: int) -> None:
-        self.when_shown(lambda _: self.chart.adjust(control, step))
+        self.chart.adjust(control, step)
 
     def action_chart_size(self) -> None:
         full, hidden = self.has_class("chart-full"), self.has_class("chart-hidden")

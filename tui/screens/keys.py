@@ -8,7 +8,7 @@ from tui.widgets.table import SheetTable
 
 _TABS: list[BindingType] = [Binding(str(digit), f"tab('{name}')") for digit, name in enumerate(TABS, 1)]
 
-GROUPS: dict[str, list[BindingType]] = {
+_OWN: dict[str, list[BindingType]] = {
     "Get around": [
         Binding("tab", "next_tab(1)", "next tab; the digits go straight to one", key_display="Tab 1–6"),
         Binding("shift+tab", "next_tab(-1)"),
@@ -44,7 +44,7 @@ GROUPS: dict[str, list[BindingType]] = {
         Binding("b", "baseline", "compare the other runs with the cursor's as baseline"),
     ],
     "Chart": [Binding("p", "chart_size", "chart size: full, hidden, usual"), *ChartPane.KEYS],
-    "Move": SheetTable.KEYS,
 }
 
-BINDINGS = _TABS + [binding for group in GROUPS.values() for binding in group]
+BINDINGS = _TABS + [binding for group in _OWN.values() for binding in group]
+GROUPS = _OWN | {"Move": SheetTable.BINDINGS}

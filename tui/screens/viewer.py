@@ -29,6 +29,8 @@ from tui.widgets.table import SheetTable
 
 _WIDE = 150  # from here the chart stands beside the table
 _NOTICE_LINES = 6
+_LEAVING_KEYS = {*"123456qvV", "escape", "tab", "shift+tab"}
+_KEYS_WITHOUT_ROWS = {"question_mark", "o", "f"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Viewer(Screen[None]):
         self._judged: Workspace | None = None
         self._notice = Text()
         self._user_took_over = False
-        self._waiting: list[Callable[[], object]] = []
+        self._started = False  # the first complete reading has chosen the tab
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -67,6 +69,7 @@ class Viewer(Screen[None]):
     def on_mount(self) -> None:
         self._ticker = self.set_interval(0.25, self._draw_chrome)
 
+        self.table.focus()
         self.table.show(self.place, None, "Reading…")
         self.session.start()
 
@@ -107,19 +110,19 @@ class Viewer(Screen[None]):
         self._exports = [*(export for export in self._exports if export.monitor), Latest(self.call_later)]
         return self._exports[-1]
 
-    def when_shown(self, action: Callable[[Sheet], object]) -> None:
-        """Keys typed ahead act on the rows that were asked for, and not on those still on screen."""
-        if self._awaited:
-            self._waiting.append(lambda: self.when_shown(action))
-        elif self.table.sheet is not None:
-            action(self.table.sheet)
+    def is_ready_for(self, key: str) -> bool:
+        """A key acts on the rows that were asked for, not on those still on screen. Leaving needs no rows."""
+        if self._asked_of is None or (self.session.reading and not self.table.sheet):
+            # Which view comes next depends on the tab that the inputs open on.
+            return key in _KEYS_WITHOUT_ROWS or (key in _LEAVING_KEYS and (self._user_took_over or key not in "vV"))
+        if key in _LEAVING_KEYS:
+            return True
+        unjudged = self._judged is None or (self._judging.monitor is not None and not self.findings)
+        return not self._awaited and not (key == "exclamation_mark" and unjudged)
 
-    def in_turn(self, action: Callable[[], object]) -> None:
-        """Leaving a place needs none of its rows, but must not overtake the keys that wait for them."""
-        if self._waiting:
-            self._waiting.append(lambda: self.in_turn(action))
-        else:
-            action()
+    def with_sheet(self, action: Callable[[Sheet], object]) -> None:
+        if self.table.sheet is not None:
+            action(self.table.sheet)
 
     def tell(self, message: str, bad: bool = False) -> None:
         """Until the next key."""
@@ -145,8 +148,9 @@ class Viewer(Screen[None]):
         session = self.session
         if session.messages:
             self.tell(session.messages.pop(0))
-        if not self._user_took_over:
+        if not self._user_took_over and not self._started:
             self._go_to_start()
+            self._started = not session.reading and bool(session.workspace.kinds)
         self._catch_up()
         if not session.reading and self._judged is not session.workspace:
             workspace = self._judged = session.workspace
@@ -175,7 +179,7 @@ class Viewer(Screen[None]):
         if self._asked_of is self.session.workspace or self._rows.monitor:
             return
         sheet = self.table.sheet
-        if sheet and (self._user_took_over or self.place.row):
+        if sheet and (self._user_took_over or self._started):
             self.place.seek = sheet.identity(self.place.row)
         self._ask_for_rows()
 
@@ -214,6 +218,9 @@ class Viewer(Screen[None]):
     def _show_rows(self, shown: _Shown) -> None:
         view = self.place.subject.view
         empty = "No row passes the filter: / changes it." if len(shown.sheet.whole) else view.empty or "No rows."
+        parts = shown.workspace.data(self.place.subject.kind).parts
+        if self.place.subject.kind != "overview" and not any(part.records for part in parts):
+            empty = "\n".join(f"{part.source.name}: {part.detail}" for part in parts[:3])
         self.table.show(self.place, shown.sheet, empty)
         self._arrange()
         self._go_on()
@@ -225,9 +232,7 @@ class Viewer(Screen[None]):
 
     def _go_on(self) -> None:
         self.follow_cursor()
-        waiting, self._waiting, self._awaited = self._waiting, [], False
-        for action in waiting:
-            action()
+        self._awaited = False
         self._catch_up()
 
     def _arrange(self) -> None:

@@ -41,7 +41,7 @@ class Subject(ABC):
     def whole(self, workspace: Workspace, query: Query) -> Table: ...
 
     @abstractmethod
-    def command(self, session: Session, query: Query, row: Row | None) -> str:
+    def command(self, session: Session, query: Query, rows: Table) -> str:
         """What gives the same rows in a shell."""
 
     def caution(self, workspace: Workspace) -> str:
@@ -64,7 +64,7 @@ class ViewSubject(Subject):
     def whole(self, workspace: Workspace, query: Query) -> Table:
         return workspace.whole(self.name, query)
 
-    def command(self, session: Session, query: Query, row: Row | None) -> str:
+    def command(self, session: Session, query: Query, rows: Table) -> str:
         pipes = {pipe.path for pipe in session.startup.pipes}
         paths = ["-" if path in pipes else _as_path(path) for path in session.loader.paths]
         return _shell(["gpulens", "export", self.name, *paths, *_flags(session, query)])
@@ -94,10 +94,10 @@ class Comparison(Subject):
         pairs = self.pairs(workspace.data(self.kind))
         return "; ".join(dict.fromkeys(text for pair in pairs for text in pair.cautions()))
 
-    def command(self, session: Session, query: Query, row: Row | None) -> str:
-        runs = [row["run"]] if row else self.other_runs(session.workspace.data(self.kind))
-        paths = map(_as_path, (self.baseline, runs[0]))
-        return _shell(["gpulens", "compare", *paths, "--view", self.of.name, *_flags(session, query)])
+    def command(self, session: Session, query: Query, rows: Table) -> str:
+        runs = rows.frame["run"].unique().tolist() or self.other_runs(session.workspace.data(self.kind))
+        flags = ["--view", self.of.name, *_flags(session, query)]
+        return "; ".join(_shell(["gpulens", "compare", _as_path(self.baseline), _as_path(run), *flags]) for run in runs)
 
     def pairs(self, data: Data) -> list[Pair]:
         """A run with nothing in this view is another sort of benchmark, and not one from which all was removed."""
@@ -158,8 +158,9 @@ class Excerpt(Subject):
         rows = workspace.data("overview").derived(self.view.rows)
         return replace(table_of("overview", self.view, rows), name="lines")
 
-    def command(self, session: Session, query: Query, row: Row | None) -> str:
-        return _shell(["less", "-RN", f"+{row['line'] if row else self.around.line}g", _as_path(self.around.file)])
+    def command(self, session: Session, query: Query, rows: Table) -> str:
+        source = next(part.source for part in session.workspace.parts if part.source.name == self.around.file)
+        return _shell(["less", "-RN", f"+{self.around.line}g", source.path])
 
 
 def _flags(session: Session, query: Query) -> list[str]:

@@ -31,10 +31,8 @@ _SHIFT = 30
 _FAR = 1 << 40
 
 
-class SheetTable(Widget):
-    """The screen binds these keys, so that they keep their order among the others while rows are awaited."""
-
-    KEYS: ClassVar[list[BindingType]] = [
+class SheetTable(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1, 0)", "next row", key_display="↓ j"),
         Binding("up,k", "move(-1, 0)", "previous row", key_display="↑ k"),
         Binding("right,l", "move(0, 1)", "next column", key_display="→ l"),
@@ -78,7 +76,7 @@ class SheetTable(Widget):
     def _page_rows(self) -> int:
         return max(1, self.size.height - 1)
 
-    def move(self, rows: int, columns: int) -> None:
+    def action_move(self, rows: int, columns: int) -> None:
         place, sheet, column = self._place, self.sheet, self.column
         if place is None or sheet is None or column is None:
             return
@@ -100,10 +98,10 @@ class SheetTable(Widget):
             return
         self.post_message(self.CursorMoved())
 
-    def page(self, direction: int) -> None:
+    def action_page(self, direction: int) -> None:
         if self._place:
             self._place.top = (self._place.top or 0) + direction * self._page_rows
-            self.move(direction * self._page_rows, 0)
+            self.action_move(direction * self._page_rows, 0)
             self.refresh()
 
     def on_resize(self, event: events.Resize) -> None:

@@ -19,7 +19,7 @@ NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)
 _PREFIXES = (
     r" *\d+: ",  # srun --label
     r"\[(?:rank|default)\d+\]: ?",  # torchrun
-    r"\[\d+, ?\d+\] ?<std(?:out|err)>: ?",  # mpirun --tag-output
+    r"\[(?:[\w.-]+@)?\d+, ?\d+\] ?<std(?:out|err)>: ?",  # mpirun --tag-output
     r"\[\d+\] ",  # MPICH's -prepend-rank
     r"\([^()]*pid=\d+[^()]*\) ",  # Ray
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d) (?:std(?:out|err) [FP] )?",  # docker, kubectl

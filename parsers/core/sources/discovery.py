@@ -5,6 +5,7 @@ import re
 import stat
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -78,12 +79,23 @@ class _Walk:
         elif not stat.S_ISREG(status.st_mode):
             yield Found(_source(path, _NOTHING, named), "skipped", "not a regular file")
         else:
-            reason = "" if named else reason_to_pass_over(entry.name)
+            reason = "" if named else reason_to_pass_over(entry.name) or _reason_if_copy(entry)
             yield Found(_source(path, Identity.of(status), named), "skipped" if reason else None, reason)
 
 
 def _source(path: str, identity: Identity, named: bool) -> Source:
     return Source(printable_name(path), str(Path(path).absolute()), identity, named)
+
+
+def _reason_if_copy(file: Path) -> str:
+    """`gunzip -k` leaves both, which would count one trace twice. A gzip file ends with its unpacked size."""
+    if file.suffix == ".gz":
+        with suppress(OSError), file.open("rb") as packed:
+            size = file.with_suffix("").stat().st_size
+            packed.seek(-4, os.SEEK_END)
+            if size and int.from_bytes(packed.read(), "little") == size % 2**32:
+                return f"a packed copy of {printable_name(file.stem)}"
+    return ""
 
 
 def _belongs_to_a_tool(folder: Path) -> bool:

@@ -137,6 +137,12 @@ def test_a_name_that_a_tar_holds_twice_is_two_runs(write, tmp_path):
     assert {run.rpartition("/")[2]: count for run, count in counts.items()} == {"a.log": 3, "a.log#2": 6}
 
 
+@pytest.mark.parametrize(("packed", "status"), [(scale_log(), "skipped"), (scale_log(calls=5), "ok")])
+def test_a_packed_copy_beside_its_original_is_read_once(write, packed, status):
+    write(gzip.compress(packed.encode()), "job/a.txt.gz")
+    assert statuses(write(scale_log(), "job/a.txt").parent)["a.txt.gz"][0] == status
+
+
 def test_a_named_empty_file_says_so(write):
     assert statuses(write("")) == {"log.txt": ("failed", "the file is empty")}
 

@@ -72,6 +72,7 @@ VARIATIONS = {
     "zip": in_zip,
     "srun": prefixed(" 0: "),
     "mpirun": prefixed("[1,0]<stdout>:"),
+    "Open MPI 5": prefixed("[prterun-node-123@1,0]<stdout>: "),
     "torchrun in srun": prefixed("0: [default0]:"),
     "ray": prefixed("\x1b[36m(Worker pid=12, ip=10.0.0.1)\x1b[0m "),
     "docker": prefixed("2026-01-05T10:00:00.123456789Z "),

@@ -53,6 +53,7 @@ def test_a_different_setup_is_warned_of(compare):
 @pytest.mark.parametrize(
     ("after", "flags", "message"),
     [
+        (scale_log(), ["--where", "key=typo", "--fail-over", "1"], "nothing to judge"),
         (nccl_log(), [], "nothing to compare"),
         (scale_log(), ["--view", "scales.records"], "has no key"),
         (scale_log(), ["--view", "scales.types", "--fail-over", "1"], "These have: scales.layers"),
