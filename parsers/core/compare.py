@@ -104,7 +104,8 @@ def _compare_pair(pair: Pair, view: View, fail_over: float | None) -> pd.DataFra
     tables = _side(pair.before, view), _side(pair.after, view)
     keys = [column.name for column in view.columns if column.key]
     joined = _join(tables[0].frame, tables[1].frame, keys)
-    measures = {c.name: c for table in tables for c in table.columns if _is_measure(c)}
+    declared = {column.name: column for column in view.columns}
+    measures = {c.name: declared.get(c.name, c) for table in tables for c in table.columns if _is_measure(c)}
     places = [joined[side].fillna(-1).to_numpy(int) for side in ("row_before", "row_after")]
     sides = [table.frame.reindex(place).reset_index(drop=True) for table, place in zip(tables, places, strict=True)]
     run = next(iter(pair.after.runs.values()))
@@ -135,6 +136,15 @@ def _values(side: pd.DataFrame, name: str | None) -> Array:
     return as_floats(side[name]) if name in side else np.full(len(side), np.nan)
 
 
+def _directions(before: pd.DataFrame, after: pd.DataFrame, column: Column) -> "pd.Series[Any]":
+    """Which way is worse. For all but counts, a row's own `worse` overrides its column's, and may say `neither`."""
+    declared = pd.Series(column.worse, after.index, dtype=object)
+    if "worse" not in after or column.type.storage == "integer":
+        return declared
+    own = after["worse"].astype(object).fillna(before["worse"]).fillna(declared)
+    return own.mask((own == "neither") | (before["worse"] == "neither"))
+
+
 @np.errstate(all="ignore")
 def _compare_column(
     before: pd.DataFrame, after: pd.DataFrame, column: Column, gate: Gate | None, fail_over: float | None
@@ -142,7 +152,7 @@ def _compare_column(
     old, new = _values(before, column.name), _values(after, column.name)
     change = new - old
     percent = np.where(change == 0, 0, 100 * change / np.abs(old))
-    worse = after["worse"].fillna(before["worse"]) if "worse" in after else pd.Series(column.worse, after.index)
+    worse = _directions(before, after, column)
     harm = percent * worse.map({"higher": 1, "lower": -1}).to_numpy(float)
     in_both = before["run"].notna().to_numpy() & after["run"].notna().to_numpy()
     if column.keeps_nan:  # a loss that became NaN has not been removed

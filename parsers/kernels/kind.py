@@ -1,5 +1,6 @@
 """The kernel views."""
 
+import re
 from dataclasses import replace
 
 from parsers.core.data import Data, folder_of
@@ -169,6 +170,12 @@ CALLS = View(
 )
 
 
+def _run_of(file: str) -> str:
+    """The folder or, where each rank has a folder of its own, the one above."""
+    folder = folder_of(file)
+    return folder_of(folder) if re.search(r"(?:^|/)(?:rank|worker)[-_]?\d+$", folder) else folder
+
+
 def _summary(data: Data) -> str:
     owners = tracks(data)
     members = counted(
@@ -182,7 +189,7 @@ KIND = Kind(
     views=(NCCL, RANKS, COMPUTE, STEPS, COLLECTIVES, CALLS),
     inputs="PyTorch profiler traces (JSON), Nsight Systems SQLite exports and xformers' kernels_*.csv",
     findings=findings,
-    run_of=folder_of,
+    run_of=_run_of,
     summary=_summary,
     setup=comparison.setup,
 )

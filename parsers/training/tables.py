@@ -59,6 +59,12 @@ def runs(data: Data) -> pd.DataFrame:
     return frame.assign(status=frame["status"].map(str, na_action="ignore"))
 
 
+def comparable_runs(data: Data) -> pd.DataFrame:
+    """A run that stopped early is not the faster one."""
+    frame = data.derived(runs)
+    return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(frame["status"] != "success"))
+
+
 def _duration(log: Log) -> float:
     first, last = log.time_span
     choices = [run_time(log), last - first, *(curve.value[-1] for curve in log.curves_of("train_runtime"))]

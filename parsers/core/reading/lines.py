@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from parsers.core.model.figures import Array
 
 # Spelled so that Python's `re`, which backtracks, also stays linear on a long run of digits.
-NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+NUMERAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 
 # What launchers and log collectors put before each line. They stack.
 _PREFIXES = (
@@ -59,11 +59,10 @@ class Lines:
     def matching(self, pattern: str) -> "Lines":
         return self.where(self.have(pattern))
 
-    def bare(self) -> "Lines":
-        """Without launcher prefixes."""
-        stripped = in_parallel(
-            lambda text: pc.replace_substring_regex(text, f"^{PREFIX}", "", max_replacements=1), self.text
-        )
+    def bare(self, or_also: str | None = None) -> "Lines":
+        """Without launcher prefixes, and any others that the format has no use for."""
+        prefix = f"^{PREFIX}(?:{or_also}{PREFIX})?" if or_also else f"^{PREFIX}"
+        stripped = in_parallel(lambda text: pc.replace_substring_regex(text, prefix, "", max_replacements=1), self.text)
         return Lines(stripped, self.numbers)
 
     def parted(self, seam: str) -> "Lines":
@@ -129,7 +128,7 @@ def as_mask(values: pa.Array | Array) -> Array:
 
 
 def to_numbers(texts: pa.Array, type: pa.DataType | None = None) -> pa.Array:
-    """Texts that match NUMBER as float64, or as another type. The empty text is unknown."""
+    """Texts that match NUMERAL as float64, or as another type. The empty text is unknown."""
     try:
         return texts.cast(type or pa.float64())
     except pa.ArrowInvalid:

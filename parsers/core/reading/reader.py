@@ -46,7 +46,7 @@ class TextReader(Reader, ABC):
     def finish(self, batch: Batch) -> None:
         """Add what was waiting for more lines. Runs on a copy, since the file may yet grow."""
 
-    def stand_alone(self, batch: Batch) -> None:
+    def stand_alone(self, batch: Batch, named: bool) -> None:
         """For a companion, when no reader knows the file: count as records what is worth showing even so."""
 
 

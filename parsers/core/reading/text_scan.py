@@ -47,7 +47,7 @@ class TextScan:
         """The result if the file ends here. A growing file's unfinished line is held back in silence."""
         self._catch_up()
         ended = deepcopy(self)
-        ended._end(damage, growing)
+        ended._end(damage, growing, source.named)
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = {}
         for reader, batch in ended._active:
             if batch.records or batch.skipped or reader.companion:
@@ -60,7 +60,7 @@ class TextScan:
             return [Part(source, "unrecognised", detail=detail)]
         return parts
 
-    def _end(self, damage: str | None, growing: bool) -> None:
+    def _end(self, damage: str | None, growing: bool, named: bool) -> None:
         for chunk, ends in () if growing else self._splitter.flush():
             self._read(chunk) if ends or not chunk.data.strip() else self._read_last_line(chunk)
         if damage:
@@ -71,7 +71,7 @@ class TextScan:
         if not self.known:
             for reader, batch in self._active:
                 if reader.companion:
-                    reader.stand_alone(batch)
+                    reader.stand_alone(batch, named)
 
     def _catch_up(self, keep: int = 0) -> None:
         while len(self._queued) > keep:

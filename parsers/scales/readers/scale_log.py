@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, PREFIX, Chunk, Lines, as_mask, to_numbers
+from parsers.core.reading.lines import NUMERAL, PREFIX, Chunk, Lines, as_mask, to_numbers
 from parsers.core.reading.reader import TextReader
 from parsers.core.reading.records import NAME
 from parsers.scales.records import SCALES
@@ -17,7 +17,7 @@ _COLUMNS = ("format", "mode", "layer", "scale", "amax", "shape")
 _LEGACY_FORMAT = "nvfp4"
 _MODE = r"(?i:dynamic|provided)"
 _SHAPE = r"\([\d, ]*\)|\[[\d, ]*\]|torch\.Size\(\[[\d, ]*\]\)"
-_LOCAL_NUMBER = rf"{NUMBER}|[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?"
+_LOCAL_NUMBER = rf"{NUMERAL}|[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?"
 _CLEAN = {"format": r"[a-z][a-z0-9_.+-]*", "mode": "dynamic|provided", "layer": r'[^\s"]+', "shape": _SHAPE}
 
 
@@ -31,14 +31,14 @@ def _row(separator: str, layer: str, number: str, format: str = r"[A-Za-z][\w.+-
 
 _FORMS = (
     _row(r"\t", r'[^\s"](?:[^\t]*?[^\s"])??', _LOCAL_NUMBER),
-    rf"(?:\[(?P<format>[\w.+-]+)\] +)?layer=(?P<layer>\S+) +(?P<mode>{_MODE}) +input_scale=(?P<scale>{NUMBER})"
-    rf"(?: +amax=(?P<amax>-|{NUMBER}))?(?: +shape=(?P<shape>{_SHAPE})|\s*$)",
+    rf"(?:\[(?P<format>[\w.+-]+)\] +)?layer=(?P<layer>\S+) +(?P<mode>{_MODE}) +input_scale=(?P<scale>{NUMERAL})"
+    rf"(?: +amax=(?P<amax>-|{NUMERAL}))?(?: +shape=(?P<shape>{_SHAPE})|\s*$)",
     _row(r"[ \t]+", r"\S+", _LOCAL_NUMBER, format=r"[A-Za-z][\w.+-]*\d[\w.+-]*"),
     _row(";", r'[^;"]+?', _LOCAL_NUMBER),
-    _row(",", r'[^,"]+?', NUMBER),
+    _row(",", r'[^,"]+?', NUMERAL),
     # Among commas, a number may have a comma of its own only inside quotes.
-    _row(",", r'[^,"]+?', rf'{NUMBER}|"(?:{_LOCAL_NUMBER})"'),
-    _row(r"\t", r"\S+", NUMBER, before=r"[^\t]*[ \]]"),
+    _row(",", r'[^,"]+?', rf'{NUMERAL}|"(?:{_LOCAL_NUMBER})"'),
+    _row(r"\t", r"\S+", NUMERAL, before=r"[^\t]*[ \]]"),
 )
 _AFTER_A_WHOLE_RECORD = r"(\(\d[\d, ]*\))([\w\[ ][^\n]*?(?:\t|layer=))"
 _EXPECTED = "not a scale record: expected format, mode, layer, scale, amax and shape"
@@ -135,5 +135,5 @@ def _numbers(scale: pa.Array, amax: pa.Array) -> tuple[pa.Array, pa.Array, np.nd
     scale, amax = (pc.replace_substring(texts, ",", ".") for texts in (scale, amax))
     clear = ~by_commas | with_point | with_comma
     for texts in (scale, amax):
-        clear &= as_mask(pc.match_substring_regex(texts, f"^(?:{NUMBER})?$"))
+        clear &= as_mask(pc.match_substring_regex(texts, f"^(?:{NUMERAL})?$"))
     return to_numbers(pc.if_else(clear, scale, "")), to_numbers(pc.if_else(clear, amax, "")), clear

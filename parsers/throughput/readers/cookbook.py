@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, PREFIX, Chunk, as_mask
+from parsers.core.reading.lines import NUMERAL, PREFIX, Chunk, as_mask
 from parsers.core.reading.reader import TextReader
 from parsers.core.reading.records import RecordType
 from parsers.throughput.records import CONFIGURATIONS, LAYER_FIGURES, OPERATORS, PRODUCTS
@@ -22,9 +22,9 @@ _CONFIGURATION_START = r"num_attention_heads: *\d+, *\w+:|hidden_size: *\d+, *\w
 
 _RESULT = re.compile(
     rf"(?P<what>Throughput +\(in TFLOP/s\)|Elapsed time) +for\s+(?P<label>[A-Za-z_][\w.-]*(?=[\s(]))?\s*\(?"
-    rf"(?P<shape>(?P<sizes>\d{{1,9}}(?:x\d{{1,9}}){{1,5}})(?:, *b=(?P<b>\d{{1,9}}))?)\)?\s*:\s*(?P<value>{NUMBER})\s*$"
+    rf"(?P<shape>(?P<sizes>\d{{1,9}}(?:x\d{{1,9}}){{1,5}})(?:, *b=(?P<b>\d{{1,9}}))?)\)?\s*:\s*(?P<value>{NUMERAL})\s*$"
 )
-_FIGURE = re.compile(rf"(Attention|MLP|Transformer) +(duration|throughput) +\(in [\w/]+\):\s*({NUMBER})\s*$")
+_FIGURE = re.compile(rf"(Attention|MLP|Transformer) +(duration|throughput) +\(in [\w/]+\):\s*({NUMERAL})\s*$")
 _CONFIGURATION = re.compile(r"(?:^|\s)((?:[A-Za-z_]\w*: *[^\s,:]+, *)+[A-Za-z_]\w*: *[^\s,:]+),?\s*$")
 _SECTION = rf"^{PREFIX}\s*(Estimate|Actual|={{20,}})\s*$"
 _SECTION_WORD = re.compile(r"(Estimate|Actual|={20})\s*$")

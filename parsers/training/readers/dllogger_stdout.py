@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, Chunk
+from parsers.core.reading.lines import NUMERAL, Chunk
 from parsers.training.reading.dllogger_steps import PARAMETER, STEP_WORDS, announce, locate
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
@@ -23,7 +23,7 @@ _STEP_FORMS = (
 )
 _STEP = re.compile("|".join(_STEP_FORMS), re.IGNORECASE)
 _VALUE_THEN_NAME = re.compile(r"(?P<value>\S+(?: \([^()]*\))?)(?: \S+(?= \S))? (?P<name>.+)")
-_CELL = re.compile(rf"(?P<name>.*?)(?<!\S)(?P<value>{NUMBER})(?:\s+(?P<unit>\S+).*)?")
+_CELL = re.compile(rf"(?P<name>.*?)(?<!\S)(?P<value>{NUMERAL})(?:\s+(?P<unit>\S+).*)?")
 _MOST_CONTINUED_LINES = 200
 
 

@@ -64,6 +64,7 @@ _ANNOUNCEMENTS = {
 }
 _FAULT_PATTERNS = {cause: re.compile(pattern) for cause, pattern in _FAULTS.items()}
 _RANK_IN_MESSAGE = re.compile(r"\bRank (\d{1,7})\]|\btask (\d{1,7}):|process rank (\d{1,7})\b", re.ASCII)
+_JOBS_OWN = re.compile(r"(?:\.err|\bstderr(?:\.\w+)?|\bslurm-[\d_]+\.out)$")
 _LONGEST_EXAMINED = 1_000
 _LONGEST_QUOTE = 300
 
@@ -78,7 +79,7 @@ class JobOutput(TextReader):
         self._in_traceback: set[int | None] = set()  # ranks
         self._harmless: dict[int | None, str] = {}  # the line that says so of a rank's traceback
         self._was_harmless: dict[int | None, str] = {}  # of its last one, which another may be chained to
-        self._gpu_faults = 0
+        self._faults = self._gpu_faults = 0
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         with Entries(batch) as entries:
@@ -97,9 +98,9 @@ class JobOutput(TextReader):
     def is_whole(self, line: str) -> bool:
         return True  # no number is taken from it
 
-    def stand_alone(self, batch: Batch) -> None:
-        """A GPU's error is worth showing even from a file of stderr alone, or of a job that never took a step."""
-        batch.records = self._gpu_faults
+    def stand_alone(self, batch: Batch, named: bool) -> None:
+        """Without a step, only a GPU's error shows that a file is a job's, unless the user or its name says so."""
+        batch.records = self._faults if named or _JOBS_OWN.search(self.name) else self._gpu_faults
 
     def _read_fault(self, line: int, text: str, cause: Cause, entries: Entries) -> None:
         writer = rank_in(text)
@@ -118,4 +119,5 @@ class JobOutput(TextReader):
         rank = writer if "[rank" in text or not named else int(named[named.lastindex or 0])
         quote = storable(without_prefix(text).strip(), _LONGEST_QUOTE)
         entries.event(Place(line), Event.FAULT, cause, rank=rank, text=quote)
+        self._faults += 1
         self._gpu_faults += cause in GPU_CAUSES

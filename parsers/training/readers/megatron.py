@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite, nan
 
-from parsers.core.reading.lines import NUMBER, PREFIX
+from parsers.core.reading.lines import NUMERAL, PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
@@ -23,7 +23,7 @@ _ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
 
 _SKIPPED = "number of skipped iterations"
 _INTRUDER = re.compile(r"\[|\d\d:\d\d:\d\d")
-_WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMBER})\s*")
+_WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMERAL})\s*")
 _LAST_PERPLEXITY = re.compile(r"PPL: \d\.\d+E[-+]\d\d$")
 _EPOCH = re.compile(r"epoch (\d+), $")
 # GPT-NeoX chooses a unit for each line anew.

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from math import inf, isnan, nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMBER
+from parsers.core.reading.lines import NUMERAL
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
@@ -21,7 +21,7 @@ from parsers.training.reading.values import (
 from parsers.training.records import Event, Level, Outcome
 
 _STEP_KEYS = ("step_num", "step", "samples_count")
-_V06_RECORD = re.compile(rf":::MLL\s+(?P<time>{NUMBER})\s+(?P<key>[^\s:]+):\s*(?P<json>.*)", re.ASCII)
+_V06_RECORD = re.compile(rf":::MLL\s+(?P<time>{NUMERAL})\s+(?P<key>[^\s:]+):\s*(?P<json>.*)", re.ASCII)
 
 
 class _Mlperf(LineReader):

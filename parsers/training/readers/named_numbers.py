@@ -2,7 +2,7 @@
 
 import re
 
-from parsers.core.reading.lines import NUMBER, PREFIX
+from parsers.core.reading.lines import NUMERAL, PREFIX
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, role_of
@@ -14,12 +14,12 @@ _POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)(?:\((?:train|val|tes
 _EVALUATION = r"eval(?:uation)?|val(?:id(?:ation)?)?|test"
 _PAIR = re.compile(
     rf"(?<![\w./@-])(?P<name>(?:(?i:train(?:ing)?|{_EVALUATION}|avg|grad|learning) (?!(?i:step|iter|epoch)))?"
-    rf"[A-Za-z][\w./@-]{{0,80}})(?P<sign>\s*[=:]\s*\[?|\s+\[?)(?P<value>{NUMBER}[^\s|;=]*)",
+    rf"[A-Za-z][\w./@-]{{0,80}})(?P<sign>\s*[=:]\s*\[?|\s+\[?)(?P<value>{NUMERAL}[^\s|;=]*)",
     re.ASCII,
 )
 _STAGE_BEFORE = re.compile(rf"\b({_EVALUATION})[\s:|\]-]*(?:(?:results?|at|after|for|on|@) )*$", re.IGNORECASE)
 _STAGE_WITHIN = re.compile(rf"(?<![\w./-])({_EVALUATION})(?![\w./=-])", re.IGNORECASE)
-_LONE_EVALUATION = rf"^{PREFIX}\s*(?P<name>(?i:(?:{_EVALUATION})[ _]loss))[:= ] *(?P<value>{NUMBER})\s*$"
+_LONE_EVALUATION = rf"^{PREFIX}\s*(?P<name>(?i:(?:{_EVALUATION})[ _]loss))[:= ] *(?P<value>{NUMERAL})\s*$"
 # Other ways to say where in an epoch a line is: `Epoch: [3][ 10/500]`, `Epoch 3, Batch 10/500`.
 _IN_BRACKETS = re.compile(r"(?i:(epoch|iter))(?:\((\w+)\))?:? *\[ *(\d+)(?:/\d+)?\](?: *\[ *(\d+)/ *\d+\])?")
 _BATCH = re.compile(r"(?i:\bbatch):? *\[?(?=\d+ ?/ ?\d)")
@@ -32,7 +32,7 @@ _STAMP = re.compile(STAMP)
 class NamedNumbers(LineReader):
     format = "named numbers (last resort)"
     last_resort = True
-    signature = rf"(?:^|[^\w\"']){_POSITION}.*[A-Za-z]\s*[=: ]\s*{NUMBER}|{_LONE_EVALUATION}"
+    signature = rf"(?:^|[^\w\"']){_POSITION}.*[A-Za-z]\s*[=: ]\s*{NUMERAL}|{_LONE_EVALUATION}"
     # One record may name both its epoch and its step, so only the first of those on a line is a token.
     token = re.compile(rf"{_POSITION}.*")
 

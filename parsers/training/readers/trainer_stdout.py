@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, Chunk
+from parsers.core.reading.lines import NUMERAL, Chunk
 from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.prefixes import without_prefix
@@ -12,7 +12,7 @@ from parsers.training.reading.trainer_entry import add_entry
 from parsers.training.reading.values import numbers_in_dict
 from parsers.training.records import Event, Note
 
-_ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMBER}|\{{)"
+_ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMERAL}|\{{)"
 _BAR = r"\d%\|[^|]*\|\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) \[(?P<clock>\d{1,6}(?::\d\d){1,2})<"
 _SETTING = (
     r"\s\s(?P<key>Num examples|Num Epochs|Total optimization steps|Gradient Accumulation steps|"

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMBER, Lines, as_mask, in_parallel, to_numbers
+from parsers.core.reading.lines import NUMERAL, Lines, as_mask, in_parallel, to_numbers
 from parsers.training import limits
 from parsers.training.reading.line_reader import INTERRUPTED, Piece, pieces
 from parsers.training.reading.prefixes import rank_in
@@ -24,12 +24,12 @@ from parsers.training.reading.values import MalformedError, as_epoch, as_step, j
 _TAG = rf"[^\s:]{{1,{limits.NAME_CHARACTERS}}}"
 _WORDS = r"[A-Z][A-Za-z\d-]{0,20}(?: [^\s:]{1,20}){1,8}"  # `Top-1 Accuracy`, or a message
 _RECORD = re.compile(
-    rf":::\S+\s+(?:\S+\s+)?(?P<time>{NUMBER})\s+\(.*?\)\s+(?P<tag>{_TAG}|{_WORDS})(?::\s*(?P<value>.*))?", re.ASCII
+    rf":::\S+\s+(?:\S+\s+)?(?P<time>{NUMERAL})\s+\(.*?\)\s+(?P<tag>{_TAG}|{_WORDS})(?::\s*(?P<value>.*))?", re.ASCII
 )
 _OWN_WORKER = re.compile(r"(?:\[(\d{1,7})\]|(?<![\d.])(\d{1,7}))$", re.ASCII)
 _POSITIONED = (
     rf'^(?P<record>[^{{]*:) \{{"epoch": (?P<epoch>\d{{1,15}}), "iteration": (?P<iteration>\d{{1,15}}), '
-    rf'"value": (?P<value>{NUMBER})\}}$'
+    rf'"value": (?P<value>{NUMERAL})\}}$'
 )
 _EXPECTED = "expected a model, a time, (file:line) and a tag"
 _FIELDS = 5  # of a plain line: all before the time, the time, the source, the tag and the number
@@ -159,7 +159,7 @@ def _floats(texts: pa.Array, plain: Array) -> Array:
     try:
         numbers = texts.cast(pa.float64())
     except pa.ArrowInvalid:
-        valid = pc.match_substring_regex(texts, f"^{NUMBER}$")
+        valid = pc.match_substring_regex(texts, f"^{NUMERAL}$")
         plain &= as_mask(valid)
         numbers = to_numbers(pc.if_else(valid, texts, "0"))
     floats: Array = numbers.to_numpy()

@@ -12,7 +12,7 @@ _RANK_LABELS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"\[rank(\d{1,7})\]:",
-        r"\[\d+, ?(\d{1,7})\] ?<std",
+        r"[\[@]\d+, ?(\d{1,7})\] ?<std",
         r"^\s*(\d{1,7}):\s",
         r"^\[(\d{1,7})\] ",
         r"\[default(\d{1,7})\]:",

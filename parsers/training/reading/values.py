@@ -8,16 +8,16 @@ from itertools import accumulate
 from math import inf, nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMBER
+from parsers.core.reading.lines import NUMERAL
 from parsers.training import limits
 
 STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 
-_NUMBER = re.compile(NUMBER, re.ASCII)
+_NUMBER = re.compile(NUMERAL, re.ASCII)
 _STAMP = re.compile(STAMP, re.ASCII)
 _LEADING_NUMBER = re.compile(
     r"\s*(?:(?P<hours>\d{1,6}):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
-    rf"|(?P<grouped>[-+]?\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?)|(?P<plain>{NUMBER}))"
+    rf"|(?P<grouped>[-+]?\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?)|(?P<plain>{NUMERAL}))"
     r"(?![\d.:-]|,\d|[eE][-+]?(?![a-z])|(?<=[a-zA-Z])[a-zA-Z])",
     re.ASCII,
 )

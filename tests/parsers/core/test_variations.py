@@ -77,6 +77,7 @@ VARIATIONS = {
     "ray": prefixed("\x1b[36m(Worker pid=12, ip=10.0.0.1)\x1b[0m "),
     "docker": prefixed("2026-01-05T10:00:00.123456789Z "),
     "kubectl": prefixed("[pod/train-0/main] 2026-01-05T10:00:00+01:00 "),
+    "ts": prefixed("[2026-01-05 10:00:00] "),
     "pdsh": prefixed("node-1: "),
 }
 

@@ -38,7 +38,7 @@ def test_a_checkpoint_in_a_folder_is_only_listed_until_asked_for(tmp_path):
     listed = workspace.query("tensors.stats", Query()).row(1)
     assert [listed[name] for name in ("name", "dtype", "shape", "nan")] == ["a", "float64", "(100, 100)", None]
     assert list(workspace.table("tensors.stats")["nan"]) == [0, 0, 0, 100]
-    assert [finding.subject for finding in workspace.findings("tensors")] == ["c"]
+    assert workspace.table("overview.findings")["subject"].tolist() == ["c"]
 
 
 @pytest.mark.usefixtures("everything_is_large")

@@ -126,6 +126,20 @@ def test_check(gpulens, write, text, flags, code):
     assert gpulens("check", write(text), *flags).code == code
 
 
+@pytest.mark.parametrize(
+    ("name", "argument", "code"), [("job/a.log", "job/a.log", 1), ("job/41.err", "job", 1), ("job/pip.log", "job", 0)]
+)
+def test_a_job_that_died_before_its_first_step(gpulens, write, name, argument, code):
+    write('Traceback (most recent call last):\n  File "train.py", line 3\nImportError: no flash\n', name)
+    assert gpulens("check", argument).code == code
+
+
+def test_a_folder_for_each_rank_is_one_job(gpulens, demo, write):
+    for rank in range(8):
+        write((demo / f"traces/rank{rank}.pt.trace.json.gz").read_bytes(), f"job/rank_{rank}/trace.json.gz")
+    assert [(row["run"], row["subject"]) for row in gpulens("check", "job", "--as", "json").json] == [("job", "5")]
+
+
 def test_check_as_markdown(gpulens, write):
     lines = gpulens("check", write(scale_line("a", float("nan"))), "--as", "md").out.splitlines()
     assert lines[0] == "| severity | kind | run | rule | subject | message |"

@@ -68,6 +68,12 @@ def test_an_error_that_the_baseline_lacks_is_warned_of(compare):
     assert "has an error that the baseline lacks: all_reduce" in compare(nccl_log(), nccl_log(wrong=1)).err
 
 
+def test_a_run_that_stopped_early_is_not_the_faster_one(gpulens, demo):
+    rows = gpulens("compare", demo / "train_baseline.log", demo / "train_nan.log", "--as", "json").json
+    (duration,) = (row for row in rows if row["column"] == "duration_s")
+    assert (duration["percent"] < -50, duration["status"]) == (True, "changed")
+
+
 def test_large_checkpoints_in_folders_are_read_for_the_gate(gpulens, tmp_path):
     for folder, first in (("old", 0), ("new", np.nan)):
         (tmp_path / folder).mkdir()
