@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from parsers.core.data import Data
 from parsers.core.model.figures import Array
@@ -34,7 +35,7 @@ def layers(data: Data) -> pd.DataFrame:
 def summarise(data: Data, groups: Groups) -> pd.DataFrame:
     percentiles = data.option(options.PERCENTILES)
     columns = [values_of(data, "scale"), values_of(data, "amax")]
-    with ThreadPoolExecutor(2) as threads:
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
         scale, amax = threads.map(lambda values: describe(values, groups, percentiles), columns)
     frame = groups.keys.assign(count=groups.sizes, group=np.arange(len(scale)))
     frame["scale_cv"] = scale["std"] / scale["mean"].where(scale["mean"] > 0)

@@ -65,6 +65,7 @@ def comparable_runs(data: Data) -> pd.DataFrame:
     return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(frame["status"] != "success"))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an absurd sum is no duration, and is passed over below
 def _duration(log: Log) -> float:
     first, last = log.time_span
     choices = [run_time(log), last - first, *(curve.value[-1] for curve in log.curves_of("train_runtime"))]

@@ -1,6 +1,7 @@
 """The explorer's keys."""
 
 import shlex
+import subprocess
 import threading
 
 import pytest
@@ -191,6 +192,17 @@ async def test_the_copied_command_gives_the_exported_bytes(write, gpulens, tmp_p
     (exported,) = tmp_path.glob("gpulens-*.csv")
     assert "--percentile 99.99" in command
     assert gpulens(*shlex.split(command)[1:]).out.encode() == exported.read_bytes()
+
+
+async def test_a_hostile_name_is_inert_in_the_copied_command(write):
+    name = "$(touch x)`y`;'\x1b[2J.txt"
+    write(scale_log(), name)
+    async with exploring(name) as user:
+        await user.press("Y")
+        command = user.app.clipboard
+    assert command.isprintable()
+    echoed = subprocess.run(["bash", "-c", f'gpulens() {{ printf %s "$3"; }}; {command}'], capture_output=True)
+    assert echoed.stdout == name.encode()
 
 
 async def test_exports_never_overwrite(log, tmp_path):

@@ -27,6 +27,7 @@ _ERRORS = (
     lzma.LZMAError,
     EOFError,
     OSError,
+    OverflowError,
     RuntimeError,
     ValueError,
 )

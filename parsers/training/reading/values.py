@@ -33,7 +33,8 @@ class MalformedError(Exception):
 def number_of(value: object) -> float | None:
     """A number, or a text that is nothing but one."""
     if isinstance(value, str):
-        return float(value) if _NUMBER.fullmatch(value.strip()) else None
+        # `strip` removes separator characters that `float` refuses.
+        return float(found[0]) if (found := _NUMBER.fullmatch(value.strip())) else None
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     try:
@@ -44,8 +45,8 @@ def number_of(value: object) -> float | None:
 
 def leading_number(text: str) -> float | None:
     """From `1,064.40`, `42.58%`, `2701.3/2712.7`, `615.5 (avg 615.1)` or `0:08:26`, which is in seconds."""
-    if _NUMBER.fullmatch(text.strip()):
-        return float(text)
+    if (number := number_of(text)) is not None:
+        return number
     if not (found := _LEADING_NUMBER.match(text)):
         return None
     if found["hours"]:

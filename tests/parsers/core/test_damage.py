@@ -143,6 +143,14 @@ def test_a_packed_copy_beside_its_original_is_read_once(write, packed, status):
     assert statuses(write(scale_log(), "job/a.txt").parent)["a.txt.gz"][0] == status
 
 
+def test_an_absurd_length_in_a_tars_extended_header_is_damage(write):
+    record = b"9" * 30 + b" path=x\n"
+    header = tarfile.TarInfo("x")
+    header.type, header.size = tarfile.XHDTYPE, len(record)
+    status, detail = statuses(write(header.tobuf(tarfile.USTAR_FORMAT) + record.ljust(2048, b"\0")))["log.txt"]
+    assert (status, "fault in gpulens" in detail) == ("failed", False)
+
+
 def test_a_named_empty_file_says_so(write):
     assert statuses(write("")) == {"log.txt": ("failed", "the file is empty")}
 
