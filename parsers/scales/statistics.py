@@ -84,7 +84,7 @@ def calibration(data: Data) -> pd.DataFrame:
     clipped = (share_above(scales, groups, chosen.to_numpy())).where(chosen.notna())
     frame = dynamic_layers(data)[["run", "format", "layer", "count", "scale_cv", "group"]]
     unstable = (frame["scale_cv"].astype("Float64") >= UNSTABLE_CV).astype("boolean")
-    return frame.assign(input_scale=chosen, clip_frac=clipped, unstable=unstable)
+    return frame.assign(input_scale=chosen.loc[frame.index], clip_frac=clipped.loc[frame.index], unstable=unstable)
 
 
 def share_above(values: Array, groups: Groups, limits: Array) -> "pd.Series[float]":

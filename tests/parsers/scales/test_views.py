@@ -88,6 +88,11 @@ def test_calibration(write):
     ]
 
 
+@pytest.mark.parametrize("view", ["calibration", "steps", "types", "blocks"])
+def test_provided_scales_alone_give_no_rows_in_the_dynamic_views(write, view):
+    assert parsers.load(write("nvfp4\tprovided\ta\t0.004\t-\t(1, 2)\n"), steps=2).table(f"scales.{view}").empty
+
+
 def test_calibration_as_safetensors_and_as_a_list(gpulens, write, tmp_path):
     path = write(log_of({"a": [1.0, 9.0], "b": [2.0, 2.0]}) + log_of({"a": [1.0, 9.0]}, "mxfp4"))
     refused = gpulens("export", "scales.calibration", path, "-o", "s.safetensors")
