@@ -45,9 +45,14 @@ def _innermost(times: Array, starts: Array, ends: Array) -> Array:
     if not (count := len(starts)):
         return np.full(len(times), NONE)
     closings = np.sort(ends)
-    depths = np.arange(1, count + 1) - np.searchsorted(closings, starts, side="right")
+
     begun = np.searchsorted(starts, times, side="right")
     open_then = begun - np.searchsorted(closings, times, side="right")
-    by_depth = np.sort(depths * count + np.arange(count))
+    # depth × count + row, built in place: a large trace has millions of ranges.
+    by_depth = np.arange(1, count + 1)
+    by_depth -= np.searchsorted(closings, starts, side="right")
+    by_depth *= count
+    by_depth += np.arange(count)
+    by_depth.sort()
     rows = by_depth[np.searchsorted(by_depth, open_then * count + begun) - 1] % count
     return np.where((starts[rows] <= times) & (times < ends[rows]), rows, NONE)

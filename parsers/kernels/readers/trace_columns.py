@@ -34,19 +34,22 @@ class Columns:
     def __init__(self, *fields: str) -> None:
         self._codes: dict[str, int] = defaultdict(count().__next__)
         self._extractors = {field: self._name_codes if field == "name" else _FIELDS[field] for field in fields}
-        self._pieces = {field: [extract([])] for field, extract in self._extractors.items()}
+        self._dtypes = {field: extract([]).dtype for field, extract in self._extractors.items()}
+        # A buffer grows in place, where joining pieces would need the memory twice.
+        self._buffers = {field: bytearray() for field in fields}
         self.length = 0
 
     def add(self, events: list[Event]) -> None:
         for field, extract in self._extractors.items():
-            self._pieces[field].append(extract(events))
+            values = extract(events).tobytes()
+            try:
+                self._buffers[field] += values
+            except BufferError:  # a preview still shows it
+                self._buffers[field] = self._buffers[field] + values
         self.length += len(events)
 
     def __getitem__(self, field: str) -> Array:
-        pieces = self._pieces[field]
-        if len(pieces) > 1:
-            pieces[:] = [np.concatenate(pieces)]
-        return pieces[0]
+        return np.frombuffer(self._buffers[field], self._dtypes[field])
 
     @property
     def distinct_names(self) -> Iterable[str]:
