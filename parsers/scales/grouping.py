@@ -59,7 +59,7 @@ def percentile_name(percentile: float) -> str:
 def describe(values: Array, groups: Groups, percentiles: Sequence[float]) -> pd.DataFrame:
     """A row for each group, over its finite values."""
     names = ["finite", "min", "max", "mean", "std", "kurtosis", "outlier_frac_3std", *map(percentile_name, percentiles)]
-    blocks = [_describe_block(values[positions], sizes, percentiles) for positions, sizes in groups.blocks()]
+    blocks = [_describe_block(values.take(positions), sizes, percentiles) for positions, sizes in groups.blocks()]
     return pd.DataFrame(np.concatenate(blocks) if blocks else np.empty((0, len(names))), columns=names)
 
 

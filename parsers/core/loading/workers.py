@@ -14,6 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib import import_module
 
 from parsers.core.monitor import Monitor
 from parsers.core.reading.files import Outcome, Task
@@ -32,6 +33,7 @@ def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iter
     try:
         for worker in workers:
             worker.start()
+        import_module("pandas")  # the views need it next, and until then this process only waits
         remaining = len(tasks)
         while remaining:
             monitor.advance()

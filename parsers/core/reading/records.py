@@ -1,6 +1,7 @@
 """Record types, and the compact tables that hold records."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,17 @@ def joined(pieces: Sequence[pa.Array]) -> pa.Array:
     distinct = pa.concat_arrays([piece.dictionary for piece in pieces]).dictionary_encode()
     if len(distinct.dictionary) > limits.DISTINCT_NAMES:
         raise UnreadableError(f"has more than the limit of {limits.DISTINCT_NAMES:,} distinct names")
-    renumbered = distinct.indices.cast(pa.from_numpy_dtype(np.min_scalar_type(-len(distinct.dictionary) - 2)))
-    starts = np.cumsum([0, *(len(piece.dictionary) for piece in pieces)])
-    codes = [renumbered.slice(start).take(piece.indices) for start, piece in zip(starts, pieces, strict=False)]
+    numbers = distinct.indices.cast(pa.from_numpy_dtype(np.min_scalar_type(-len(distinct.dictionary) - 2)))
+    bounds = np.cumsum([0, *(len(piece.dictionary) for piece in pieces)])
+    codes = [_renumbered(piece.indices, numbers[a:b]) for piece, (a, b) in zip(pieces, pairwise(bounds), strict=True)]
     return pa.DictionaryArray.from_arrays(pa.concat_arrays(codes), distinct.dictionary, safe=False)
+
+
+def _renumbered(codes: pa.Array, numbers: pa.Array) -> pa.Array:
+    """Most codes keep their number, and then need no looking up."""
+    if not numbers.null_count and np.array_equal(numbers.to_numpy(), np.arange(len(numbers))):
+        return codes.cast(numbers.type, safe=False)
+    return numbers.take(codes)
 
 
 class _Column:

@@ -13,7 +13,7 @@ from isal import igzip_lib
 
 from parsers.core import limits
 
-_PIECE = 4 * limits.MB
+_PIECE = limits.MB  # larger pieces go back to the system when freed, and fresh pages are slow
 _CRUMB = 256
 _ISAL_ERROR: Any = igzip_lib.IsalError  # its stub declares an instance
 _ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, _ISAL_ERROR)

@@ -48,13 +48,12 @@ class Stream:
             yield block
 
     def read_ahead(self) -> Iterator[bytes]:
-        """The same, with each block read and decompressed while the caller works on the one before."""
-        blocks = iter(self)
-        yield from islice(blocks, 2)  # most files end here
+        """The same in full blocks, each read and decompressed while the caller works on the one before."""
+        yield from islice(self, 2)  # most files end here
         with ThreadPoolExecutor(1, "gpulens-read") as thread:
-            coming = thread.submit(next, blocks, b"")
+            coming = thread.submit(self.read, BLOCK_BYTES)
             while block := coming.result():
-                coming = thread.submit(next, blocks, b"")
+                coming = thread.submit(self.read, BLOCK_BYTES)
                 yield block
 
     def read(self, size: int) -> bytes:

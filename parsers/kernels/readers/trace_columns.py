@@ -10,7 +10,7 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 from parsers.core.model.figures import Array
-from parsers.kernels.readers.trace_events import Event, ids
+from parsers.kernels.readers.trace_events import Event, ids, packed, times
 
 
 def _external_ids(events: list[Event]) -> Array:
@@ -19,8 +19,8 @@ def _external_ids(events: list[Event]) -> Array:
 
 
 _FIELDS: dict[str, Callable[[list[Event]], Array]] = {
-    "ts": lambda events: np.array([e.ts for e in events], float),
-    "dur": lambda events: np.array([e.dur for e in events], float),
+    "ts": lambda events: times([e.ts for e in events]),
+    "dur": lambda events: times([e.dur for e in events]),
     "thread": lambda events: ids([e.tid for e in events]),
     "device": lambda events: ids([e.pid if e.args.device is None else e.args.device for e in events]),
     "stream": lambda events: ids([e.tid if e.args.stream is None else e.args.stream for e in events]),
@@ -62,4 +62,4 @@ class Columns:
         codes = self._codes
         if len(codes) > limits.DISTINCT_NAMES:
             raise UnreadableError(f"has more than the limit of {limits.DISTINCT_NAMES:,} distinct names")
-        return np.array([codes[event.name] for event in events], np.int32)
+        return packed([codes[event.name] for event in events], "i")

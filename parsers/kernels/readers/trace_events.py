@@ -1,6 +1,7 @@
 """The few fields of a trace event that matter. Decoding only these is what makes reading fast."""
 
 import math
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,11 +66,23 @@ def collective_of(args: Args) -> dict[str, object]:
     }
 
 
+def packed(values: Sequence[Any], type_code: str) -> Array:
+    """Three times as fast as `np.array`. Raises struct.error for a value of another type."""
+    return np.frombuffer(struct.pack(f"{len(values)}{type_code}", *values), type_code)
+
+
+def times(values: Sequence[float | None]) -> Array:
+    try:
+        return packed(values, "d")
+    except struct.error:
+        return np.array(values, float)
+
+
 def ids(values: Sequence[Any]) -> Array:
     try:
-        return np.fromiter(values, np.int64, len(values))
-    except (TypeError, ValueError, OverflowError):
-        return np.fromiter(map(_whole, values), np.int64, len(values))
+        return packed(values, "q")
+    except struct.error:
+        return packed(list(map(_whole, values)), "q")
 
 
 def _whole(value: object) -> int:
