@@ -65,7 +65,7 @@ def jobs(bench, kinds, repeats):
 
 def on_screen(bench, kinds, repeats):
     yield "On screen", "Measured"
-    yield from screen.measurements(bench, kinds)
+    yield from screen.measurements(bench, kinds, repeats)
 
 
 PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "screen": on_screen}

@@ -78,12 +78,17 @@ def _pages(screen, count):
     return f"median {statistics.median(answers) * 1000:.0f} ms, worst {max(answers) * 1000:.0f} ms"
 
 
-def measurements(bench, kinds):
+def _opening(bench, path):
+    with opened(bench, path) as screen:
+        return [screen.wait_for(text) - screen.started for text in ("Overview", r"row 1 of \d")]
+
+
+def measurements(bench, kinds, repeats):
     yield "`--help`", f"{statistics.median(bench.timed(GPULENS, '--help').seconds for _ in range(9)):.2f} s"
     for kind in kinds:
-        with opened(bench, bench.workload(kind)) as screen:
-            frame, rows = (screen.wait_for(text) - screen.started for text in ("Overview", r"row 1 of \d"))
-            yield f"{kind}: first frame, first rows", f"{frame:.2f} s, {rows:.2f} s"
+        openings = [_opening(bench, bench.workload(kind)) for _ in range(repeats)]
+        frame, rows = map(statistics.median, zip(*openings, strict=True))
+        yield f"{kind}: first frame, first rows", f"{frame:.2f} s, {rows:.2f} s"
 
     million = bench.workload("scales", 0.2)
     with opened(bench, million) as screen:

@@ -14,7 +14,7 @@ from tui.state.startup import Startup
 POLL_SECONDS = 1.0
 # A folder of many files is polled less often, so that an idle follow stays near 1% of a core.
 _REST_PER_CPU_SECOND = 100
-_FIRST_PREVIEW_SECONDS = 0.2
+_FIRST_PREVIEW_SECONDS = 0.1
 
 
 class Session:

@@ -96,7 +96,7 @@ class _Reading:
         self._task, self._stream, self._source, self._preview = task, stream, stream.source, preview
         self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
         self._started = time.monotonic()
-        self._next_preview = 0.3
+        self._next_preview = 0.1
 
     def outcome(self) -> Outcome:
         head = self._stream.head
