@@ -1,6 +1,7 @@
 """The child's side of workers.py: tasks come on stdin, messages go to stdout, and it ends with either pipe."""
 
 import gc
+import os
 import pickle
 import signal
 import sys
@@ -36,6 +37,7 @@ def serve() -> None:
     # Die with the parent, even in the middle of a file, and leave Ctrl+C to it.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(5)  # the keyboard and the training job come first
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(100_000)  # decoding makes millions of objects and hardly any cycles
     with suppress(EOFError):
