@@ -12,11 +12,11 @@ import typer
 
 from parsers.core.errors import GpulensError
 from parsers.core.loading.settings import LoadSettings
-from parsers.core.model.views import Sort
 from parsers.core.query.terms import parse_terms
 from parsers.core.registry import all_views, checked_options, kind_names, options_of
 
 if TYPE_CHECKING:
+    from parsers.core.model.views import Sort
     from parsers.core.query.query import Query
 
 Command = Callable[..., None]
@@ -58,6 +58,7 @@ class Selection:
     top: int | None
 
     def query(self, default: Sort | None) -> Query:
+        from parsers.core.model.views import Sort
         from parsers.core.query.query import Query
 
         column = self.sort or (default.column if default and self.desc else None)
