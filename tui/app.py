@@ -19,6 +19,8 @@ from tui.glyphs import to_ascii
 from tui.state.startup import Startup
 from tui.typeahead import Typeahead
 
+_CLEAR_SCREEN = "\x1b[H\x1b[J"
+
 
 class _Ascii(LineFilter):
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
@@ -62,6 +64,11 @@ class GpulensApp(App[None]):
     def on_ready(self) -> None:
         self.run_worker(self.typeahead.serve())
         self.run_worker(self._open_explorer())
+
+    def on_exit_app(self) -> None:
+        # The last frame would stay behind in GNU screen by default, and in tmux after a resize.
+        if self._driver:
+            self._driver.write(_CLEAR_SCREEN)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]

@@ -94,6 +94,7 @@ def test_open_sort_export_and_quit(start, tmp_path):
     terminal.send("q")
     assert terminal.ended() == 0
     terminal.assert_restored()
+    assert "blocks" not in "".join(terminal.screen.display)  # pyte, like GNU screen, has no alternate screen
     (exported,) = tmp_path.glob("gpulens-*.csv")
     assert exported.read_text().splitlines()[1].startswith("log.txt,blocks.2.ffn,nvfp4,dynamic,4,")
 
