@@ -1,7 +1,9 @@
 """`check` and `compare`: the commands whose exit code can fail a job."""
 
 import os
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +15,7 @@ from parsers.core.model.findings import SEVERITIES
 from parsers.core.registry import kind_named, kind_of_view, view_named
 from parsers.core.words import counted, listed
 from tui.cli.flags import Paths, Reading, Selection, complete_view, with_reading, with_selection
+from tui.cli.messages import say
 from tui.cli.tables import FormatName, Output
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ def check(
 ) -> None:
     """Print the findings, and exit 1 if one is serious. `--as md` pastes into a ticket."""
     from parsers.core.query.query import Query
-    from tui.cli.inputs import read_inputs, say
+    from tui.cli.inputs import read_inputs
     from tui.cli.printing import print_finding_rows
 
     workspace = read_inputs(paths, reading)
@@ -73,7 +76,7 @@ def compare(
     """Show what changed between two runs."""
     from dataclasses import replace
 
-    from tui.cli.inputs import read_inputs, say
+    from tui.cli.inputs import read_inputs
     from tui.cli.printing import print_rows
 
     kind = kind_of_view(view) if view else "overview"
@@ -109,7 +112,6 @@ def _put_out(
 
 def _comparison(sides: "list[Workspace]", roots: tuple[str, str], view: str | None, limit: float | None) -> "Table":
     from parsers.core.compare import compare, summary
-    from tui.cli.inputs import say
 
     if view:
         kind, declared = view_named(view)
@@ -135,7 +137,6 @@ def _comparison(sides: "list[Workspace]", roots: tuple[str, str], view: str | No
 def _pairs(before: "Data", after: "Data", roots: tuple[str, str]) -> "list[Pair]":
     """One run on each side is a pair; among several, runs pair up by their paths under the two roots."""
     from parsers.core.compare import Pair
-    from tui.cli.inputs import say
 
     old, new = (
         {os.path.relpath(run, root): run for run in data.runs.values()}
@@ -143,6 +144,9 @@ def _pairs(before: "Data", after: "Data", roots: tuple[str, str]) -> "list[Pair]
     )
     if len(old) == len(new) == 1:
         old = dict(zip(new, old.values(), strict=True))
+    for was, now in _renumbered(old.keys() - new.keys(), new.keys() - old.keys()):
+        say(f"comparing {was} with {now}")
+        old[now] = old.pop(was)
     if not old.keys() & new.keys():
         raise GpulensError(
             f"cannot tell which {before.kind.name} runs belong together: {listed(old)} against {listed(new)}. "
@@ -154,3 +158,12 @@ def _pairs(before: "Data", after: "Data", roots: tuple[str, str]) -> "list[Pair]
     for caution in dict.fromkeys(text for pair in pairs for text in pair.cautions()):
         say(f"warning: {caution}")
     return pairs
+
+
+def _renumbered(old: set[str], new: set[str]) -> Iterator[tuple[str, str]]:
+    """Names that differ only in their digits, such as a job's id, where that leaves no choice."""
+    alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, names in enumerate((old, new)):
+        for name in sorted(names):
+            alike[re.sub(r"\d+", "0", name)][side].append(name)
+    return ((was[0], now[0]) for was, now in alike.values() if len(was) == len(now) == 1)

@@ -12,6 +12,7 @@ from parsers.core.monitor import Monitor
 from parsers.core.registry import kind_named, kind_names
 from parsers.core.words import byte_size
 from tui.cli.flags import Reading
+from tui.cli.messages import say
 from tui.inert import one_line
 from tui.stdin import open_pipes
 
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
     from parsers.core.workspace import Workspace
 
 _MOST_MESSAGES = 10
-
-
-def say(message: str) -> None:
-    print(f"gpulens: {one_line(message)}", file=sys.stderr)
 
 
 def read_inputs(

@@ -13,8 +13,8 @@ import typer
 from parsers.core.errors import GpulensError
 from tui.cli import cache, explore, gates, reports, tables
 from tui.cli.flags import Command
+from tui.cli.messages import say
 from tui.glyphs import print_safely, terminal_lacks_unicode
-from tui.inert import one_line
 
 app = typer.Typer(
     help="Explore the logs of GPU training and inference. `gpulens PATH...` opens them; `gpulens demo` shows how.",
@@ -65,7 +65,7 @@ def main(arguments: list[str]) -> int:
     try:
         app(arguments, prog_name="gpulens")
     except GpulensError as error:
-        print(f"gpulens: {one_line(str(error))}", file=sys.stderr)
+        say(str(error))
         return 2
     except SystemExit as end:
         # Typer turns a closed pipe (`| head`) into 1, which here would mean that a gate failed.

@@ -1,6 +1,5 @@
 """Where a command's data goes."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tui.atomic import write_file
-from tui.cli.inputs import input_paths, say
+from tui.cli.inputs import input_paths
+from tui.cli.messages import say, silence
 
 if TYPE_CHECKING:
     from parsers.core.workspace import Workspace
@@ -22,7 +22,7 @@ def even_if_unread() -> Iterator[None]:
     except (BrokenPipeError, SystemExit) as error:  # rich turns the one into the other
         if not isinstance(error, BrokenPipeError) and not isinstance(error.__context__, BrokenPipeError):
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
 
 
 def is_stdout(path: Path | None) -> bool:

@@ -7,6 +7,7 @@ import typer
 
 from parsers.core.registry import kind_of_view, view_named
 from tui.cli.flags import Ascii, Paths, Reading, Selection, ViewName, with_reading, with_selection
+from tui.cli.messages import say
 
 if TYPE_CHECKING:
     from parsers.core.table import Table
@@ -20,7 +21,7 @@ FormatName = Annotated[
 
 def _selected(view: str, paths: list[str] | None, reading: Reading, selection: Selection) -> "tuple[Workspace, Table]":
     from parsers.core.monitor import Monitor
-    from tui.cli.inputs import progress_line, read_inputs, say
+    from tui.cli.inputs import progress_line, read_inputs
 
     workspace = read_inputs(paths, reading, kind_of_view(view))
 

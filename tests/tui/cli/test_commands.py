@@ -186,6 +186,18 @@ def test_a_closed_pipe_ends_quietly_and_keeps_a_gates_verdict(write, command, co
     assert (ran.returncode, ran.stderr) == (code, b"")
 
 
+@pytest.mark.parametrize(("command", "code"), [("check", 1), ("export scales.layers", 0), ("export kernels.ranks", 2)])
+def test_a_closed_stderr_keeps_the_exit_code(write, command, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    cut_short = write(scale_line("a", float("nan")) + scale_line("a", 1)[:-12])
+    ran = subprocess.run(
+        [sys.executable, "-m", "tui", *command.split(), cut_short], stdout=writer, stderr=writer, cwd=ROOT
+    )
+    os.close(writer)
+    assert ran.returncode == code
+
+
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [(["--help"], "numpy pandas pyarrow textual"), (["show", "scales.layers", "-"], "textual")],

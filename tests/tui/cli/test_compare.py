@@ -90,6 +90,16 @@ def test_folders_pair_their_runs_by_name(gpulens, write):
     assert "not compared: c.log" in ran.err
 
 
+@pytest.mark.parametrize(("newer", "code"), [(["slurm-101.out"], 1), (["slurm-101.out", "slurm-102.out"], 0)])
+def test_runs_pair_up_across_job_ids_where_there_is_no_choice(gpulens, write, newer, code):
+    for name in ("old/same.log", "new/same.log", "old/slurm-100.out"):
+        write(nccl_log(20), name)
+    for name in newer:
+        write(nccl_log(10), f"new/{name}")
+    ran = gpulens("compare", "old", "new", "--fail-over", 5)
+    assert (ran.code, "not compared" in ran.err) == (code, not code)
+
+
 def test_a_folder_does_not_differ_from_itself(gpulens, demo):
     ran = gpulens("compare", demo, demo, "--fail-over", 0, "--as", "json")
     assert (ran.code, {row["status"] for row in ran.json}) == (0, {"same"})

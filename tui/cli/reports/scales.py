@@ -11,6 +11,7 @@ from parsers.core.errors import GpulensError, cause_of
 from parsers.scales.options import PERCENTILES
 from tui.cli import png
 from tui.cli.flags import Reading, with_reading
+from tui.cli.messages import say
 
 if TYPE_CHECKING:
     from parsers.core.table import Table
@@ -46,7 +47,7 @@ def report(
 
     from parsers.core.table import rows_in
     from parsers.scales.script import script_table
-    from tui.cli.inputs import read_inputs, say
+    from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table
     from tui.export import SCRIPT_CSV

@@ -8,6 +8,7 @@ import typer
 from parsers.core.errors import GpulensError
 from tui.cli import png
 from tui.cli.flags import Paths, Reading, with_reading
+from tui.cli.messages import say
 
 if TYPE_CHECKING:
     from parsers.core.workspace import Workspace
@@ -42,7 +43,6 @@ def report(
 def _write_pictures(workspace: "Workspace", bins: int) -> None:
     from parsers.core.words import counted
     from parsers.tensors.pictures import pictures
-    from tui.cli.inputs import say
     from tui.cli.output import write_output
 
     data = workspace.data("tensors")

@@ -1,0 +1,20 @@
+"""What a command says beside its data."""
+
+import os
+import sys
+from typing import TextIO
+
+from tui.inert import one_line
+
+
+def say(message: str) -> None:
+    """A message that nobody reads (`2>&1 | head`) must not change the exit code."""
+    try:
+        print(f"gpulens: {one_line(message)}", file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Once its pipe has closed, since Python would fail again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
