@@ -9,10 +9,33 @@ from parsers.training.records import Event
 
 # A curve that stands still or goes back this often is several ranks' output, mingled.
 _MINGLED_SHARE = 0.2
+_LEAST_DOWNTIME_S = 10
 
 
 def restarts(log: Log, curve: Curve) -> Array:
-    """The index of each point whose step lies before that of the point before it."""
+    """The index of the first point of each attempt that does steps over again."""
+    return np.union1d(_steps_back(log, curve), _steps_repeated(log, curve))
+
+
+def _steps_repeated(log: Log, curve: Curve) -> Array:
+    """A job that dies one logged step after its checkpoint never goes back. It logs that step again, much later."""
+    advance, gap_s = np.diff(curve.position), np.diff(curve.time_s)
+    same, usual_s = np.flatnonzero(advance == 0), gap_s[(advance > 0) & (gap_s >= 0)]
+    if curve.axis != "step" or not len(same) or not len(usual_s):
+        return same[:0]
+    goes_on = np.append(advance, 0)[same + 1] > 0
+    launched, paused = (
+        any_between(log.events_of(event)["line"].to_numpy(), curve.line[same], curve.line[same + 1])
+        for event in (Event.LAUNCH, Event.PAUSE)
+    )
+    # Scripts that log a step again after evaluating do so every time.
+    unannounced = goes_on & ~paused & (len(same) == 1)
+    late = gap_s[same] > max(_LEAST_DOWNTIME_S, 5 * np.median(usual_s))
+    found: Array = same[late & (launched | unannounced)] + 1
+    return found
+
+
+def _steps_back(log: Log, curve: Curve) -> Array:
     advance = np.diff(curve.position)
     back = np.flatnonzero(advance < 0)
     if not len(back):

@@ -22,6 +22,8 @@ def lost_work(log: Log) -> Iterator[Finding]:
     finished = any_between(log.events_of(Event.END)["line"].to_numpy(), lead.line[found - 1] - 1, lead.line[found])
     for first, index, after_end in zip([0, *found], found, finished, strict=False):
         went_back = f"The run goes back from {lead.place(index - 1)} to {lead.place(index)}"
+        if lead.position[index] == lead.position[index - 1]:
+            went_back = f"The run does {lead.place(index)} again"
         if after_end:
             message = f"{went_back}, after it had ended: the file holds several runs, and the views pool them."
             yield at_point("info", "restart", log, lead, index, message)

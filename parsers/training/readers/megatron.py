@@ -65,7 +65,8 @@ class Megatron(LineReader):
         heading, fields = self.token.match(body), _fields(closed if self._ends_in_bar else body)
         if not heading or not fields:
             raise MalformedError("expected fields such as `lm loss: 2.5 |`")
-        if self._ends_in_bar and rest and not self.is_closed(f"{closed}|"):
+        lost_more = rest or (heading["step"] and self._habits and not any(map(names.is_loss, fields)))
+        if self._ends_in_bar and lost_more and not self.is_closed(f"{closed}|"):
             entries.batch.report(at.line, "the line breaks off; the fields before that were read", lead + body)
         entries.stamp(at, last_stamp(lead))
         if heading["step"]:

@@ -131,6 +131,16 @@ class TestRestarts:
         assert log.verdicts == [("warning", "restart", "21")]
         assert "10 steps lost, about 20 s of work, and 5.0 min until" in log.findings["message"].item()
 
+    @pytest.mark.parametrize("between", [[], [" loading checkpoint from /ckpt at iteration 29"]])
+    def test_a_step_that_is_done_again(self, run, between):
+        log = run(*steady(30), *between, *steady(20, 30, START + 358), writer=megatron)
+        assert log.verdicts == [("warning", "restart", "30")]
+        assert "1 step lost, about 2 s of work, and 5.0 min until" in log.findings["message"].item()
+
+    def test_a_step_that_is_logged_again_after_each_evaluation_is_none(self, run):
+        rounds = [steady(10, 1 + 9 * n, START + 300 * n) for n in range(4)]
+        assert run(*(step for steps in rounds for step in steps)).verdicts == []
+
     def test_lines_printed_twice_or_late_are_none(self, run):
         steps = steady(40)
         assert run(*(step for step in steps for _ in range(2)), writer=megatron).verdicts == []

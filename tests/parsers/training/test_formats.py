@@ -205,6 +205,10 @@ class TestMegatron:
         assert (log.values("loss"), len(log.values("elapsed time per iteration (s)"))) == ([2.5], 2)
         assert log.problems["line"].tolist() == [2]
 
+    def test_a_line_that_breaks_off_at_a_bar_before_its_loss_is_reported(self, read):
+        log = read(self.line(1, "lm loss: 2.5 |"), self.line(2, "lm loss: 2.4 |").partition("lm loss")[0])
+        assert (log.values("loss"), log.problems["line"].tolist()) == ([2.5], [2])
+
     def test_forks(self, read):
         fields = "lm_loss: 2.5 | a (ms): 2701.3/2712.7 | b: 615.5 (avg 615.1) | mem: 227.35GB/28.63GB/88.81% |"
         log = read(f" samples/sec: 51.2 |{self.line(1, fields)}")
