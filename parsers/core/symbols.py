@@ -51,7 +51,7 @@ def _function(name: str) -> str:
         return name
     plain = _NOISE.sub("", _RETURN_TYPE.sub("", name))
     wrapper = _WRAPPER.match(plain)
-    return wrapper[1] if wrapper else re.split(r"[<(]", plain, maxsplit=1)[0].strip() or name
+    return wrapper[1] if wrapper else re.split(r"<|(?<! )\(", plain, maxsplit=1)[0].strip() or name
 
 
 def _cut(function: str) -> tuple[str, list[str]]:

@@ -79,6 +79,8 @@ def _verdict(data: Data, suspect: Suspect, owner: Row) -> str:
             )
         case Verdict.SPORADIC:
             return f", {lead}, but not steadily: a passing stall, or noise. Look at its collectives, or profile longer."
+        case Verdict.DAMAGED:
+            return f", {lead}, but its trace lost events, so there is no verdict. Get an intact trace of it."
         case Verdict.HALF_THE_JOB:
             return (
                 f", {lead}, but {others} are late too, which is half the job or more. No one rank is to blame: "

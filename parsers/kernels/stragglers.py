@@ -29,6 +29,7 @@ _MOST_NAMED = 8
 class Verdict(Enum):
     STRAGGLER = auto()
     UNEXPLAINED = auto()  # late, but through little in its own trace
+    DAMAGED = auto()  # late, but its trace lost events
     HALF_THE_JOB = auto()
     TOO_SHORT = auto()
     START_UP = auto()
@@ -87,6 +88,8 @@ class _Window:
         roots = [track for track in steady if self._is_root(track)]
         if len(roots) > 1 and 2 * len(roots) >= len(self._owners):
             return [self._suspect(Verdict.HALF_THE_JOB, roots[0], roots[1:])]
+        if steady and not roots and self._owners["partial"][steady[0]]:
+            return [self._suspect(Verdict.DAMAGED, steady[0])]
         if steady:
             return list(self._explained(roots, [track for track in steady if track not in roots]))
         start_up = self._undecided(Verdict.START_UP, self._whole_excess.drop(late), LATE)

@@ -23,7 +23,8 @@ _BRACE = re.compile(rb"\}")
 _PASTED_NAME = re.compile(r'("name": ?")(.*?)(",\s*"(?:pid|tid|ph|ts|cat|dur|args)":)', re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r'\\(?:["\\]|u[0-9a-fA-F]{4})|(\\|[\x00-\x1f])')
-_NO_VALUE = re.compile(r'(":\s*)(?:-?(?i:nan|inf(?:inity)?)\s*)?(?=[,}])')
+_NO_VALUE = re.compile(r'(":\s*)(?=[,}])')
+_NOT_FINITE = re.compile(rf"({_STRING.pattern})|-?\b(?i:nan|inf(?:inity)?)\b", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -116,5 +117,6 @@ def _escape_strings(text: str) -> str:
 _MENDS = (
     ("a name that is not escaped", _escape_name),
     ("text that is not escaped", _escape_strings),
+    ("a number that is not finite", lambda text: _NOT_FINITE.sub(lambda found: found[1] or "null", text)),
     ("a key without a value", lambda text: _NO_VALUE.sub(r"\1null", text)),
 )

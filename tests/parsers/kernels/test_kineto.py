@@ -125,6 +125,7 @@ def test_a_run_of_nuls_costs_only_the_events_that_it_touches(path):
         (b"second", b"bad\xffbyte", "bad\ufffdbyte"),
         (b'"note"', b"", "second"),
         (b'"note"', b"nan", "second"),
+        (b'"note"', b"[1, -Infinity, NaN]", "second"),
         (b'"note"', b'"C:\\dir"', "second"),
     ],
 )

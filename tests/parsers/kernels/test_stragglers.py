@@ -46,11 +46,22 @@ def test_no_one_takes_the_blame_for_an_absent_rank(tmp_path, overlap):
     assert {severity for severity, *_ in found} == {"info"}
 
 
-@pytest.mark.parametrize(("fault", "culprit", "named"), [(None, 0, []), ("slow GPU", 3, []), ("slow GPU", 1, ["1"])])
+@pytest.mark.parametrize(
+    ("fault", "culprit", "named"),
+    [(None, 0, []), ("slow GPU", 3, []), ("slow GPU", 1, [("warning", "1")])],
+)
 def test_a_cut_off_rank_is_never_the_straggler(tmp_path, fault, culprit, named):
     path = Job(fault=fault, culprit=culprit).write(tmp_path) / "trace3.json"
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
-    assert [subject for _, subject in verdicts(tmp_path)] == named
+    assert verdicts(tmp_path) == named
+
+
+def test_a_late_rank_that_lost_an_event_is_noted(tmp_path):
+    path = Job(fault="slow GPU", culprit=3).write(tmp_path) / "trace3.json"
+    before, _, after = path.read_text().rpartition("adam")
+    path.write_text(f"{before}\0{after}")
+    (finding,) = findings(tmp_path, "straggler")
+    assert (finding.severity, finding.subject, "lost events" in finding.message) == ("info", "3", True)
 
 
 def test_a_flaw_that_costs_no_event_does_not_silence_the_verdict(tmp_path):

@@ -19,6 +19,7 @@ TUNED = "Cijk_Ailk_Bljk_BBS_BH_MT32x32x64_MI16x16x16x1_SN_1LDSB0_APM1_ABV0_ACED0
         ("_ZN2ck6device11kernel_gemmINS_8GridwiseILi256EEEEEvT_", "kernel_gemm"),
         ("_Z9vectorAddPKfS0_Pfi", "vectorAdd"),
         ("Memcpy HtoD (Pinned -> Device)", "Memcpy HtoD (Pinned -> Device)"),
+        ("time per step (ms) worker=0", "time per step (ms) worker=0"),
         ("(odd)", "(odd)"),
     ],
 )
