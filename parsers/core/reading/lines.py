@@ -14,6 +14,7 @@ from parsers.core.model.figures import Array
 
 # Spelled so that Python's `re`, which backtracks, also stays linear on a long run of digits.
 NUMERAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 
 # What launchers and log collectors put before each line. They stack.
 _PREFIXES = (
@@ -28,6 +29,8 @@ _PREFIXES = (
     r"[A-Za-z_.-]*\d[\w.-]*: ",  # pdsh: a host's name
 )
 PREFIX = f"(?:{'|'.join(_PREFIXES)})*"
+# With the time that `ts` or a CI runner adds, for the formats that have no use for it.
+STAMPED_PREFIX = rf"{PREFIX}(?:\[?{STAMP}\]?:? {PREFIX})?"
 
 _WORTH_A_THREAD = 10_000
 
@@ -59,10 +62,11 @@ class Lines:
     def matching(self, pattern: str) -> "Lines":
         return self.where(self.have(pattern))
 
-    def bare(self, or_also: str | None = None) -> "Lines":
-        """Without launcher prefixes, and any others that the format has no use for."""
-        prefix = f"^{PREFIX}(?:{or_also}{PREFIX})?" if or_also else f"^{PREFIX}"
-        stripped = in_parallel(lambda text: pc.replace_substring_regex(text, prefix, "", max_replacements=1), self.text)
+    def bare(self, prefix: str = PREFIX) -> "Lines":
+        """Without launcher prefixes."""
+        stripped = in_parallel(
+            lambda text: pc.replace_substring_regex(text, f"^{prefix}", "", max_replacements=1), self.text
+        )
         return Lines(stripped, self.numbers)
 
     def parted(self, seam: str) -> "Lines":

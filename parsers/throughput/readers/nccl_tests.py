@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
+from parsers.core.reading.lines import STAMPED_PREFIX, Chunk
 from parsers.core.reading.reader import TextReader
 from parsers.throughput.readers.nccl_layout import Layout
 from parsers.throughput.records import COLLECTIVE_TESTS, TRANSFERS
@@ -40,7 +40,6 @@ _DEATH = (
     r"(?:Segmentation fault|Bus error|Aborted)\s+\(core dumped\)|Memory access fault by GPU|"
     r"srun: error: .*(?:Exited with exit code|Segmentation fault|Bus error|Aborted)"
 )
-_TIME_STAMP = r"\[?\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?\]?:? "  # from `ts` or a CI runner
 _WRONG = re.compile(r"#\s*Out of bounds values\s*:\s*(\d+)\s+(OK|FAILED)")
 _AVERAGE = re.compile(r"#\s*Avg bus bandwidth\s*:\s*(\d+\.?\d*(?:e[-+]?\d+)?)?")
 _ROW_START = re.compile(r"\d+\s+\d+\s+(?:u?int|float|half|double|bfloat|f8|fp8|bf8|char)")
@@ -83,7 +82,7 @@ class NcclTests(TextReader):
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         transfers: list[dict[str, Any]] = []
-        lines = chunk.lines.bare(or_also=_TIME_STAMP).matching(rf"^\s*(?:[#\d]|N/A)|{_FAILURE}|{_DEATH}")
+        lines = chunk.lines.bare(STAMPED_PREFIX).matching(rf"^\s*(?:[#\d]|N/A)|{_FAILURE}|{_DEATH}")
         for line, text in lines:
             if re.search(_FAILURE, text):
                 self._note_failure(line, text, batch)

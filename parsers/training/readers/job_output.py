@@ -3,16 +3,16 @@
 import re
 
 from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import PREFIX, Chunk
+from parsers.core.reading.lines import STAMPED_PREFIX, Chunk
 from parsers.core.reading.reader import TextReader
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.prefixes import rank_in, without_prefix
-from parsers.training.reading.values import STAMP, storable
+from parsers.training.reading.values import storable
 from parsers.training.records import GPU_CAUSES, Cause, Event, Outcome
 
 # An error begins its line, or follows a progress bar or a logger's heading. Elsewhere it is quoted: in a warning, in
 # prose, in code.
-_START = rf"(?:^{PREFIX}(?:\[?{STAMP}\]?:? {PREFIX})?\s*|(?:/s|/it)\]|\bERROR[\]:| -]+)"
+_START = rf"(?:^{STAMPED_PREFIX}\s*|(?:/s|/it)\]|\bERROR[\]:| -]+)"
 _RAISED = rf"{_START}(?:what\(\):\s*|[\w.]*(?:Error|Exception): )"
 _THROWN = rf"(?:{_RAISED}|watchdog thread terminated with exception: )"
 _FAULTS = {

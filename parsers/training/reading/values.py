@@ -8,10 +8,8 @@ from itertools import accumulate
 from math import inf, nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMERAL
+from parsers.core.reading.lines import NUMERAL, STAMP
 from parsers.training import limits
-
-STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 
 _NUMBER = re.compile(NUMERAL, re.ASCII)
 _STAMP = re.compile(STAMP, re.ASCII)
