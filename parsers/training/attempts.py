@@ -25,7 +25,7 @@ def _steps_repeated(log: Log, curve: Curve) -> Array:
         return same[:0]
     goes_on = np.append(advance, 0)[same + 1] > 0
     launched, paused = (
-        any_between(log.events_of(event)["line"].to_numpy(), curve.line[same], curve.line[same + 1])
+        any_between(log.lines_of(event), curve.line[same], curve.line[same + 1])
         for event in (Event.LAUNCH, Event.PAUSE)
     )
     # Scripts that log a step again after evaluating do so every time.
@@ -40,7 +40,7 @@ def _steps_back(log: Log, curve: Curve) -> Array:
     back = np.flatnonzero(advance < 0)
     if not len(back):
         return back
-    launched = any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), curve.line[back], curve.line[back + 1])
+    launched = any_between(log.lines_of(Event.LAUNCH), curve.line[back], curve.line[back + 1])
     gap_s = np.diff(curve.time_s)
     # Ranks whose output is held in buffers fall behind again and again, and in time too. A true restart takes time.
     doubtful = (gap_s[back] <= 0) & (len(back) > 1)
@@ -67,10 +67,10 @@ def relaunches(log: Log) -> Array:
     """The line at which each attempt after the first begins, whether or not it lost any steps."""
     if not (lead := log.lead):
         return np.zeros(0, int)
-    launches = log.events_of(Event.LAUNCH)["line"].to_numpy()
+    launches = log.lines_of(Event.LAUNCH)
     launches = launches[launches > lead.line[0]]
     # Once a run has ended, a checkpoint is loaded to be evaluated.
-    ends = log.events_of(Event.END)["line"].to_numpy()
+    ends = log.lines_of(Event.END)
     launches = launches[launches < ends[ends >= lead.line[-1]].min(initial=np.iinfo(ends.dtype).max)]
     lines = np.sort(np.concatenate([launches, lead.line[restarts(log, lead)]]))
     # Of several signs of the same launch, the first.

@@ -37,6 +37,9 @@ class Log:
     def events_of(self, *kinds: Event) -> pd.DataFrame:
         return self.events[self.events["event"].isin(kinds)]
 
+    def lines_of(self, kind: Event) -> Array:
+        return self.events_of(kind)["line"].to_numpy()
+
     def notes(self, note: Note) -> bool:
         events = self.data.records(EVENTS, "event", "name")
         return bool(((events["event"] == Event.NOTE) & (events["name"] == note)).any())

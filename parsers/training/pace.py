@@ -62,7 +62,7 @@ def training_intervals(log: Log, lead: Curve) -> Intervals:
     # Where several ranks print each step, a notice may stand between their lines.
     is_new = np.insert(steps != 0, 0, True)
     since = np.maximum.accumulate(np.where(is_new, lead.line, 0))[:-1]
-    launched = (steps < 0) | any_between(log.events_of(Event.LAUNCH)["line"].to_numpy(), since, lead.line[1:])
+    launched = (steps < 0) | any_between(log.lines_of(Event.LAUNCH), since, lead.line[1:])
     attempt = np.cumsum(launched)
     # The first steps after any launch compile kernels and fill caches.
     advanced = np.cumsum(steps > 0)

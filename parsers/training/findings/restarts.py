@@ -19,7 +19,7 @@ _EARLIEST_DATE = 1e8
 def lost_work(log: Log) -> Iterator[Finding]:
     if not (lead := log.lead) or not len(found := restarts(log, lead)):
         return
-    finished = any_between(log.events_of(Event.END)["line"].to_numpy(), lead.line[found - 1] - 1, lead.line[found])
+    finished = any_between(log.lines_of(Event.END), lead.line[found - 1] - 1, lead.line[found])
     for first, index, after_end in zip([0, *found], found, finished, strict=False):
         went_back = f"The run goes back from {lead.place(index - 1)} to {lead.place(index)}"
         if lead.position[index] == lead.position[index - 1]:
