@@ -11,7 +11,7 @@ from textual.screen import Screen
 
 from parsers.core.model.views import Focus, Row
 from parsers.core.query.query import Query
-from parsers.core.registry import kind_named
+from parsers.core.registry import TABS, kind_named
 from parsers.core.table import rows_in
 from parsers.core.workspace import Workspace
 from tui.charts.canvas import wrapped
@@ -29,7 +29,7 @@ from tui.widgets.table import SheetTable
 
 _WIDE = 150  # from here the chart stands beside the table
 _NOTICE_LINES = 6
-_LEAVING_KEYS = {*"123456qvV", "escape", "tab", "shift+tab"}
+_LEAVING_KEYS = {*(str(digit) for digit, _ in enumerate(TABS, 1)), *"qvV", "escape", "tab", "shift+tab"}
 _KEYS_WITHOUT_ROWS = {"question_mark", "o", "f"}
 
 
