@@ -71,8 +71,8 @@ RUNS = View(
     ),
     charts=_CURVES,
     drill=into("training.metrics", on=()),
-    # Only a benchmark's run ends at a fixed goal, so that its length is a result.
     comparable=tables.comparable_runs,
+    # Only a benchmark's run ends at a fixed goal, so that its length is a result.
     gate=Gate("duration_s", only=lambda rows: rows["format"].str.contains("MLPerf|MLLOG", na=False)),
 )
 

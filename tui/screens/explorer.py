@@ -118,7 +118,6 @@ class Explorer(Viewer):
         self.with_sheet(sort)
 
     def action_filter(self) -> None:
-
         def accept(text: str) -> None:
             terms = parse_terms(text)
             if (sheet := self.table.sheet) is not None:

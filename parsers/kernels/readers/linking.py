@@ -45,7 +45,6 @@ def _innermost(times: Array, starts: Array, ends: Array) -> Array:
     if not (count := len(starts)):
         return np.full(len(times), NONE)
     closings = np.sort(ends)
-
     begun = np.searchsorted(starts, times, side="right")
     open_then = begun - np.searchsorted(closings, times, side="right")
     # depth × count + row, built in place: a large trace has millions of ranges.
