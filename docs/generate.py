@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from parsers.core.registry import all_options, all_views
-from parsers.core.table import declared_columns
-from tui.inert import markdown
-from tui.screens.keys import GROUPS
-from tui.screens.pages import keys_of
+from parsers.core.model.registry import all_options, all_views
+from parsers.core.tables.table import declared_columns
+from tui.explorer.screens.keys import GROUPS
+from tui.explorer.screens.pages import keys_of
+from tui.text.escaping import markdown
 
 PAGE = Path(__file__).with_name("reference.md")
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from parsers.core.errors import GpulensError
 
 if TYPE_CHECKING:
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
 
 __all__ = ["GpulensError", "Workspace", "load"]
 
@@ -34,8 +34,8 @@ def load(
     """Read files and folders. Keywords are the command line's flags, such as `steps=50` for `--steps 50`."""
     from parsers.core.loading.loader import Loader
     from parsers.core.loading.settings import LoadSettings
-    from parsers.core.registry import checked_options
-    from parsers.core.workspace import Workspace
+    from parsers.core.model.registry import checked_options
+    from parsers.core.tables.workspace import Workspace
 
     chosen = checked_options(options)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -56,7 +56,7 @@ def load(
 def __getattr__(name: str) -> Any:
     # Importing pandas takes half a second, which `gpulens --help` and the workers must not pay.
     if name == "Workspace":
-        from parsers.core.workspace import Workspace
+        from parsers.core.tables.workspace import Workspace
 
         return Workspace
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

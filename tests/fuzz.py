@@ -22,17 +22,17 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from parsers import GpulensError
-from parsers.core.charts import charts_of
+from parsers.core.loading.files import INTERNAL_ERROR
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
+from parsers.core.model.registry import view_named
 from parsers.core.model.views import Focus
-from parsers.core.query.query import Query
-from parsers.core.reading.files import INTERNAL_ERROR
-from parsers.core.registry import view_named
-from parsers.core.workspace import Workspace
+from parsers.core.tables.charts import charts_of
+from parsers.core.tables.query import Query
+from parsers.core.tables.workspace import Workspace
 from tui.charts import Controls, draw
-from tui.export import CSV, JSON
-from tui.state.sheet import Sheet
+from tui.explorer.state.sheet import Sheet
+from tui.export.formats import CSV, JSON
 
 SECONDS_EACH, MEMORY_BYTES, LARGEST_SEED = 20, 3 << 30, 40_000
 NUMBERS = b'0 -1 nan inf -inf 1e308 1e-320 1e999 2147483648 9223372036854775808 null true "x" [] {} 0.5'.split()
@@ -61,9 +61,9 @@ def corpus_in(folder):
     by_format = defaultdict(dict)
     for path in sorted(folder.rglob("*")):
         if path.is_file() and not path.is_symlink() and 0 < path.stat().st_size <= LARGEST_SEED:
-            for part in read(path):
-                if part.records:
-                    by_format[part.format][path.read_bytes()] = path.name
+            for result in read(path):
+                if result.records:
+                    by_format[result.format][path.read_bytes()] = path.name
     return {format: list(files.items()) for format, files in by_format.items()}
 
 
@@ -94,11 +94,11 @@ def mutated(data, other, chance):
 
 
 def exercise(path, with_views):
-    parts = read(path)
-    for part in parts:
-        if INTERNAL_ERROR in part.detail or "not enough memory" in part.detail:
-            raise AssertionError(part.detail)
-    workspace = Workspace(parts)
+    results = read(path)
+    for result in results:
+        if INTERNAL_ERROR in result.detail or "not enough memory" in result.detail:
+            raise AssertionError(result.detail)
+    workspace = Workspace(results)
     for name in workspace.views() if with_views else ():
         kind, view = view_named(name)
         try:

@@ -6,7 +6,7 @@
 import sys
 from pathlib import Path
 
-_OUR_PACKAGES = {"tui": "cli/flags.py", "parsers": "core/registry.py"}
+_OUR_PACKAGES = {"tui": "cli/flags.py", "parsers": "core/model/registry.py"}
 
 
 def _shadows_us(folder: str) -> bool:

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
+from parsers.core.tables.data import Data
 from parsers.kernels.job import events, kernels_of, tracks, within_steps
 from parsers.kernels.records import COMM, COMPUTE, COPY
 from parsers.kernels.steps import covered

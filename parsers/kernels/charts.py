@@ -5,10 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
-from parsers.core.model.figures import Array, Bars, Figure, Heatmap, Histogram, Lane, Lines, Mark, Series, Timeline
+from parsers.core.model.figures import Array, Bars, Figure, Heatmap, Histogram, Lane, LineChart, Mark, Series, Timeline
+from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Focus, Row
-from parsers.core.symbols import short_names
+from parsers.core.tables.data import Data
 from parsers.kernels.findings import straggling_tracks
 from parsers.kernels.job import NS_PER_MS, events, tracks
 from parsers.kernels.records import CLASSES
@@ -109,7 +109,7 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
         Series(str(op), own["bytes"].to_numpy(float), own["busbw_gb_s"].to_numpy()) for op, own in rows.groupby("op")
     ]
     marks = [Mark(focus.row["bytes"], "this row")] if focus.row["bytes"] else []
-    return Lines("bus bandwidth, GB/s", series, "bytes", log_x=True, joined=False, marks=marks) if series else None
+    return LineChart("bus bandwidth, GB/s", series, "bytes", log_x=True, joined=False, marks=marks) if series else None
 
 
 def timeline(focus: Focus) -> Figure | None:

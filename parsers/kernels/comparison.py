@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from parsers.core.data import Data
+from parsers.core.tables.data import Data
 from parsers.kernels import statistics
 from parsers.kernels.job import NS_PER_MS, events, kernels_of, tracks, within_steps
 from parsers.kernels.records import COMM, COMPUTE

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.findings import Finding, Rows, rows_of
+from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Row
-from parsers.core.symbols import short_names
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.core.words import counted, listed
 from parsers.kernels.causes import Cause, slow_kernels
 from parsers.kernels.job import NS_PER_MS, events, tracks

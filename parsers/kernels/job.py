@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
+from parsers.core.tables.data import Data
 from parsers.kernels.names import op_of
 from parsers.kernels.records import COMM, COPY, EVENTS, TRACKS
 

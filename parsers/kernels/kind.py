@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from parsers.core.data import Data, folder_of
 from parsers.core.model.columns import BYTES, COUNT, GB_PER_SECOND, INTEGER, MILLISECONDS, PATH, SYMBOL, TEXT, Column
 from parsers.core.model.findings import Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, into
+from parsers.core.tables.data import Data, folder_of
 from parsers.core.words import counted
 from parsers.kernels import charts, comparison, statistics, steps, waiting
 from parsers.kernels.findings import findings

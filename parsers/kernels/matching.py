@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
+from parsers.core.tables.data import Data
 from parsers.kernels.alignment import NONE, Pairing, Strand, overlapping, pair
 from parsers.kernels.job import events, tracks
 from parsers.kernels.names import POINT_TO_POINT, ROOTED, UNEVEN

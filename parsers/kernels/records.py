@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from parsers.core.reading.records import NAME, RecordType, required
+from parsers.core.readers.records import NAME, RecordType, required
 
 CLASSES = ("compute", "comm", "copy")
 COMPUTE, COMM, COPY = range(3)

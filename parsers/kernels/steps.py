@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
+from parsers.core.tables.data import Data
 from parsers.kernels.job import NS_PER_MS, events, tracks, with_owners
 from parsers.kernels.records import COMPUTE, COPY
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
+from parsers.core.tables.data import Data
 from parsers.kernels.causes import Cause, cause_of
 from parsers.kernels.job import events, tracks
 from parsers.kernels.matching import match

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from parsers.core.data import Data
+from parsers.core.tables.data import Data
 from parsers.kernels.alignment import NONE
 from parsers.kernels.job import NS_PER_MS, tracks
 from parsers.kernels.matching import match

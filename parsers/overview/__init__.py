@@ -1,1 +1,5 @@
 """The first tab: what is wrong, and what became of each file."""
+
+from parsers.core.model.tabs import HomeTab
+
+TAB = HomeTab("overview", digit=1, findings_view="overview.findings", files_view="overview.files")

@@ -3,9 +3,9 @@
 from parsers.core.model.columns import BYTES, COUNT, LINE, PATH, PROSE, RUN, TEXT, Column
 from parsers.core.model.figures import Figure, Note
 from parsers.core.model.findings import SEVERITIES, Rows, SourceLine, Target, rows_of
+from parsers.core.model.registry import kind_named
 from parsers.core.model.views import Focus, Kind, Row, View, ascending
-from parsers.core.registry import kind_named
-from parsers.overview import tables
+from parsers.overview import rows
 
 
 def _finding_in_full(focus: Focus) -> Figure:
@@ -37,7 +37,7 @@ def _evidence(row: Row) -> Rows | SourceLine:
 FINDINGS = View(
     "findings",
     "What is wrong, worst first. Enter opens the rows that prove it.",
-    rows=tables.findings,
+    rows=rows.findings,
     columns=(
         Column("severity", TEXT, "error, warning or info.", order=SEVERITIES),
         Column("kind", TEXT, "The kind of log that shows it.", hidden=True),
@@ -55,7 +55,7 @@ FINDINGS = View(
 FILES = View(
     "files",
     "What became of each file, once for each kind that it feeds.",
-    rows=tables.files,
+    rows=rows.files,
     columns=(
         Column("path", PATH, "The file, as reached from the paths given.", key=True),
         Column("kind", TEXT, "The kind of log found in it.", key=True),
@@ -80,7 +80,7 @@ FILES = View(
 PROBLEMS = View(
     "problems",
     "Each line or region that could not be read.",
-    rows=tables.problems,
+    rows=rows.problems,
     columns=(
         Column("path", PATH, "The file."),
         LINE,

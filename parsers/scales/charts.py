@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsers.core.model.figures import Array, Figure, Heatmap, Histogram, Lines, Mark, Series
+from parsers.core.model.figures import Array, Figure, Heatmap, Histogram, LineChart, Mark, Series
 from parsers.core.model.views import Focus
 from parsers.scales import options
 from parsers.scales.statistics import layer_groups, steps, values_of
@@ -25,14 +25,14 @@ def calibrated_histogram(focus: Focus) -> Figure:
 
 def scale_over_time(focus: Focus) -> Figure:
     scales = _of_layer(focus, "scale")
-    return Lines(f"{focus.row['layer']} · scale", [Series("scale", np.arange(len(scales)), scales)], "call")
+    return LineChart(f"{focus.row['layer']} · scale", [Series("scale", np.arange(len(scales)), scales)], "call")
 
 
 def scale_by_step(focus: Focus) -> Figure:
     cells = focus.data.derived(steps)
     own = cells[cells["group"] == focus.row["group"]]
     series = Series("scale", own["step"].to_numpy(), own["scale"].to_numpy())
-    return Lines(f"{focus.row['layer']} · scale", [series], "step", marks=[Mark(focus.row["step"], "this row")])
+    return LineChart(f"{focus.row['layer']} · scale", [series], "step", marks=[Mark(focus.row["step"], "this row")])
 
 
 def layer_step_heatmap(focus: Focus) -> Figure | None:

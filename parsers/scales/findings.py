@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from parsers.core.data import Data
 from parsers.core.model.findings import Finding, SourceLine, rows_of
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.scales import options
 from parsers.scales.grouping import count_where

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from parsers.core.charts import bars
-from parsers.core.data import Data
 from parsers.core.model.columns import BOOLEAN, COUNT, FRACTION, INTEGER, LINE, NUMBER, TEXT, Column
 from parsers.core.model.findings import rows_of
 from parsers.core.model.views import Gate, Kind, View, descending, into, to_source
+from parsers.core.tables.charts import bars
+from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.scales import charts, exports, options, statistics
 from parsers.scales.findings import findings

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from parsers.core.reading.records import LINE_NUMBER, NAME, RecordType
+from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType
 
 SCALES = RecordType(
     "scales",

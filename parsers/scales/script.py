@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from parsers.core.data import Data
 from parsers.core.errors import GpulensError
-from parsers.core.table import Table, table_of
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import Table, table_of
 from parsers.core.words import listed
 from parsers.scales.grouping import group_by
 from parsers.scales.kind import LAYERS
@@ -18,7 +18,7 @@ _NOT_IN_SCRIPT = ("run", "format", "mode", "layer_type", "block")
 
 def script_table(data: Data, format: str, mode: str) -> Table:
     """`all` for the format or the mode pools them."""
-    if len(data.parts) > 1:
+    if len(data.results) > 1:
         raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
     records = data.records(SCALES, "format", "mode", "layer")
     chosen = np.ones(len(records), bool)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
-from parsers.core.query.sorting import natural_ranks
+from parsers.core.tables.data import Data
+from parsers.core.tables.sorting import natural_ranks
 from parsers.scales import options
 from parsers.scales.grouping import Groups, count_where, describe, group_by, groups_of_sorted, percentile_name
 from parsers.scales.records import SCALES

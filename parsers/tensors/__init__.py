@@ -1,1 +1,5 @@
 """Tensor dumps and checkpoints: their distributions, and what quantising them loses."""
+
+from parsers.core.model.tabs import Tab
+
+TAB = Tab("tensors", digit=3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsers.core.model.figures import Bars, Figure, Histogram, Lines, Mark, Note, Panels, Series
+from parsers.core.model.figures import Bars, Figure, Histogram, LineChart, Mark, Note, Panels, Series
 from parsers.core.model.views import Chart, Focus, Row
 from parsers.tensors import dumps, options
 from parsers.tensors.statistics import channels_of_tensor, record_of
@@ -90,4 +90,4 @@ def absmax_by_channel(focus: Focus) -> Figure | None:
     if record is None or (channels := channels_of_tensor(focus.data, record)) is None:
         return None
     series = Series("absmax", channels["channel"], channels["absmax"])
-    return Lines(f"{_title(record)} · absmax", [series], "channel", marks=[Mark(focus.row["channel"], "this row")])
+    return LineChart(f"{_title(record)} · absmax", [series], "channel", marks=[Mark(focus.row["channel"], "this row")])

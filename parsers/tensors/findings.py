@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from parsers.core.data import Data
 from parsers.core.model.findings import Finding, rows_of
 from parsers.core.model.views import Row
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.tensors import dumps
 from parsers.tensors.dump_error import loses_too_much

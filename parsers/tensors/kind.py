@@ -1,9 +1,9 @@
 """The tensor views."""
 
-from parsers.core.data import Data
 from parsers.core.model.columns import BOOLEAN, COUNT, DECIBELS, FRACTION, INTEGER, NUMBER, PATH, PROSE, TEXT, Column
 from parsers.core.model.findings import rows_of
 from parsers.core.model.views import Gate, Kind, View, ascending, descending, into
+from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.tensors import charts, dumps, limits, options, statistics
 from parsers.tensors.findings import findings

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
 from parsers.core.model.views import Row
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.tensors import dumps
 from parsers.tensors.rereading import reopened, tensor_of
 from parsers.tensors.statistics import stats

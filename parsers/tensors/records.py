@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from parsers.core.reading.records import NAME, RecordType
+from parsers.core.readers.records import NAME, RecordType
 
 _DUMP = {"layer": NAME, "aw": NAME, "fb": NAME}  # unknown outside a quantisation dump
 

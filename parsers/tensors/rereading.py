@@ -9,17 +9,17 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from parsers.core.data import Data
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
+from parsers.core.loading.results import FileResult
 from parsers.core.model.views import Row
-from parsers.core.reading.result import Part
+from parsers.core.tables.data import Data
 from parsers.tensors.layout import Tensor
 from parsers.tensors.storage import TensorFile, opened
 
 T = TypeVar("T")
 
 # By the file's reading and not by Data, which is made anew for each turn of a dial.
-_kept: WeakKeyDictionary[Part, dict[Hashable, Any]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[FileResult, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 def tensor_of(row: Row) -> Tensor:
@@ -30,10 +30,10 @@ def from_values(
     data: Data, rows: Sequence[Row], label: str, compute: Callable[..., T], *arguments: Hashable
 ) -> list[T]:
     """`compute(file, row, *arguments)` for each tensor's record, worked out once for as long as its file is loaded."""
-    parts = data.derived(_parts)
+    results = data.derived(_parts)
 
     def place(row: Row) -> tuple[dict[Hashable, Any], Hashable]:
-        return _kept.setdefault(parts[row["file"]], {}), (compute, row["name"], *arguments)
+        return _kept.setdefault(results[row["file"]], {}), (compute, row["name"], *arguments)
 
     missing = [row for row in rows for kept, key in [place(row)] if key not in kept]
     if missing:
@@ -65,5 +65,5 @@ def reopened(data: Data, name: str) -> Iterator[TensorFile]:
         raise GpulensError(f"{name}: {error}") from None
 
 
-def _parts(data: Data) -> dict[str, Part]:
-    return {part.source.name: part for part in data.parts}
+def _parts(data: Data) -> dict[str, FileResult]:
+    return {result.source.name: result for result in data.results}

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
 from parsers.core.model.views import Row
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.tensors import dumps, options
 from parsers.tensors.dtypes import FLOATS
 from parsers.tensors.options import Block, block_text

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from parsers.core.model.figures import Bars, Figure, Heatmap, Lines, Mark, Series
+from parsers.core.model.figures import Bars, Figure, Heatmap, LineChart, Mark, Series
 from parsers.core.model.views import Focus, Row
-from parsers.core.query.sorting import as_floats
+from parsers.core.tables.sorting import as_floats
 from parsers.throughput import layers
 from parsers.throughput.collectives import nccl
 from parsers.throughput.products import gemm
@@ -53,7 +53,7 @@ def _sweep(focus: Focus, rows: pd.DataFrame, dimensions: Sequence[str], value: s
     series = Series(value, as_floats(line[axis[0]]), as_floats(line[value]))
     marks = [] if focus.row[axis[0]] is None else [Mark(focus.row[axis[0]], "this row")]
     doubling = len(line) > 4 and series.x.min() > 0 and np.median(series.x) < series.x.max() / 8
-    return Lines(_title(value, focus.row, held), [series], ", ".join(axis), bool(doubling), joined, marks)
+    return LineChart(_title(value, focus.row, held), [series], ", ".join(axis), bool(doubling), joined, marks)
 
 
 def _sweep_map(focus: Focus, rows: pd.DataFrame, dimensions: Sequence[str], value: str) -> Figure | None:
@@ -133,4 +133,4 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
         return None
     marks = [Mark(focus.row["bytes"], "this row")] if "bytes" in focus.row else []
     title = f"{focus.row['test'] or 'unnamed test'} · bus bandwidth, GB/s"
-    return Lines(title, [series[key] for key in sorted(series)], "bytes", log_x=True, marks=marks)
+    return LineChart(title, [series[key] for key in sorted(series)], "bytes", log_x=True, marks=marks)

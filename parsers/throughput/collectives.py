@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from parsers.core.data import Data
+from parsers.core.tables.data import Data
 from parsers.throughput.records import COLLECTIVE_TESTS, TRANSFERS
 
 _TEST = ["run", "test_line"]

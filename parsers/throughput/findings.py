@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.findings import Finding, Rows, SourceLine, rows_of
+from parsers.core.model.terms import Term, equalities
 from parsers.core.model.views import Row
-from parsers.core.query.terms import Term, equalities
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.core.words import byte_size, counted, listed
 from parsers.throughput.collectives import nccl, tests
 from parsers.throughput.products import DIMENSIONS, gemm

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from parsers.core.data import Data
 from parsers.core.model.columns import (
     BOOLEAN,
     BYTES,
@@ -21,6 +20,7 @@ from parsers.core.model.columns import (
 )
 from parsers.core.model.findings import SourceLine, Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, to_source
+from parsers.core.tables.data import Data
 from parsers.core.words import listed
 from parsers.throughput import charts, collectives, layers, options, products
 from parsers.throughput.findings import findings
@@ -72,9 +72,9 @@ GEMM = View(
 
 
 def _figure(name: str) -> Column:
-    section, *part, _ = name.removesuffix("_s").split("_")
+    section, *result, _ = name.removesuffix("_s").split("_")
     how = "summed from its operators" if section == "estimated" else "timed whole"
-    what = {"attention": "attention", "mlp": "the MLP"}[part[0]] if part else "the layer"
+    what = {"attention": "attention", "mlp": "the MLP"}[result[0]] if result else "the layer"
     if name.endswith("tflops"):
         return Column(name, TFLOPS, f"Throughput of {what}, {how}; empty for a placeholder.", worse="lower")
     return Column(name, SECONDS, f"Time of {what}, {how}.", worse="higher")
@@ -195,7 +195,7 @@ def _setup(data: Data) -> dict[str, str]:
         "dtype": facts.loc[facts["key"] == "dtype", "value"],
         "world size": runs["ranks"].dropna(),
         "number of nodes": runs["nodes"].dropna(),
-        "benchmark": [part.format for part in data.parts],
+        "benchmark": [result.format for result in data.results],
     }
     return {name: listed(sorted(set(found))) for name, found in values.items() if len(found)}
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.model.figures import Array
+from parsers.core.tables.data import Data
 from parsers.throughput import options
 from parsers.throughput.gpus import gpu_named
 from parsers.throughput.neighbours import faster_neighbours

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from parsers.core.reading.records import LINE_NUMBER, NAME, RecordType, required
+from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType, required
 
 _DIMENSION = required(pa.int32())
 

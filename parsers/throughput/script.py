@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.errors import GpulensError
 from parsers.core.model.columns import INTEGER, NUMBER, TEXT, Column
-from parsers.core.table import Table
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import Table
 from parsers.core.words import listed
 from parsers.throughput import layers
 from parsers.throughput.records import LAYER_FIGURES, PRODUCTS
@@ -21,7 +21,7 @@ _ADDED = "attention_dropout"
 
 def script_table(data: Data) -> Table:
     """A log with several kinds of result gives the columns of all, and each row fills its own."""
-    if len(data.parts) > 1:
+    if len(data.results) > 1:
         raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
     frames = [frame for frame in (_products(data), _configurations(data)) if len(frame)]
     if not frames:
@@ -46,7 +46,7 @@ def _configurations(data: Data) -> pd.DataFrame:
     ops = ops.assign(name=ops["op"].astype("str").replace(_OLD_NAMES), value=ops["tflops"].fillna(ops["time_s"]))
     figures = data.records(LAYER_FIGURES)
     figures["name"] = figures["name"].astype("str").str.replace("_tflops", "_throughput").str.removesuffix("_s")
-    values = pd.concat([part[["configuration_line", "name", "value"]] for part in (ops, figures)])
+    values = pd.concat([result[["configuration_line", "name", "value"]] for result in (ops, figures)])
     for name in sorted(values["name"].unique(), key=lambda name: name == _ADDED):
         frame[name] = values[values["name"] == name].groupby("configuration_line")["value"].last()
     return frame

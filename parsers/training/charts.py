@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from parsers.core.model.figures import Figure, Histogram, Lines, Mark, Series
+from parsers.core.model.figures import Figure, Histogram, LineChart, Mark, Series
 from parsers.core.model.views import Focus
-from parsers.core.query.sorting import as_floats
+from parsers.core.tables.sorting import as_floats
 from parsers.training import limits
 from parsers.training.attempts import restarts
 from parsers.training.curves import Curve
@@ -22,7 +22,7 @@ def against_step(focus: Focus) -> Figure | None:
     like = [(log, curve) for log, curve in shown if curve.axis == own.axis]
     series = [Series(label, curve.position, curve.value) for label, _, curve in _labelled(like)]
     marks = [Mark(own.position[index], label) for index, label in _incidents(focus, log, own)]
-    return Lines(_title(like), series, own.axis, marks=marks)
+    return LineChart(_title(like), series, own.axis, marks=marks)
 
 
 def against_time(focus: Focus) -> Figure | None:
@@ -33,7 +33,7 @@ def against_time(focus: Focus) -> Figure | None:
     log, own = timed[0]
     series = [Series(label, c.time_s - of.time_span[0], c.value) for label, of, c in _labelled(timed)]
     marks = [Mark(own.time_s[index] - log.time_span[0], label) for index, label in _incidents(focus, log, own)]
-    return Lines(_title(timed), series, "time, s", marks=[mark for mark in marks if not np.isnan(mark.x)])
+    return LineChart(_title(timed), series, "time, s", marks=[mark for mark in marks if not np.isnan(mark.x)])
 
 
 def histogram(focus: Focus) -> Figure | None:
@@ -52,7 +52,7 @@ def by_epoch(focus: Focus) -> Figure | None:
     for run, label in zip(runs, _short_names(runs), strict=True):
         rows = focus.rows[focus.rows["run"] == run].sort_values("epoch")
         series.append(Series(label, as_floats(rows["epoch"]), as_floats(rows[column])))
-    return Lines(column, series, "epoch", marks=[Mark(focus.row["epoch"], "this row")])
+    return LineChart(column, series, "epoch", marks=[Mark(focus.row["epoch"], "this row")])
 
 
 def _curves(focus: Focus) -> list[tuple[Log, Curve]]:

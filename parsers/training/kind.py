@@ -1,11 +1,11 @@
 """The training views."""
 
-from parsers.core.charts import bars
-from parsers.core.data import Data
 from parsers.core.model.columns import COUNT, INTEGER, LINE, NUMBER, PROSE, SECONDS, TEXT, Column
 from parsers.core.model.findings import Rows, Target, rows_of
+from parsers.core.model.terms import Term, equalities
 from parsers.core.model.views import Gate, Kind, Row, View, into, to_source
-from parsers.core.query.terms import Term, equalities
+from parsers.core.tables.charts import bars
+from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.training import charts, tables
 from parsers.training.findings.all import findings
@@ -149,7 +149,7 @@ POINTS = View(
 
 
 def _summary(data: Data) -> str:
-    if len(data.parts) != 1:
+    if len(data.results) != 1:
         return ""
     run = data.derived(tables.runs).iloc[0].dropna()
     steps = counted(int(run["steps"]), "step") if "steps" in run else None

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
+from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
-from parsers.core.reading.result import Part
+from parsers.core.tables.data import Data
 from parsers.training import names
 from parsers.training.curves import Curve, EpochStarts
 from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level, Note
 
 
 def logs(data: Data) -> dict[str, "Log"]:
-    return {part.source.name: Log(part, Data(data.kind, [part], data.options)) for part in data.parts}
+    return {result.source.name: Log(result, Data(data.kind, [result], data.options)) for result in data.results}
 
 
 def all_logs(data: Data) -> list["Log"]:
@@ -24,9 +24,9 @@ def all_logs(data: Data) -> list["Log"]:
 
 
 class Log:
-    def __init__(self, part: Part, data: Data) -> None:
-        self.run = part.source.name
-        self.format = part.format or ""
+    def __init__(self, result: FileResult, data: Data) -> None:
+        self.run = result.source.name
+        self.format = result.format or ""
         self.data = data
 
     @cached_property

@@ -4,7 +4,7 @@ from enum import IntEnum, StrEnum
 
 import pyarrow as pa
 
-from parsers.core.reading.records import LINE_NUMBER, NAME, RecordType, required
+from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType, required
 
 
 class Level(IntEnum):

@@ -7,7 +7,7 @@ from math import inf, isfinite, nan
 from pathlib import PurePath
 from statistics import fmean
 
-from parsers.core.data import Data, folder_of
+from parsers.core.tables.data import Data, folder_of
 from parsers.training.blocks import run_time
 from parsers.training.endings import status
 from parsers.training.logs import Log, all_logs

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsers.core.data import Data
 from parsers.core.errors import GpulensError
-from parsers.core.table import rows_in
+from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.core.words import listed
 from parsers.training import names
 from parsers.training.blocks import timed_blocks

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from parsers.core.data import Data
+from parsers.core.tables.data import Data
 from parsers.training import names
 from parsers.training.blocks import run_time, timed_blocks
 from parsers.training.curves import Curve

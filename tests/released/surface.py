@@ -7,10 +7,10 @@ from pathlib import Path
 import typer
 
 import parsers
-from parsers.core.registry import all_options, all_views
-from parsers.core.table import declared_columns
+from parsers.core.model.registry import all_options, all_views
+from parsers.core.tables.table import declared_columns
 from tui.cli.main import app
-from tui.export import formats_for
+from tui.export.formats import formats_for
 
 FILE = Path(__file__).with_name("surface.json")
 

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from tui.app import GpulensApp
-from tui.screens.explorer import Explorer
-from tui.state.startup import Startup
+from tui.explorer.app import GpulensApp
+from tui.explorer.screens.explorer import Explorer
+from tui.explorer.state.startup import Startup
 
 _PATIENCE_SECONDS = 60
 

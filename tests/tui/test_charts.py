@@ -3,7 +3,17 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from parsers.core.model.figures import Bars, Heatmap, Histogram, Histograms, Lane, Lines, Mark, Series, Timeline
+from parsers.core.model.figures import (
+    Bars,
+    Heatmap,
+    Histogram,
+    Lane,
+    LineChart,
+    Mark,
+    OverlaidHistograms,
+    Series,
+    Timeline,
+)
 from tui.charts import Controls, draw
 from tui.charts.histogram import wants_log_counts
 from tui.charts.lines import smoothed
@@ -33,14 +43,14 @@ def test_counts_turn_logarithmic_at_three_times_the_third_tallest(counts, log):
 def test_a_one_step_spike_among_a_million_points_is_visible():
     y = np.ones(1_000_000)
     y[750_001] = 9
-    top = text_of(Lines("t", [Series("a", np.arange(len(y)), y)], "step"))[1]
+    top = text_of(LineChart("t", [Series("a", np.arange(len(y)), y)], "step"))[1]
     assert top.lstrip().startswith("9┤")
     assert [x for x, glyph in enumerate(top[6:]) if glyph != " "] in ([54], [55], [54, 55])
 
 
 def test_a_crowded_legend_keeps_what_tells_the_names_apart():
     series = [Series(f"runs/result_{n}.txt", np.arange(2), np.arange(2) + n) for n in range(10, 16)]
-    assert text_of(Lines("t", series, "step"))[-1].split()[1::2] == ["10", "11", "12", "13", "14", "15"]
+    assert text_of(LineChart("t", series, "step"))[-1].split()[1::2] == ["10", "11", "12", "13", "14", "15"]
 
 
 def test_smoothing_is_a_centred_mean():
@@ -79,8 +89,8 @@ def test_any_numbers_and_labels_fit_any_size(values, width, height, log, label):
     histogram = Histogram(label, values, marks=[Mark(x, label) for x in values[:1]], log_counts=None)
     for figure in (
         histogram,
-        Histograms(label, {label: histogram, "b": histogram}),
-        Lines(label, [Series(label, values, values[::-1])] * 2, label, log_x=log > 1),
+        OverlaidHistograms(label, {label: histogram, "b": histogram}),
+        LineChart(label, [Series(label, values, values[::-1])] * 2, label, log_x=log > 1),
         Bars(label, [label] * len(values), {label: values, "b": values}),
         Heatmap(label, values[None, :], [label], [label] * len(values)),
     ):

@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
-from parsers.core.query.query import Query
-from parsers.core.registry import all_views
+from parsers.core.model.registry import all_views
+from parsers.core.tables.query import Query
 from tests.logs import gemm_log, scale_line, scale_log
 from tests.tui.driver import exploring
 from tui.demo import OPTIONS
-from tui.state.exports import Export
+from tui.export.saving import Export
 
 
 @pytest.fixture(autouse=True)
@@ -134,7 +134,7 @@ async def test_a_burst_of_keys_during_loading_reaches_the_dialogs_that_it_opens(
 
 
 async def test_quitting_does_not_wait_behind_a_held_key(log, held, monkeypatch):
-    monkeypatch.setattr("tui.typeahead._STUCK_SECONDS", 0)
+    monkeypatch.setattr("tui.explorer.typeahead._STUCK_SECONDS", 0)
     async with exploring(log) as user:
         go = held(Query, "apply")
         await user.type("Vj")
@@ -144,7 +144,7 @@ async def test_quitting_does_not_wait_behind_a_held_key(log, held, monkeypatch):
 
 
 async def test_a_new_kind_does_not_change_the_tab(write, monkeypatch):
-    monkeypatch.setattr("tui.state.session.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("tui.explorer.state.session.POLL_SECONDS", 0.02)
     async with exploring(write(scale_log(), "job/a.txt").parent, follow=True) as user:
         write(gemm_log([("1x2x3", 4)]), "job/b.out")
         await user.until(lambda: len(user.explorer.session.workspace.kinds) == 2)
@@ -244,7 +244,7 @@ async def test_open_completes_paths(log, write):
 
 
 async def test_following_keeps_cursor_sort_and_filter(write, monkeypatch):
-    monkeypatch.setattr("tui.state.session.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("tui.explorer.state.session.POLL_SECONDS", 0.02)
     log = write(scale_line("keep.b", 1) + scale_line("keep.c", 1) + scale_line("drop", 1))
     async with exploring(log) as user:
         await user.filter("keep")

@@ -114,7 +114,8 @@ def test_ctrl_c_and_sigterm_restore_the_terminal(start, end, code):
 
 def test_an_internal_error_restores_the_terminal(start):
     sabotage = (
-        "from tui.screens.explorer import Explorer; Explorer.action_help = lambda self: 1 / 0; import tui.__main__"
+        "from tui.explorer.screens.explorer import Explorer; "
+        "Explorer.action_help = lambda self: 1 / 0; import tui.__main__"
     )
     terminal = start("exec " + shlex.join([sys.executable, "-c", sabotage, "log.txt"]))
     terminal.expect("row 1 of 3")

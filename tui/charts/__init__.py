@@ -9,7 +9,7 @@ from rich.text import Text
 from parsers.core.model import figures
 from tui.charts import bars, heatmap, histogram, lines, timeline
 from tui.charts.canvas import Controls, Drawing, nothing, wrapped
-from tui.inert import one_line
+from tui.text.escaping import one_line
 
 __all__ = ["Controls", "draw"]
 
@@ -59,8 +59,8 @@ def _panels(figure: figures.Panels, width: int, height: int, controls: Controls)
 
 _DRAWERS: dict[type, Callable[[Any, int, int, Controls], Drawing]] = {
     figures.Histogram: histogram.draw,
-    figures.Histograms: histogram.draw_overlaid,
-    figures.Lines: lines.draw,
+    figures.OverlaidHistograms: histogram.draw_overlaid,
+    figures.LineChart: lines.draw,
     figures.Bars: bars.draw,
     figures.Heatmap: heatmap.draw,
     figures.Timeline: timeline.draw,

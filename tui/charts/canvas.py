@@ -14,7 +14,7 @@ import plotext
 from rich.text import Text
 
 from parsers.core.model.figures import Array, Mark
-from tui.inert import one_line
+from tui.text.escaping import one_line
 
 # The terminal's own colours, of which these read on light and dark alike. Each has a glyph that says the same.
 COLOURS = ("cyan", "magenta", "green", "red", "blue", "default")

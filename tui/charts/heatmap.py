@@ -5,7 +5,7 @@ from rich.text import Text
 
 from parsers.core.model.figures import Array, Heatmap
 from tui.charts.canvas import Controls, Drawing, brief, fitted, nothing, ruler
-from tui.inert import one_line
+from tui.text.escaping import one_line
 
 _SHADES = "·░▒▓█"
 

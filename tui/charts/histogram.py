@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parsers.core.model.figures import Array, Histogram, Histograms
+from parsers.core.model.figures import Array, Histogram, OverlaidHistograms
 from tui.charts.canvas import COLOURS, POINTS, Axis, Controls, Drawing, Plot, brief, legend, nothing
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -95,7 +95,7 @@ def draw(figure: Histogram, width: int, height: int, controls: Controls) -> Draw
 
 
 @np.errstate(all="ignore")
-def draw_overlaid(figure: Histograms, width: int, height: int, controls: Controls) -> Drawing:
+def draw_overlaid(figure: OverlaidHistograms, width: int, height: int, controls: Controls) -> Drawing:
     log_counts, log_values = bool(controls.log % 2), controls.log % 4 >= 2
     samples = {label: _Sample.of(member, log_values) for label, member in figure.members.items()}
     samples = {label: sample for label, sample in samples.items() if len(sample.values)}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from parsers.core.model.figures import Array, Lines, Mark, Series
-from tui.cells import short_paths
+from parsers.core.model.figures import Array, LineChart, Mark, Series
 from tui.charts.canvas import COLOURS, POINTS, Axis, Controls, Drawing, Plot, distinct_labels, legend, nothing
+from tui.text.cells import short_paths
 
 _MOST_STRETCHES = 50
 _LEGEND = "⠶" + POINTS[1:]  # only one curve can have Braille's finer dots and still be told apart without colour
@@ -56,7 +56,7 @@ def _first_gap(series: Series) -> list[Mark]:
 
 
 @np.errstate(all="ignore")
-def draw(figure: Lines, width: int, height: int, controls: Controls) -> Drawing:
+def draw(figure: LineChart, width: int, height: int, controls: Controls) -> Drawing:
     log_y, window = bool(controls.log % 2), 3 ** max(0, controls.level) if figure.joined else 1
     shown = figure.series[: len(POINTS)]
     curves = [list(_stretches(series, figure.log_x, log_y, window)) for series in shown]

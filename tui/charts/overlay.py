@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from parsers.core.model.figures import Figure, Histogram, Histograms, Lines, Panels
+from parsers.core.model.figures import Figure, Histogram, LineChart, OverlaidHistograms, Panels
 
 
 def overlaid(before: Figure, after: Figure) -> Figure:
     if isinstance(before, Histogram) and isinstance(after, Histogram):
-        return Histograms(after.title, {"before": before, "after": after})
-    if isinstance(before, Lines) and isinstance(after, Lines):
+        return OverlaidHistograms(after.title, {"before": before, "after": after})
+    if isinstance(before, LineChart) and isinstance(after, LineChart):
         sides = (("before", before), ("after", after))
         series = [
             replace(one, label=side if len(figure.series) == 1 else f"{side} {one.label}")

@@ -12,7 +12,7 @@ import typer
 from parsers.core.errors import GpulensError, cause_of
 from parsers.core.sources.paths import require_existing
 from tui.cli.flags import Ascii, Paths, Reading, with_reading
-from tui.glyphs import print_safely, terminal_lacks_unicode
+from tui.text.glyphs import print_safely, terminal_lacks_unicode
 
 
 @with_reading()
@@ -52,9 +52,9 @@ def demo(
 
 
 def _open(paths: list[str], reading: Reading, follow: bool, ascii: bool, label: str = "") -> None:
-    from tui import terminal
-    from tui.state.startup import Startup
-    from tui.stdin import open_pipes
+    from tui.explorer import terminal
+    from tui.explorer.pipe import open_pipes
+    from tui.explorer.state.startup import Startup
 
     if not terminal.is_available():
         _print_overview(paths, reading, ascii)
@@ -68,7 +68,7 @@ def _open(paths: list[str], reading: Reading, follow: bool, ascii: bool, label: 
 
 
 def _print_overview(paths: list[str], reading: Reading, ascii: bool) -> None:
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import console, print_findings, print_table
 

@@ -12,12 +12,12 @@ import typer
 
 from parsers.core.errors import GpulensError
 from parsers.core.loading.settings import LoadSettings
-from parsers.core.query.terms import parse_terms
-from parsers.core.registry import all_views, checked_options, kind_names, options_of
+from parsers.core.model.registry import all_views, checked_options, kind_names, options_of
+from parsers.core.model.terms import parse_terms
 
 if TYPE_CHECKING:
     from parsers.core.model.views import Sort
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
 
 Command = Callable[..., None]
 
@@ -59,7 +59,7 @@ class Selection:
 
     def query(self, default: Sort | None) -> Query:
         from parsers.core.model.views import Sort
-        from parsers.core.query.query import Query
+        from parsers.core.tables.query import Query
 
         column = self.sort or (default.column if default and self.desc else None)
         if self.desc and not column:

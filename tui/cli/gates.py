@@ -12,17 +12,17 @@ import typer
 
 from parsers.core.errors import GpulensError
 from parsers.core.model.findings import SEVERITIES
-from parsers.core.registry import kind_named, kind_of_view, view_named
+from parsers.core.model.registry import kind_named, kind_of_view, view_named
 from parsers.core.words import counted, listed
 from tui.cli.flags import Paths, Reading, Selection, complete_view, with_reading, with_selection
 from tui.cli.messages import say
 from tui.cli.tables import FormatName, Output
 
 if TYPE_CHECKING:
-    from parsers.core.compare import Pair
-    from parsers.core.data import Data
-    from parsers.core.table import Table
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.compare import Pair
+    from parsers.core.tables.data import Data
+    from parsers.core.tables.table import Table
+    from parsers.core.tables.workspace import Workspace
 
 
 class Level(StrEnum):
@@ -40,7 +40,7 @@ def check(
     reading: Reading,
 ) -> None:
     """Print the findings, and exit 1 if one is serious. `--as md` pastes into a ticket."""
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import print_finding_rows
 
@@ -101,7 +101,7 @@ def _put_out(
     printer: "Callable[[Table], None]",
 ) -> None:
     from tui.cli.output import even_if_unread, write_output
-    from tui.export import choose_format, formats_for
+    from tui.export.formats import choose_format, formats_for
 
     with even_if_unread():
         if output or format_name:
@@ -111,7 +111,7 @@ def _put_out(
 
 
 def _comparison(sides: "list[Workspace]", roots: tuple[str, str], view: str | None, limit: float | None) -> "Table":
-    from parsers.core.compare import compare, summary
+    from parsers.core.tables.compare import compare, summary
 
     if view:
         kind, declared = view_named(view)
@@ -136,7 +136,7 @@ def _comparison(sides: "list[Workspace]", roots: tuple[str, str], view: str | No
 
 def _pairs(before: "Data", after: "Data", roots: tuple[str, str]) -> "list[Pair]":
     """One run on each side is a pair; among several, runs pair up by their paths under the two roots."""
-    from parsers.core.compare import Pair
+    from parsers.core.tables.compare import Pair
 
     old, new = (
         {os.path.relpath(run, root): run for run in data.runs.values()}

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError
 from parsers.core.loading.loader import Loader
+from parsers.core.model.registry import kind_named, kind_names
 from parsers.core.monitor import Monitor
-from parsers.core.registry import kind_named, kind_names
 from parsers.core.words import byte_size
 from tui.cli.flags import Reading
 from tui.cli.messages import say
-from tui.inert import one_line
-from tui.stdin import open_pipes
+from tui.explorer.pipe import open_pipes
+from tui.text.escaping import one_line
 
 if TYPE_CHECKING:
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
 
 _MOST_MESSAGES = 10
 
@@ -38,7 +38,7 @@ def read_inputs(
     with progress_line(loader.monitor):
         loader.refresh()
 
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
 
     workspace = Workspace(loader.results, reading.options)
     missing = wanted is not None and wanted not in workspace.kinds
@@ -51,22 +51,22 @@ def read_inputs(
 
 def input_paths(workspace: "Workspace") -> list[str]:
     """What no output may replace. An earlier export that lies in a scanned folder is not among them."""
-    read = [part for part in workspace.parts if part.source.named or part.kind or part.status == "failed"]
-    return ["/dev/stdin", *(part.source.path for part in read)]
+    read = [result for result in workspace.results if result.source.named or result.kind or result.status == "failed"]
+    return ["/dev/stdin", *(result.source.path for result in read)]
 
 
 def _say_what_happened(workspace: "Workspace", wanted: str | None, missing: bool) -> None:
-    from parsers.overview.tables import damage_message
+    from parsers.overview.rows import damage_message
 
     messages = []
-    for part in workspace.parts:
-        if wanted and part.kind not in (None, wanted):
-            if missing and part.source.named:
-                messages.append(f"{part.source.name} is of the kind {part.kind}")
-        elif part.status in ("partial", "failed"):
-            messages.append(damage_message(part))
-        elif part.detail and not part.records and (part.kind or part.source.named or missing):
-            messages.append(f"{part.source.name}: {part.detail}")
+    for result in workspace.results:
+        if wanted and result.kind not in (None, wanted):
+            if missing and result.source.named:
+                messages.append(f"{result.source.name} is of the kind {result.kind}")
+        elif result.status in ("partial", "failed"):
+            messages.append(damage_message(result))
+        elif result.detail and not result.records and (result.kind or result.source.named or missing):
+            messages.append(f"{result.source.name}: {result.detail}")
     messages = list(dict.fromkeys(messages))
     for message in messages[:_MOST_MESSAGES]:
         say(message)

@@ -14,7 +14,7 @@ from parsers.core.errors import GpulensError
 from tui.cli import cache, explore, gates, reports, tables
 from tui.cli.flags import Command
 from tui.cli.messages import say
-from tui.glyphs import print_safely, terminal_lacks_unicode
+from tui.text.glyphs import print_safely, terminal_lacks_unicode
 
 app = typer.Typer(
     help="Explore the logs of GPU training and inference. `gpulens PATH...` opens them; `gpulens demo` shows how.",

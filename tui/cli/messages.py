@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TextIO
 
-from tui.inert import one_line
+from tui.text.escaping import one_line
 
 
 def say(message: str) -> None:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tui.atomic import write_file
 from tui.cli.inputs import input_paths
 from tui.cli.messages import say, silence
+from tui.export.atomic import write_file
 
 if TYPE_CHECKING:
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
 
 
 @contextmanager

@@ -8,18 +8,18 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from parsers.core.charts import charts_of
-from parsers.core.data import Data
 from parsers.core.model.columns import Column
 from parsers.core.model.figures import Note
+from parsers.core.model.terms import Term
 from parsers.core.model.views import Focus, View
-from parsers.core.query.query import Query
-from parsers.core.query.terms import Term
-from parsers.core.table import Table, rows_in
-from parsers.core.workspace import Workspace
-from tui.cells import cell_writer, heading, shown_unasked
+from parsers.core.tables.charts import charts_of
+from parsers.core.tables.data import Data
+from parsers.core.tables.query import Query
+from parsers.core.tables.table import Table, rows_in
+from parsers.core.tables.workspace import Workspace
 from tui.cli.flags import Selection
-from tui.inert import one_line
+from tui.text.cells import cell_writer, heading, shown_unasked
+from tui.text.escaping import one_line
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 _WIDEST_TEXT = 60

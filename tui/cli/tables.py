@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from parsers.core.registry import kind_of_view, view_named
+from parsers.core.model.registry import kind_of_view, view_named
 from tui.cli.flags import Ascii, Paths, Reading, Selection, ViewName, with_reading, with_selection
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
-    from parsers.core.table import Table
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.table import Table
+    from parsers.core.tables.workspace import Workspace
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
 FormatName = Annotated[
@@ -25,7 +25,7 @@ def _selected(view: str, paths: list[str] | None, reading: Reading, selection: S
 
     workspace = read_inputs(paths, reading, kind_of_view(view))
 
-    from parsers.core.data import watched_by
+    from parsers.core.tables.data import watched_by
 
     declared = view_named(view)[1]
     query, monitor = selection.query(declared.sort), Monitor()
@@ -52,7 +52,7 @@ def export(
 
     workspace, table = _selected(view, paths, reading, selection)
 
-    from tui.export import choose_format, formats_for
+    from tui.export.formats import choose_format, formats_for
 
     format = choose_format(formats_for(view_named(view)[1].exports), format_name, output)
     write_output(output, format.encode(table), workspace)
@@ -65,7 +65,7 @@ def show(view: ViewName, paths: Paths = None, ascii: Ascii = False, *, reading: 
     workspace, table = _selected(view, paths, reading, selection)
 
     from tui.cli.printing import print_chart, print_rows
-    from tui.glyphs import print_safely
+    from tui.text.glyphs import print_safely
 
     print_safely(ascii)
     kind, declared = view_named(view)
@@ -78,8 +78,8 @@ def views(
 ) -> None:
     """List every view and column, with units and meaning."""
     from tui.cli.output import write_output
-    from tui.export import choose_format, formats_for
-    from tui.reference import column_table, print_views
+    from tui.cli.reference import column_table, print_views
+    from tui.export.formats import choose_format, formats_for
 
     if format_name:
         write_output(None, choose_format(formats_for(), format_name, None).encode(column_table()))

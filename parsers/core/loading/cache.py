@@ -23,9 +23,9 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 from parsers.core import limits
-from parsers.core.reading.batch import Problem
-from parsers.core.reading.files import Outcome, Task
-from parsers.core.reading.result import Part, Status
+from parsers.core.loading.files import Task, TaskResult
+from parsers.core.loading.results import FileResult, Status
+from parsers.core.readers.batch import Problem
 from parsers.core.sources.source import Identity
 
 MOST_BYTES = 2_000_000_000
@@ -35,7 +35,7 @@ _WORD = struct.Struct("<I")
 _ABANDONED_SECONDS = 3600
 
 
-class _StoredPart(msgspec.Struct):
+class _StoredResult(msgspec.Struct):
     name: str
     member: bytes | None
     size: int
@@ -53,7 +53,7 @@ class _StoredPart(msgspec.Struct):
 class _Index(msgspec.Struct):
     version: str
     identity: Identity
-    parts: list[_StoredPart]
+    results: list[_StoredResult]
 
 
 _COPIED = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred")
@@ -71,7 +71,7 @@ def entries() -> Iterator[tuple[Path, os.stat_result]]:
                 yield path, path.stat()
 
 
-def fetch(task: Task) -> Outcome | None:
+def fetch(task: Task) -> TaskResult | None:
     path = _path_of(task)
     with (
         suppress(OSError, ValueError, struct.error, pa.ArrowException, msgspec.DecodeError),
@@ -90,14 +90,14 @@ def fetch(task: Task) -> Outcome | None:
             return None
         with suppress(OSError):
             os.utime(path)  # the least recently used go first
-        return Outcome([_restored(stored, task, content) for stored in index.parts])
+        return TaskResult([_restored(stored, task, content) for stored in index.results])
     return None
 
 
-def store(task: Task, outcome: Outcome) -> None:
+def store(task: Task, outcome: TaskResult) -> None:
     # A failure may be a passing one, such as a full memory or a file system that did not answer.
-    worthwhile = outcome.complete and all(part.status != "failed" for part in outcome.parts)
-    size = sum(table.nbytes for part in outcome.parts for table in part.tables.values())
+    worthwhile = outcome.complete and all(result.status != "failed" for result in outcome.results)
+    size = sum(table.nbytes for result in outcome.results for table in result.tables.values())
     with suppress(OSError, ValueError, pa.ArrowException):
         if worthwhile and size < MOST_BYTES and _is_settled(task):
             folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,20 +126,20 @@ def _is_settled(task: Task) -> bool:
     return identity == task.source.identity and abs(task.started_ns - identity.changed_ns) > tick_ns
 
 
-def _write(file: IO[bytes], task: Task, outcome: Outcome) -> None:
-    parts = []
-    for part in outcome.parts:
+def _write(file: IO[bytes], task: Task, outcome: TaskResult) -> None:
+    results = []
+    for result in outcome.results:
         spans = {}
-        for name, table in part.tables.items():
+        for name, table in result.tables.items():
             start = file.tell()
             with pa.ipc.new_stream(file, table.schema) as writer:
                 writer.write_table(table)
             spans[name] = (start, file.tell() - start)
-        source = part.source
+        source = result.source
         member = None if source.member is None else os.fsencode(source.member)
-        copied = {field: getattr(part, field) for field in _COPIED}
-        parts.append(_StoredPart(source.name, member, source.identity.size, **copied, spans=spans))
-    index = msgspec.json.encode(_Index(_version(), task.source.identity, parts))
+        copied = {field: getattr(result, field) for field in _COPIED}
+        results.append(_StoredResult(source.name, member, source.identity.size, **copied, spans=spans))
+    index = msgspec.json.encode(_Index(_version(), task.source.identity, results))
     file.write(index + _WORD.pack(len(index)))
     file.seek(0)
     checksum = 0
@@ -149,13 +149,13 @@ def _write(file: IO[bytes], task: Task, outcome: Outcome) -> None:
     file.flush()
 
 
-def _restored(stored: _StoredPart, task: Task, content: pa.Buffer) -> Part:
+def _restored(stored: _StoredResult, task: Task, content: pa.Buffer) -> FileResult:
     source = task.source
     if stored.member is not None:
         identity = source.identity._replace(size=stored.size)
         source = replace(source, name=stored.name, identity=identity, named=False, member=os.fsdecode(stored.member))
     tables = {name: pa.ipc.open_stream(content.slice(*span)).read_all() for name, span in stored.spans.items()}
-    return Part(source, **{field: getattr(stored, field) for field in _COPIED}, tables=tables)
+    return FileResult(source, **{field: getattr(stored, field) for field in _COPIED}, tables=tables)
 
 
 def _path_of(task: Task) -> Path:

@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from parsers.core.errors import GpulensError
+from parsers.core.loading.files import Task, TaskResult, read_file
+from parsers.core.loading.results import failure
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import Outcome, Task, read_file
-from parsers.core.reading.result import failure
 
 _CONNECT_SECONDS = 4
 _POLL_SECONDS = 0.1
 _SECONDS_WITHOUT_WORKERS = 20
 
 
-def read_on_cluster(tasks: Sequence[Task], address: str, monitor: Monitor) -> Iterator[tuple[Task, Outcome]]:
+def read_on_cluster(tasks: Sequence[Task], address: str, monitor: Monitor) -> Iterator[tuple[Task, TaskResult]]:
     """Dask runs a dead worker's files again elsewhere; a file that kills several becomes a problem of its own."""
     try:
         import distributed
@@ -55,7 +55,7 @@ class _Opaque:
         self.task = task
 
 
-def _read(wrapped: _Opaque) -> Outcome:
+def _read(wrapped: _Opaque) -> TaskResult:
     return replace(read_file(replace(wrapped.task, previews=False), Monitor()), scan=None)
 
 
@@ -66,13 +66,13 @@ def _has_workers(client: Any) -> bool:
         return False
 
 
-def _outcome(future: Any, task: Task, address: str) -> Outcome:
+def _outcome(future: Any, task: Task, address: str) -> TaskResult:
     from distributed import KilledWorker
 
     try:
-        outcome: Outcome = future.result()
+        outcome: TaskResult = future.result()
     except KilledWorker:
-        return Outcome(
+        return TaskResult(
             [failure(task.source, "every Dask worker that tried to read it died. Is their memory too small?")]
         )
     except Exception as error:  # reading itself never raises, so the cluster is at fault

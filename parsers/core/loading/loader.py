@@ -9,11 +9,11 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.loading import cache
 from parsers.core.loading.cluster import read_on_cluster
+from parsers.core.loading.files import Task, TaskResult, read_appended, read_file
+from parsers.core.loading.results import FileResult, failure
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import Outcome, Task, read_appended, read_file
-from parsers.core.reading.result import Part, failure
 from parsers.core.sources.discovery import Found, discover
 from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
@@ -27,12 +27,12 @@ _USUAL_RATIO = 12
 @dataclass(frozen=True)
 class _Entry:
     task: Task
-    outcome: Outcome
+    outcome: TaskResult
     final: bool = True  # False for a preview, which a cancelled refresh may leave behind
 
     @property
     def failed(self) -> bool:
-        return not self.outcome.complete or any(part.status == "failed" for part in self.outcome.parts)
+        return not self.outcome.complete or any(result.status == "failed" for result in self.outcome.results)
 
 
 class Loader:
@@ -59,9 +59,9 @@ class Loader:
             self.add(path)
 
     @property
-    def results(self) -> list[Part]:
+    def results(self) -> list[FileResult]:
         entries = (self._entries.get(path) for path in self._order)
-        return [part for entry in entries if entry for part in entry.outcome.parts]
+        return [result for entry in entries if entry for result in entry.outcome.results]
 
     def add(self, path: str) -> None:
         require_existing(path)
@@ -70,7 +70,7 @@ class Loader:
     def demand(self, kind: str) -> bool:
         """Have the next refresh read this kind's files that are only listed. True if there are any."""
         self._demanded.add(kind)
-        return any(part.deferred and part.kind == kind for part in self.results)
+        return any(result.deferred and result.kind == kind for result in self.results)
 
     def refresh(self) -> bool:
         """Read what is new or changed, and forget what is gone. True if anything was."""
@@ -82,13 +82,15 @@ class Loader:
         if self.retry_failures:
             self.retry_failures = False
             self._entries |= {
-                path: _Entry(e.task, Outcome(e.outcome.parts), False) for path, e in self._entries.items() if e.failed
+                path: _Entry(e.task, TaskResult(e.outcome.results), False)
+                for path, e in self._entries.items()
+                if e.failed
             }
         stale = [one for one in found if self._is_stale(one)]
         for one in stale:
             if one.status:
-                part = failure(one.source, one.reason) if one.status == "failed" else None
-                outcome = Outcome([part or Part(one.source, "skipped", detail=one.reason)])
+                result = failure(one.source, one.reason) if one.status == "failed" else None
+                outcome = TaskResult([result or FileResult(one.source, "skipped", detail=one.reason)])
                 self._entries[one.source.path] = _Entry(self._task(one), outcome)
         self._read([self._task(one) for one in stale if not one.status])
         put_off = [replace(entry.task, thorough=True) for entry in self._entries.values() if self._is_due(entry)]
@@ -108,12 +110,12 @@ class Loader:
         if entry is None or not entry.final or entry.task.source != found.source:
             return True
         # Following holds back a half-written last line, and not following reports it.
-        unclean = entry.task.growing or any(part.problems for part in entry.outcome.parts)
+        unclean = entry.task.growing or any(result.problems for result in entry.outcome.results)
         return entry.task.growing != self.growing and unclean and entry.outcome.textual
 
     def _is_due(self, entry: _Entry) -> bool:
-        deferred = (part for part in entry.outcome.parts if part.deferred and not entry.task.thorough)
-        return any(part.source.named or part.kind in self._demanded for part in deferred)
+        deferred = (result for result in entry.outcome.results if result.deferred and not entry.task.thorough)
+        return any(result.source.named or result.kind in self._demanded for result in deferred)
 
     def _read(self, tasks: list[Task]) -> None:
         if not tasks:
@@ -128,7 +130,7 @@ class Loader:
         fresh = []
         for task, message in self._outcomes(unread):
             self._keep(task, message)
-            if isinstance(message, Outcome) and self._is_cacheable(task):
+            if isinstance(message, TaskResult) and self._is_cacheable(task):
                 fresh.append((task, message))
         if fresh:
             # While the first view is computed. Not a daemon, so that a short command still leaves its entries.
@@ -138,18 +140,20 @@ class Loader:
         lasting = not task.growing and task.source.path not in self._names
         return self.settings.caching and lasting and _likely_size(task) >= _WORTH_CACHING
 
-    def _cached(self, task: Task) -> Outcome | None:
+    def _cached(self, task: Task) -> TaskResult | None:
         outcome = cache.fetch(task) if self._is_cacheable(task) else None
         self.monitor.advance(task.source.identity.size if outcome else 0)
         return outcome
 
-    def _resumed(self, task: Task) -> Outcome | None:
+    def _resumed(self, task: Task) -> TaskResult | None:
         if (entry := self._entries.get(task.source.path)) is None:
             return None
         before, now, scan = entry.task.source.identity, task.source.identity, entry.outcome.scan
         grew = before.inode == now.inode and now.size > before.size and entry.task.source.named == task.source.named
         if grew and entry.outcome.final_while_growing:
-            return replace(entry.outcome, parts=[replace(part, source=task.source) for part in entry.outcome.parts])
+            return replace(
+                entry.outcome, results=[replace(result, source=task.source) for result in entry.outcome.results]
+            )
         # A format that takes a whole file may need more than its first bytes to be recognised.
         settled = scan is not None and (scan.known or scan.size >= HEAD_BYTES)
         if scan is None or not settled or not (grew or entry.task.source == task.source):
@@ -157,7 +161,7 @@ class Loader:
         self.monitor.advance(scan.size)
         return read_appended(task, scan, self.monitor)
 
-    def _outcomes(self, tasks: list[Task]) -> Iterator[tuple[Task, list[Part] | Outcome]]:
+    def _outcomes(self, tasks: list[Task]) -> Iterator[tuple[Task, list[FileResult] | TaskResult]]:
         if self.settings.cluster:
             # What came through a pipe is on this machine alone.
             shared = [task for task in tasks if task.source.path not in self._names]
@@ -169,16 +173,18 @@ class Loader:
             yield from read_in_workers(tasks, self.settings.workers, self.monitor)
         else:
             for task in tasks:
-                yield task, read_file(task, self.monitor, lambda parts, task=task: self._keep(task, parts))  # type: ignore[misc]
+                yield task, read_file(task, self.monitor, lambda results, task=task: self._keep(task, results))  # type: ignore[misc]
 
-    def _keep(self, task: Task, result: list[Part] | Outcome) -> None:
-        entry = _Entry(task, result) if isinstance(result, Outcome) else _Entry(task, Outcome(result), final=False)
+    def _keep(self, task: Task, result: list[FileResult] | TaskResult) -> None:
+        entry = (
+            _Entry(task, result) if isinstance(result, TaskResult) else _Entry(task, TaskResult(result), final=False)
+        )
         self._entries[task.source.path] = entry
         if self.on_progress:
             self.on_progress()
 
 
-def _store(fresh: list[tuple[Task, Outcome]]) -> None:
+def _store(fresh: list[tuple[Task, TaskResult]]) -> None:
     for task, outcome in fresh:
         cache.store(task, outcome)
     cache.trim()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parsers.core.errors import GpulensError
-from parsers.core.registry import kind_names
+from parsers.core.model.registry import kind_names
 
 # The node is busy training.
 _MOST_JOBS_UNASKED = 4

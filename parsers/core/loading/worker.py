@@ -8,8 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from parsers.core.loading.files import read_file
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import read_file
 
 _SENDING = threading.Lock()  # the thread that reads ahead reports progress too
 

@@ -16,16 +16,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
+from parsers.core.loading.files import Task, TaskResult
+from parsers.core.loading.results import FileResult, failure
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import Outcome, Task
-from parsers.core.reading.result import Part, failure
 
-Message = int | list[Part] | Outcome  # bytes read, a preview, or the end of a task
+Message = int | list[FileResult] | TaskResult  # bytes read, a preview, or the end of a task
 
 _START = "from parsers.core.loading.worker import serve; serve()"
 
 
-def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iterator[tuple[Task, list[Part] | Outcome]]:
+def read_in_workers(
+    tasks: Sequence[Task], count: int, monitor: Monitor
+) -> Iterator[tuple[Task, list[FileResult] | TaskResult]]:
     """Previews and outcomes, as they arrive."""
     waiting = deque(sorted(tasks, key=lambda task: -task.source.identity.size))
     inbox: queue.SimpleQueue[tuple[Task, Message]] = queue.SimpleQueue()
@@ -42,7 +44,7 @@ def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iter
                 if isinstance(message, int):
                     monitor.advance(message)
                 else:
-                    remaining -= isinstance(message, Outcome)
+                    remaining -= isinstance(message, TaskResult)
                     yield task, message
     finally:
         waiting.clear()
@@ -65,7 +67,7 @@ class _Worker(threading.Thread):
                 try:
                     self._run(task)
                 except (OSError, EOFError, pickle.UnpicklingError) as error:
-                    self._inbox.put((task, Outcome([failure(task.source, self._cause_of_death(error))])))
+                    self._inbox.put((task, TaskResult([failure(task.source, self._cause_of_death(error))])))
         self._reap()
 
     def stop(self) -> None:
@@ -86,7 +88,7 @@ class _Worker(threading.Thread):
         pickle.dump(task, process.stdin)
         process.stdin.flush()
         message = None
-        while not isinstance(message, Outcome):
+        while not isinstance(message, TaskResult):
             message = pickle.load(process.stdout)
             self._inbox.put((task, message))
 

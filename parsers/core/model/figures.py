@@ -36,7 +36,7 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Histograms:
+class OverlaidHistograms:
     """Several on one axis, each as shares of its own total."""
 
     title: str
@@ -51,7 +51,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineChart:
     title: str
     series: Sequence[Series]
     x_label: str
@@ -113,4 +113,4 @@ class Panels:
     columns: int = 2
 
 
-Figure: TypeAlias = Histogram | Histograms | Lines | Bars | Heatmap | Timeline | Note | Panels
+Figure: TypeAlias = Histogram | OverlaidHistograms | LineChart | Bars | Heatmap | Timeline | Note | Panels

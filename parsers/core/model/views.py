@@ -14,7 +14,7 @@ from parsers.core.model.options import Option
 if TYPE_CHECKING:
     import pandas as pd
 
-    from parsers.core.data import Data
+    from parsers.core.tables.data import Data
 
 Row: TypeAlias = Mapping[str, Any]  # plain Python values; None where unknown
 

@@ -1,12 +1,9 @@
 """The PyTorch profiler's JSON traces, which its library Kineto writes."""
 
 import re
-from collections.abc import Callable
 
-import pyarrow as pa
-
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.trace_document import Document
 from parsers.kernels.readers.trace_header import Header, header_of
@@ -23,6 +20,7 @@ _NOT_A_TRACE = "a PyTorch execution graph, which has no kernels or times. Open t
 
 class KinetoTrace(FileReader):
     format = "PyTorch trace"
+    is_text = True
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
@@ -40,15 +38,17 @@ class KinetoTrace(FileReader):
         def header() -> Header:
             return header_of(scanner.header, stream.source.name)
 
-        def add_so_far(preview: Batch) -> None:
+        def so_far() -> Batch:
+            preview = Batch()
             document.add_to(preview, header())
+            return preview
 
         for piece in scanner:
             if piece is Boundary.END:
                 ended = header()
             elif piece is not Boundary.START:
                 document.add(piece)
-                job.publish(_Preview(document.gpu.length, add_so_far))
+                job.offer_preview(so_far)
             elif ended and ended.rank != header().rank:  # traces of one rank in one file count as one
                 document.add_to(batch, ended)
                 document = Document()
@@ -58,16 +58,3 @@ class KinetoTrace(FileReader):
             raise NotThisFormatError("JSON without traceEvents")
         if not batch.records and not batch.problems:
             batch.detail = _NO_KERNELS
-
-
-class _Preview(Batch):
-    """Links its events only if it is shown, which few are."""
-
-    def __init__(self, records: int, fill: Callable[[Batch], None]) -> None:
-        super().__init__()
-        self.records, self._fill = records, fill
-
-    def tables(self) -> dict[str, pa.Table]:
-        filled = Batch()
-        self._fill(filled)
-        return filled.tables()

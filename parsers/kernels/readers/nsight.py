@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from parsers.core.errors import UnreadableError
 from parsers.core.model.figures import Array
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.names import rank_in
 from parsers.kernels.readers import linking

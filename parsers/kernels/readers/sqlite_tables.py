@@ -14,7 +14,7 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.core.monitor import Monitor
-from parsers.core.reading.batch import Batch
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.tracks import NO_TIME
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
-from parsers.core.reading.batch import Batch
+from parsers.core.readers.batch import Batch
 from parsers.kernels.readers.linking import NONE, enclosing, find, pick, steps_of
 from parsers.kernels.readers.trace_columns import Columns
 from parsers.kernels.readers.trace_events import GPU_WORK, LAUNCHES, OPERATORS, Args, Event, collective_of, ids

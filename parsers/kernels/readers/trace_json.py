@@ -7,7 +7,7 @@ from enum import Enum, auto
 import msgspec
 
 from parsers.core.limits import MB, PROBLEMS_LISTED
-from parsers.core.reading.batch import Batch
+from parsers.core.readers.batch import Batch
 from parsers.kernels import limits
 from parsers.kernels.readers.trace_events import Event
 from parsers.kernels.readers.trace_repair import EVENT_START, Attempt, is_json, next_event

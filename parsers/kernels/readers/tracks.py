@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
-from parsers.core.reading.batch import Batch
+from parsers.core.readers.batch import Batch
 from parsers.core.words import counted
 from parsers.kernels import limits
 from parsers.kernels.names import COMMUNICATION

@@ -7,10 +7,10 @@ from pathlib import PurePath
 import numpy as np
 import pyarrow as pa
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
-from parsers.core.reading.reader import FileReader, ReadJob
-from parsers.core.reading.splitter import Splitter
+from parsers.core.loading.splitter import Splitter
+from parsers.core.readers.base import FileReader, ReadJob
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
 from parsers.core.sources.stream import Stream
 from parsers.kernels.names import rank_in
 from parsers.kernels.readers.tracks import Owner, Work, add_track, durations_ns
@@ -22,6 +22,7 @@ _TITLES = re.compile(r'(?i)"?(?:kernel[ _]?)?name"?,"?dur[^,]*')
 
 class XformersCsv(FileReader):
     format = "xformers kernels CSV"
+    is_text = True
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:

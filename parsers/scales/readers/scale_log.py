@@ -7,10 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMERAL, PREFIX, Chunk, Lines, as_mask, to_numbers
-from parsers.core.reading.reader import TextReader
-from parsers.core.reading.records import NAME
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk, Lines, as_mask
+from parsers.core.readers.numbers import NUMERAL, to_numbers
+from parsers.core.readers.prefixes import PREFIX
+from parsers.core.readers.records import NAME
 from parsers.scales.records import SCALES
 
 _COLUMNS = ("format", "mode", "layer", "scale", "amax", "shape")

@@ -4,7 +4,7 @@ import re
 
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
-from parsers.core.reading.reader import NotThisFormatError
+from parsers.core.readers.base import NotThisFormatError
 from parsers.tensors import limits
 from parsers.tensors.layout import UNBOUNDED, Contents, Entry, Extent, Refused, Tensor, dense_strides, located
 from parsers.tensors.readers import zips

@@ -11,8 +11,8 @@ import msgspec
 
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import DECOMPRESSION_RATIO
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.core.words import byte_size, counted
 from parsers.tensors import dumps, limits
@@ -22,7 +22,6 @@ from parsers.tensors.records import ERRORS, TENSORS
 from parsers.tensors.storage import TensorFile, opened
 from parsers.tensors.values.summary import summarise
 
-_PREVIEWS = 50  # each lists every tensor, so one for each tensor would cost the square of their number
 _PACKING_SUFFIXES = (".gz", ".xz", ".bz2", ".zst")
 _BAD_CHECKSUM = "fails its checksum, so some values may be wrong"
 
@@ -39,7 +38,7 @@ class TensorReader(FileReader):
             if size <= limits.READ_AT_ONCE_BYTES or survey.labels:
                 survey.measure(lambda: None)
             elif job.thorough:
-                survey.measure(lambda: job.publish(survey.filled(Batch())))
+                survey.measure(lambda: job.offer_preview(lambda: survey.filled(Batch())))
             else:
                 batch.deferred = True
                 batch.detail = f"{byte_size(size)} of tensors, only listed until the Tensors tab or a view asks"
@@ -72,7 +71,6 @@ class _Survey:
 
     def measure(self, preview: Callable[[], None]) -> None:
         passes_checksum = cache(self._file.passes_checksum)
-        unshown, between_previews = 0, self.bytes // _PREVIEWS
         previous = None
         for name, tensor in self._tensors.items():
             if tensor.extent != previous:
@@ -85,9 +83,7 @@ class _Survey:
             except UnreadableError as error:
                 self._entries[name] = Refused(str(error))
                 del self._rows[name]
-            if (unshown := unshown + tensor.count * tensor.itemsize) >= between_previews:
-                unshown = 0
-                preview()
+            preview()
         if self.labels:
             self._compare()
 

@@ -3,7 +3,7 @@
 import re
 
 from parsers.core.errors import UnreadableError
-from parsers.core.reading.reader import NotThisFormatError
+from parsers.core.readers.base import NotThisFormatError
 from parsers.tensors import limits
 from parsers.tensors.layout import UNBOUNDED, Contents, Extent, Refused
 from parsers.tensors.readers import zips

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMERAL, PREFIX, Chunk, as_mask
-from parsers.core.reading.reader import TextReader
-from parsers.core.reading.records import RecordType
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk, as_mask
+from parsers.core.readers.numbers import NUMERAL
+from parsers.core.readers.prefixes import PREFIX
+from parsers.core.readers.records import RecordType
 from parsers.throughput.records import CONFIGURATIONS, LAYER_FIGURES, OPERATORS, PRODUCTS
 
 _THROUGHPUT = "Throughput (in TFLOP/s) for "

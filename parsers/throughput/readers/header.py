@@ -2,9 +2,9 @@
 
 import re
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
 from parsers.throughput.records import MACHINE
 
 _FACTS = {

@@ -4,9 +4,10 @@ import re
 
 import pyarrow as pa
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk, to_numbers
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import to_numbers
 from parsers.throughput.records import PRODUCTS
 
 _FIGURE = r"\d+\.\d+"

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import STAMPED_PREFIX, Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.prefixes import STAMPED_PREFIX
 from parsers.throughput.readers.nccl_layout import Layout
 from parsers.throughput.records import COLLECTIVE_TESTS, TRANSFERS
 

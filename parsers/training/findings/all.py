@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
 
-from parsers.core.data import Data
 from parsers.core.model.findings import SEVERITIES, Finding, rows_of
+from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.training import limits
 from parsers.training.findings.crashes import crashes

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.model.findings import Finding, Severity, SourceLine
-from parsers.core.table import rows_in
+from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.training.endings import Ending, endings
 from parsers.training.logs import Log

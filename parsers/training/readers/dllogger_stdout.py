@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMERAL, STAMP, Chunk
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import NUMERAL, leading_number
+from parsers.core.readers.prefixes import without_prefix
+from parsers.core.readers.times import STAMP, last_stamp
 from parsers.training.reading.dllogger_steps import PARAMETER, STEP_WORDS, announce, locate
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.prefixes import without_prefix
-from parsers.training.reading.values import MalformedError, last_stamp, leading_number
+from parsers.training.reading.values import MalformedError
 from parsers.training.records import Level
 
 _HEADING = re.compile(rf"DLLL?\s+(?P<stamp>{STAMP})\S*\s+-\s*")

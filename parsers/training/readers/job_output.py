@@ -2,11 +2,11 @@
 
 import re
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import STAMPED_PREFIX, Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.prefixes import STAMPED_PREFIX, rank_in, without_prefix
 from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.prefixes import rank_in, without_prefix
 from parsers.training.reading.values import storable
 from parsers.training.records import GPU_CAUSES, Cause, Event, Outcome
 

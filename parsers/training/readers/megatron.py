@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite, nan
 
-from parsers.core.reading.lines import NUMERAL, PREFIX
+from parsers.core.readers.numbers import NUMERAL, leading_number
+from parsers.core.readers.prefixes import PREFIX, without_prefix
+from parsers.core.readers.times import last_stamp
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.prefixes import without_prefix
-from parsers.training.reading.values import MalformedError, as_epoch, as_step, last_stamp, leading_number
+from parsers.training.reading.values import MalformedError, as_epoch, as_step
 from parsers.training.records import Event, Level, Outcome
 
 _ITERATION = r"iteration\s+(?P<step>\d+)\s*/\s*(?P<total>\d+)\s*\|"

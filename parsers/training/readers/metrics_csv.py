@@ -4,14 +4,16 @@ import csv
 import re
 import unicodedata
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import STAMP, Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import number_of
+from parsers.core.readers.prefixes import without_prefix
+from parsers.core.readers.times import STAMP
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, is_of_training, role_of
-from parsers.training.reading.prefixes import without_prefix
-from parsers.training.reading.values import MalformedError, number_of
+from parsers.training.reading.values import MalformedError
 
 _SEPARATORS = "\t;,"
 _HEADER_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")

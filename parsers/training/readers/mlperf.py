@@ -5,19 +5,11 @@ from abc import abstractmethod
 from math import inf, isnan, nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMERAL
+from parsers.core.readers.numbers import NUMERAL, number_of
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import (
-    MalformedError,
-    as_epoch,
-    as_step,
-    flattened,
-    has_json_object,
-    json_object,
-    number_of,
-)
+from parsers.training.reading.values import MalformedError, as_epoch, as_step, flattened, has_json_object, json_object
 from parsers.training.records import Event, Level, Outcome
 
 _STEP_KEYS = ("step_num", "step", "samples_count")

@@ -2,13 +2,13 @@
 
 import re
 
-from parsers.core.reading.lines import NUMERAL, PREFIX, STAMP
+from parsers.core.readers.numbers import NUMERAL, leading_number
+from parsers.core.readers.prefixes import PREFIX, rank_in, without_prefix
+from parsers.core.readers.times import STAMP, last_stamp
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.last_resort import add_row, role_of
 from parsers.training.reading.line_reader import INTERRUPTED, LineReader
-from parsers.training.reading.prefixes import rank_in, without_prefix
-from parsers.training.reading.values import last_stamp, leading_number
 
 _POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)(?:\((?:train|val|test)\))?[\s:=\[]*\d"
 _EVALUATION = r"eval(?:uation)?|val(?:id(?:ation)?)?|test"

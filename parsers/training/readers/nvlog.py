@@ -11,15 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import number_of
 from parsers.training import names
 from parsers.training.reading.entries import IMPOSSIBLE_TIME, Entries, Place, is_possible
 from parsers.training.reading.line_reader import pieces
 from parsers.training.reading.nvlog_scopes import Scopes, ScopeTracker
 from parsers.training.reading.nvlog_syntax import Parsed, is_closed, merged, parse
-from parsers.training.reading.values import flattened, number_of, storable
+from parsers.training.reading.values import flattened, storable
 from parsers.training.records import EVENTS, POINTS, RUN_TAGS, Event, Level, Note, Outcome
 
 _POSITION_KEYS = ("epoch", "iteration")

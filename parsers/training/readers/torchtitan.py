@@ -2,9 +2,11 @@
 
 import re
 
+from parsers.core.readers.numbers import leading_number
+from parsers.core.readers.times import last_stamp
 from parsers.training.reading.entries import Entries, Place
 from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError, as_step, last_stamp, leading_number
+from parsers.training.reading.values import MalformedError, as_step
 from parsers.training.records import Level
 
 _FIELD = re.compile(r"(?<!\S)(?P<name>[A-Za-z][\w/()]*):\s+(?P<value>\S+)")

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 
 from parsers.core.limits import MB
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.reader import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.training import limits
 from parsers.training.reading.entries import Entries, Place
@@ -21,6 +21,7 @@ _CUT = "ends before its JSON does; the entries up to there were read. Is it stil
 
 class TrainerState(FileReader):
     format = "trainer_state.json"
+    is_text = True
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:

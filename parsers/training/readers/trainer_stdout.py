@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import NUMERAL, Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import NUMERAL
+from parsers.core.readers.prefixes import without_prefix
 from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.prefixes import without_prefix
 from parsers.training.reading.trainer_entry import add_entry
 from parsers.training.reading.values import numbers_in_dict
 from parsers.training.records import Event, Note

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from math import isnan, nan
 from typing import Any
 
-from parsers.core.reading.batch import Batch
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.numbers import number_of
 from parsers.training import limits
-from parsers.training.reading.values import flattened, number_of, storable
+from parsers.training.reading.values import flattened, storable
 from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level
 
 IMPOSSIBLE_TIME = "the time stamp is impossible; the record is kept without it"

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from math import nan
 
+from parsers.core.readers.numbers import number_of
+from parsers.core.readers.times import last_stamp
 from parsers.training import names
 from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import as_epoch, as_step, flattened, last_stamp, number_of
+from parsers.training.reading.values import as_epoch, as_step, flattened
 from parsers.training.records import Level
 
 DETAIL = "no specific reader knows this file, so the last-resort reader took its numbers by their names"

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.lines import Chunk
-from parsers.core.reading.reader import TextReader
+from parsers.core.readers.base import TextReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.prefixes import LONGEST_LEAD, rank_in
 from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.prefixes import LONGEST_LEAD, rank_in
 from parsers.training.reading.values import MalformedError
 
 INTERRUPTED = "another record was written into this one, so its end may be missing"

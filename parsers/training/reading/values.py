@@ -3,22 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from itertools import accumulate
-from math import inf, nan
+from math import nan
 from typing import Any
 
-from parsers.core.reading.lines import NUMERAL, STAMP
+from parsers.core.readers.numbers import number_of
 from parsers.training import limits
 
-_NUMBER = re.compile(NUMERAL, re.ASCII)
-_STAMP = re.compile(STAMP, re.ASCII)
-_LEADING_NUMBER = re.compile(
-    r"\s*(?:(?P<hours>\d{1,6}):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
-    rf"|(?P<grouped>[-+]?\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?)|(?P<plain>{NUMERAL}))"
-    r"(?![\d.:-]|,\d|[eE][-+]?(?![a-z])|(?<=[a-zA-Z])[a-zA-Z])",
-    re.ASCII,
-)
 _DICT_PAIR = re.compile(r"'([^']+)':\s*(?:np\.float\d+\(|tensor\(|')?([^,'{}()]*)(?=[,'})])")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]')
 _NESTING = {"[": 1, "{": 1, "]": -1, "}": -1}
@@ -26,30 +17,6 @@ _NESTING = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 class MalformedError(Exception):
     """Something looks like a record and is not one. The message gives the cause."""
-
-
-def number_of(value: object) -> float | None:
-    """A number, or a text that is nothing but one."""
-    if isinstance(value, str):
-        # `strip` removes separator characters that `float` refuses.
-        return float(found[0]) if (found := _NUMBER.fullmatch(value.strip())) else None
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    try:
-        return float(value)
-    except OverflowError:
-        return inf if value > 0 else -inf
-
-
-def leading_number(text: str) -> float | None:
-    """From `1,064.40`, `42.58%`, `2701.3/2712.7`, `615.5 (avg 615.1)` or `0:08:26`, which is in seconds."""
-    if (number := number_of(text)) is not None:
-        return number
-    if not (found := _LEADING_NUMBER.match(text)):
-        return None
-    if found["hours"]:
-        return int(found["hours"]) * 3600 + int(found["minutes"]) * 60 + float(found["seconds"])
-    return float(found["plain"] or found["grouped"].replace(",", ""))
 
 
 def numbers_in_dict(text: str) -> dict[str, str]:
@@ -65,19 +32,6 @@ def as_epoch(value: object) -> float:
 def as_step(value: object) -> float:
     number = as_epoch(value)
     return number if number.is_integer() else nan
-
-
-def last_stamp(text: str) -> float:
-    """The last date and time in the text, in seconds; infinite if the calendar has no such moment.
-
-    Logs leave out their time zone, and only differences are used, so all are taken as UTC.
-    """
-    if not (stamps := _STAMP.findall(text)):
-        return nan
-    try:
-        return datetime.fromisoformat(stamps[-1]).replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return inf
 
 
 def _integer(digits: str) -> int | float:

@@ -10,7 +10,7 @@ import pytest
 import parsers
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
-from parsers.core.workspace import Workspace
+from parsers.core.tables.workspace import Workspace
 
 distributed = pytest.importorskip("distributed")
 

@@ -10,10 +10,10 @@ import pytest
 import zstandard
 
 import parsers
+from parsers.core.loading.files import Task, read_file
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import Task, read_file
 from tests.logs import gemm_log, scale_log
 
 LOG = scale_log(layers=50, calls=100)
@@ -160,8 +160,8 @@ def test_a_file_that_vanishes_is_listed_with_the_cause(write):
     loader = Loader([str(path)], LoadSettings())
     loader.refresh()
     path.unlink()
-    (part,) = read_file(Task(loader.results[0].source), Monitor()).parts
-    assert (part.status, part.detail) == ("failed", "no such file or directory")
+    (result,) = read_file(Task(loader.results[0].source), Monitor()).results
+    assert (result.status, result.detail) == ("failed", "no such file or directory")
 
 
 def test_a_fault_in_a_reader_stays_with_its_file(write, monkeypatch):

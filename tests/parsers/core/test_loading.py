@@ -16,10 +16,10 @@ from parsers.core.errors import CancelledError
 from parsers.core.loading import cache
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings, usable_cpus
-from parsers.core.query.query import Query
-from parsers.core.workspace import Workspace
+from parsers.core.tables.query import Query
+from parsers.core.tables.workspace import Workspace
 from tests.logs import scale_line, scale_log
-from tui.state.sheet import Sheet
+from tui.explorer.state.sheet import Sheet
 
 BIG = scale_log(layers=20, calls=100)
 
@@ -89,10 +89,10 @@ class TestFollowing:
         log = write("".join(f"step {step} loss=9.{step} lr=1e-4\n" for step in range(5)))
         loader = Loader([str(log)], LoadSettings())
         loader.refresh()
-        assert [part.kind for part in loader.results] == ["training"]
+        assert [result.kind for result in loader.results] == ["training"]
         append(log, scale_log())
         loader.refresh()
-        assert [(part.kind, part.records) for part in loader.results] == [("scales", 12)]
+        assert [(result.kind, result.records) for result in loader.results] == [("scales", 12)]
 
     def test_a_log_without_a_record_yet_is_not_read_again(self, write):
         log = write("NCCL INFO channel 00 connected\n" * 10_000)
@@ -121,7 +121,7 @@ class TestFollowing:
 
         loader = Loader([str(write(scale_log()))], LoadSettings())
         with monkeypatch.context() as patch:
-            patch.setattr("parsers.core.reading.files.open_source", stale)
+            patch.setattr("parsers.core.loading.files.open_source", stale)
             loader.refresh()
         assert (loader.refresh(), loader.results[0].detail) == (False, "stale file handle")
         loader.retry_failures = True

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parsers.core.reading.reader import TextReader
-from parsers.core.reading.text_scan import TextScan
-from parsers.core.registry import all_readers
+from parsers.core.loading.formats import all_readers
+from parsers.core.loading.text_scan import TextScan
+from parsers.core.readers.base import TextReader
 from parsers.core.sources.source import Identity, Source
 from tests.logs import NCCL_HEADER
 
@@ -61,9 +61,11 @@ def scanned(data, table, fields, piece=1 << 20):
     scan = TextScan("log", READERS)
     for at in range(0, len(data), piece):
         scan.feed(data[at : at + piece])
-    parts = scan.parts(SOURCE)
-    rows = [row for part in parts if table in part.tables for row in part.tables[table].select(fields).to_pylist()]
-    return rows, sum(part.skipped for part in parts)
+    results = scan.results(SOURCE)
+    rows = [
+        row for result in results if table in result.tables for row in result.tables[table].select(fields).to_pylist()
+    ]
+    return rows, sum(result.skipped for result in results)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from parsers import GpulensError
 from parsers.core.model.columns import BOOLEAN, FRACTION, INTEGER, TEXT, Column
+from parsers.core.model.terms import Term, format_terms, parse_terms
 from parsers.core.model.views import Sort
-from parsers.core.query.query import Query
-from parsers.core.query.sorting import natural_ranks
-from parsers.core.query.terms import Term, format_terms, parse_terms
-from parsers.core.table import Table
+from parsers.core.tables.query import Query
+from parsers.core.tables.sorting import natural_ranks
+from parsers.core.tables.table import Table
 
 TABLE = Table(
     "test",
@@ -81,7 +81,7 @@ def test_sorting_is_stable_with_empty_cells_last(sort, rows, top):
 @given(st.lists(st.from_regex(r"([a-c.]{0,2}[1-9][0-9]{0,3}){1,3}[a-c]?", fullmatch=True), unique=True))
 def test_natural_order(texts):
     def key(text):
-        return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+        return [int(result) if result.isdigit() else result for result in re.split(r"(\d+)", text)]
 
     ranks = dict(zip(texts, natural_ranks(pd.Series(texts, dtype="str")), strict=True))
     assert sorted(texts, key=ranks.get) == sorted(texts, key=key)

@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 import parsers
-from parsers.core.reading.splitter import Splitter
+from parsers.core.loading.splitter import Splitter
 from tests.logs import gemm_log, nccl_log, scale_log
 
 LOGS = {

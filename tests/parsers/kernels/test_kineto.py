@@ -41,13 +41,13 @@ def kernels_in(events):
 def read(path):
     """The kernels' names and durations, and the file's part."""
     workspace = load(path)
-    (part,) = workspace.parts
-    events = part.tables["events"].to_pylist() if part.tables else []
-    return [(event["name"], event["dur_ns"] / 1000) for event in events], part
+    (result,) = workspace.results
+    events = result.tables["events"].to_pylist() if result.tables else []
+    return [(event["name"], event["dur_ns"] / 1000) for event in events], result
 
 
-def problems(part):
-    return " ".join(problem.problem for problem in part.problems)
+def problems(result):
+    return " ".join(problem.problem for problem in result.problems)
 
 
 @pytest.fixture(params=[300, trace_json._PIECE_BYTES], ids=["small pieces", "one piece"])
@@ -74,9 +74,9 @@ def test_what_is_written_is_read_back(path, saver):
         events = random_events(seed)
         devices = [{"name": "H100", "id": 0}, {"name": "other", "id": 1}]
         path.write_bytes(SAVERS[saver](document(events, 3, 8, deviceProperties=devices, host_name="node7")))
-        found, part = read(path)
-        assert (found, part.status, part.records) == (kernels_in(events), "ok", 12)
-        (track,) = part.tables["tracks"].to_pylist()
+        found, result = read(path)
+        assert (found, result.status, result.records) == (kernels_in(events), "ok", 12)
+        (track,) = result.tables["tracks"].to_pylist()
         assert [track[key] for key in ("rank", "world_size", "gpu", "host")] == [3, 8, "H100", "node7"]
 
 
@@ -86,11 +86,11 @@ def test_any_prefix_gives_the_kernels_that_it_holds_whole(path):
     ends = [text.index(json.dumps(e)) + len(json.dumps(e)) for e in events if e.get("cat") == "kernel"]
     for size in range(1, len(text)):
         path.write_text(text[:size])
-        found, part = read(path)
+        found, result = read(path)
         assert found == kernels_in(events)[: sum(end <= size for end in ends)]
-        assert part.status != "ok"
-        assert "fault in gpulens" not in part.detail
-        assert not found or part.tables["tracks"]["rank"].to_pylist() == [12]
+        assert result.status != "ok"
+        assert "fault in gpulens" not in result.detail
+        assert not found or result.tables["tracks"]["rank"].to_pylist() == [12]
 
 
 def test_a_cut_gzip_gives_a_prefix(path):
@@ -98,8 +98,8 @@ def test_a_cut_gzip_gives_a_prefix(path):
     packed = gzip.compress(json.dumps(document(events)).encode())
     for size in range(600, len(packed), 197):
         path.write_bytes(packed[:size])
-        found, part = read(path)
-        assert (found, part.status) == (kernels_in(events)[: len(found)], "partial")
+        found, result = read(path)
+        assert (found, result.status) == (kernels_in(events)[: len(found)], "partial")
 
 
 def test_a_run_of_nuls_costs_only_the_events_that_it_touches(path):
@@ -111,9 +111,9 @@ def test_a_run_of_nuls_costs_only_the_events_that_it_touches(path):
         start = dice.randrange(20, len(text))
         end = min(len(text), start + dice.choice([1, 30, 140, 400]))
         path.write_text(text[:start] + "\0" * (end - start) + text[end:])
-        found, part = read(path)
+        found, result = read(path)
         intact = [event for event, (low, high) in zip(events, spans, strict=True) if high <= start or low >= end]
-        assert (found, bool(part.problems)) == (kernels_in(intact), True), (start, end)
+        assert (found, bool(result.problems)) == (kernels_in(intact), True), (start, end)
 
 
 @pytest.mark.parametrize(
@@ -134,17 +134,17 @@ def test_what_the_writer_failed_to_escape_is_mended(path, old, new, name):
         path, [kernel("first", 10, 1), kernel("second", 20, 2, {"Process Group Name": "note"}), kernel("third", 30, 3)]
     )
     path.write_bytes(path.read_bytes().replace(old, new))
-    found, part = read(path)
+    found, result = read(path)
     assert found == [("first", 1), (name, 2), ("third", 3)]
-    assert (part.status, part.skipped) == ("partial", 0)
-    assert problems(part).startswith("byte ")
+    assert (result.status, result.skipped) == ("partial", 0)
+    assert problems(result).startswith("byte ")
 
 
 def test_a_bracket_in_a_broken_event_does_not_end_the_events(path):
     write(path, [kernel("a", 1, 1), kernel("b", 2, "BAD", inputs=[{"x": 1}, {"x": 2}]), kernel("c", 3, 1)])
     path.write_text(path.read_text().replace('"BAD"', "?"))
-    found, part = read(path)
-    assert (found, part.skipped) == ([("a", 1), ("c", 1)], 1)
+    found, result = read(path)
+    assert (found, result.skipped) == ([("a", 1), ("c", 1)], 1)
 
 
 def test_records_and_skipped_account_for_every_kernel(path):
@@ -155,8 +155,8 @@ def test_records_and_skipped_account_for_every_kernel(path):
         for duration in ["5", *durations]:
             text = text.replace('"DUR"', duration, 1)
         path.write_text(text)
-        found, part = read(path)
-        assert (found, part.records + part.skipped) == ([("gemm", 5)] * (1 + durations.count("5")), 21)
+        found, result = read(path)
+        assert (found, result.records + result.skipped) == ([("gemm", 5)] * (1 + durations.count("5")), 21)
 
 
 @pytest.mark.parametrize("lost", [0, 1e30, 9e14, None])
@@ -164,43 +164,43 @@ def test_an_impossible_start_counts_in_totals_but_not_in_spans(path, lost):
     workspace = load(write(path, [kernel("a", 5e12, 100), kernel("b", lost, 50), kernel("c", 5e12 + 400, 100)]))
     assert workspace.table("kernels.ranks")["compute_ms"].tolist() == [0.25]
     assert workspace.table("kernels.steps")["span_ms"].tolist() == [0.5]
-    assert workspace.parts[0].status == "partial"
+    assert workspace.results[0].status == "partial"
 
 
 def test_a_trace_may_begin_at_zero(path):
     workspace = load(write(path, [kernel("a", 0, 100), kernel("b", 400, 100)]))
-    assert (workspace.table("kernels.steps")["span_ms"].tolist(), workspace.parts[0].status) == ([0.5], "ok")
+    assert (workspace.table("kernels.steps")["span_ms"].tolist(), workspace.results[0].status) == ([0.5], "ok")
 
 
 @pytest.mark.parametrize(("depth", "count"), [(limits.NESTING, 3), (200_000, 2)])
 def test_nesting_limit(path, depth, count):
     write(path, [kernel("a", 10, 1), kernel("b", 20, 1, deep="DEEP"), kernel("c", 30, 1)])
     path.write_text(path.read_text().replace('"DEEP"', "[" * depth + "]" * depth))
-    found, part = read(path)
-    assert (len(found), "nested deeper than the limit" in problems(part)) == (count, count == 2)
+    found, result = read(path)
+    assert (len(found), "nested deeper than the limit" in problems(result)) == (count, count == 2)
 
 
 def test_event_and_header_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EVENT_BYTES", 1 << 19)
     monkeypatch.setattr(limits, "HEADER_BYTES", 1 << 18)
-    found, part = read(write(tmp_path / "a.json", [kernel("a", 1, 1), kernel("b" * 10**6, 2, 1), kernel("c", 3, 1)]))
-    assert (found, "longer than the limit" in problems(part)) == ([("a", 1), ("c", 1)], True)
-    found, part = read(write(tmp_path / "b.json", [kernel("a", 1, 1)], note="x" * 10**6))
-    assert (part.status, "more than the limit" in problems(part)) == ("failed", True)
+    found, result = read(write(tmp_path / "a.json", [kernel("a", 1, 1), kernel("b" * 10**6, 2, 1), kernel("c", 3, 1)]))
+    assert (found, "longer than the limit" in problems(result)) == ([("a", 1), ("c", 1)], True)
+    found, result = read(write(tmp_path / "b.json", [kernel("a", 1, 1)], note="x" * 10**6))
+    assert (result.status, "more than the limit" in problems(result)) == ("failed", True)
 
 
 def test_limit_on_unreadable_events(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "UNREADABLE_IN_A_ROW", 1500)
     path = write(tmp_path / "t.json", [kernel("a", 1, 1), *[{"ph": "BAD"}] * 2000, kernel("b", 2, 1)])
     path.write_text(path.read_text().replace('"BAD"', "?"))
-    found, part = read(path)
-    assert (found, "1,500 unreadable events in a row" in problems(part)) == ([("a", 1)], True)
+    found, result = read(path)
+    assert (found, "1,500 unreadable events in a row" in problems(result)) == ([("a", 1)], True)
 
 
 def test_events_across_the_streams_blocks(tmp_path):
     events = [kernel(f"kernel_{place % 7}" + "x" * 900, 1000 + place, place % 50) for place in range(9000)]
-    found, part = read(write(tmp_path / "large.json", events))
-    assert (found, part.status) == (kernels_in(events), "ok")
+    found, result = read(write(tmp_path / "large.json", events))
+    assert (found, result.status) == (kernels_in(events), "ok")
 
 
 @pytest.mark.parametrize(("second", "rows"), [(0, [[0, 2]]), (1, [[0, 1], [1, 1]])])

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from parsers.core.registry import kind_named
+from parsers.core.model.registry import kind_named
 from tests.parsers.kernels.simulator import Job
 from tests.parsers.kernels.traces import ALL_REDUCE, findings, kernel, load, table, write
 
@@ -65,11 +65,11 @@ def test_a_cut_export_keeps_its_whole_pages(tmp_path):
     for size in range(50, len(whole), 4999):
         (tmp_path / "cut").write_bytes(whole[:size])
         workspace = load(tmp_path / "cut")
-        (part,) = workspace.parts
-        assert part.status != "ok"
-        assert "fault in gpulens" not in part.detail
+        (result,) = workspace.results
+        assert result.status != "ok"
+        assert "fault in gpulens" not in result.detail
         assert set(workspace.table("kernels.calls")["dur_ms"]) <= {1, 3}
-        counts.append(part.records or 0)
+        counts.append(result.records or 0)
     assert counts == sorted(counts)
     assert 1500 < counts[-1] < 2000
 
@@ -110,8 +110,10 @@ def test_any_prefix_of_a_csv_gives_whole_rows(tmp_path):
 
 
 def test_bad_rows_are_counted_and_other_lists_are_not_taken(tmp_path):
-    (part,) = load(write_csv(tmp_path / "a.csv", [("name", "dur"), *ROWS * 4, ("gemm", "1.2.3"), ("gemm", -1)])).parts
-    assert (part.records, part.skipped, part.problems[0].line) == (8, 2, 14)
+    (result,) = load(
+        write_csv(tmp_path / "a.csv", [("name", "dur"), *ROWS * 4, ("gemm", "1.2.3"), ("gemm", -1)])
+    ).results
+    assert (result.records, result.skipped, result.problems[0].line) == (8, 2, 14)
     assert "kernels" not in load(write_csv(tmp_path / "prices.csv", [("apple", 1.5), ("pear", 2)])).kinds
 
 

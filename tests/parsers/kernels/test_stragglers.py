@@ -67,7 +67,7 @@ def test_a_late_rank_that_lost_an_event_is_noted(tmp_path):
 def test_a_flaw_that_costs_no_event_does_not_silence_the_verdict(tmp_path):
     for path in Job(fault="slow GPU", culprit=3).write(tmp_path).iterdir():
         path.write_text(path.read_text().replace("adam", 'step("adam")'))
-    assert {part.status for part in load(tmp_path).parts} == {"partial"}
+    assert {result.status for result in load(tmp_path).results} == {"partial"}
     assert verdicts(tmp_path) == [("warning", "3")]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from parsers.core.symbols import short_names
+from parsers.core.model.symbols import short_names
 
 TUNED = "Cijk_Ailk_Bljk_BBS_BH_MT32x32x64_MI16x16x16x1_SN_1LDSB0_APM1_ABV0_ACED0_{}_WG32_8_1"
 

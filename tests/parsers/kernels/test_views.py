@@ -6,9 +6,9 @@ import statistics
 import numpy as np
 import pytest
 
-from parsers.core.model.figures import Bars, Heatmap, Lines, Timeline
+from parsers.core.model.figures import Bars, Heatmap, LineChart, Timeline
 from parsers.core.model.views import Focus
-from parsers.core.query.query import Query
+from parsers.core.tables.query import Query
 from parsers.kernels import charts
 from parsers.kernels.kind import COMPUTE, KIND, RANKS
 from tests.parsers.kernels.simulator import Job
@@ -142,7 +142,7 @@ def test_charts(job):
     assert isinstance(timeline, Timeline)
     assert [(lane.label, len(lane.starts)) for lane in timeline.lanes] == [("stream 7", 82), ("stream 20", 17)]
     bandwidth = charts.bandwidth_by_size(focus_on(job, "kernels.collectives"))
-    assert isinstance(bandwidth, Lines)
+    assert isinstance(bandwidth, LineChart)
     assert [series.label for series in bandwidth.series] == ["all_gather", "all_reduce", "reduce_scatter"]
 
 

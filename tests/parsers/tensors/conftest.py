@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import parsers
-from parsers.core.table import rows_in
+from parsers.core.tables.table import rows_in
 from parsers.tensors.values import matrix, tally, what_if
 
 
@@ -13,8 +13,8 @@ class Loaded:
 
     @property
     def file(self):
-        (part,) = self.workspace.parts
-        return part
+        (result,) = self.workspace.results
+        return result
 
     @property
     def problems(self):

@@ -6,7 +6,7 @@ import pytest
 import parsers
 from parsers.core.model.figures import Note
 from parsers.core.model.views import Focus
-from parsers.core.query.query import Query
+from parsers.core.tables.query import Query
 from parsers.tensors import charts
 from parsers.tensors.kind import ERROR, KIND, STATS
 from tests.parsers.tensors import writers

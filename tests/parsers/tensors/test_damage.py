@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from parsers.core.loading.files import INTERNAL_ERROR, Task, read_file
 from parsers.core.monitor import Monitor
-from parsers.core.reading.files import INTERNAL_ERROR, Task, read_file
 from parsers.core.sources.source import Identity, Source
 from parsers.tensors import limits
 from tests.parsers.tensors import writers
@@ -26,9 +26,9 @@ def read(path, content):
     """The file's part and records, without the cost of pandas."""
     path.write_bytes(content)
     source = Source(path.name, str(path), Identity.of(path.stat()), named=True)
-    part, *_ = read_file(Task(source), Monitor()).parts
-    table = part.tables.get("tensors")
-    return part, table.select(["name", "shape", "mean", "std", "note"]).to_pylist() if table else []
+    result, *_ = read_file(Task(source), Monitor()).results
+    table = result.tables.get("tensors")
+    return result, table.select(["name", "shape", "mean", "std", "note"]).to_pylist() if table else []
 
 
 def pickled(data):
@@ -53,13 +53,13 @@ def test_any_prefix_gives_a_prefix_and_says_so(tmp_path, container):
     assert [row["mean"] for row in whole] == pytest.approx([array.mean() for array in ARRAYS.values()])
     kept = 0
     for size in range(1, len(content)):
-        part, rows = read(path, content[:size])
+        result, rows = read(path, content[:size])
         assert rows == whole[: len(rows)], size
         assert len(rows) >= max(kept, sum(array.tobytes() in content[:size] for array in ARRAYS.values())), size
-        assert part.status == ("partial" if rows else "failed"), size
-        assert f"{size:,}" in part.detail, (size, part.detail)
-        if part.records is not None and suffix != ".npz":  # an npz names its arrays only as they come
-            assert part.records + part.skipped == len(ARRAYS), size
+        assert result.status == ("partial" if rows else "failed"), size
+        assert f"{size:,}" in result.detail, (size, result.detail)
+        if result.records is not None and suffix != ".npz":  # an npz names its arrays only as they come
+            assert result.records + result.skipped == len(ARRAYS), size
         kept = len(rows)
     assert kept == len(ARRAYS) - (container in ("safetensors", "torch legacy"))
 
@@ -67,9 +67,9 @@ def test_any_prefix_gives_a_prefix_and_says_so(tmp_path, container):
 def test_any_prefix_of_an_npy_fails_with_its_place(tmp_path):
     content = writers.npy(ARRAYS["a"])
     for size in range(1, len(content)):
-        part, rows = read(tmp_path / "x.npy", content[:size])
-        assert (part.status, rows) == ("failed", [])
-        assert f" {size}" in part.detail
+        result, rows = read(tmp_path / "x.npy", content[:size])
+        assert (result.status, rows) == ("failed", [])
+        assert f" {size}" in result.detail
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -79,8 +79,8 @@ def test_changed_bytes_never_crash_a_reader(tmp_path, random, container):
         content = bytearray(write(ARRAYS))
         for place in random.integers(len(content), size=random.integers(1, 4)):
             content[place] = random.choice([0, 255, random.integers(256)])
-        part, _ = read(tmp_path / f"x{suffix}", content)
-        assert INTERNAL_ERROR not in part.detail
+        result, _ = read(tmp_path / f"x{suffix}", content)
+        assert INTERNAL_ERROR not in result.detail
 
 
 def test_a_view_in_the_intact_part_of_a_cut_storage_is_kept(load):
@@ -236,9 +236,9 @@ REFUSALS = {
 @pytest.mark.usefixtures("little_memory")
 @pytest.mark.parametrize("reason", REFUSALS)
 def test_refusals_name_their_cause(tmp_path, reason):
-    part, _ = read(tmp_path / "x", REFUSALS[reason])
-    assert part.status == "failed"
-    assert reason in part.detail
+    result, _ = read(tmp_path / "x", REFUSALS[reason])
+    assert result.status == "failed"
+    assert reason in result.detail
 
 
 @pytest.mark.parametrize(

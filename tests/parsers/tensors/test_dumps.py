@@ -8,7 +8,7 @@ import pytest
 from matplotlib.image import imread
 
 import parsers
-from parsers.core.query.query import Query
+from parsers.core.tables.query import Query
 from parsers.tensors.dumps import run_of
 from parsers.tensors.pictures import pictures
 from tests.parsers.tensors import writers

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import parsers
-from parsers.core.data import watched_by
 from parsers.core.errors import CancelledError, GpulensError
+from parsers.core.model.terms import parse_terms
 from parsers.core.monitor import Monitor
-from parsers.core.query.query import Query
-from parsers.core.query.terms import parse_terms
-from parsers.core.reading.batch import Batch
-from parsers.core.reading.reader import ReadJob
+from parsers.core.readers.base import ReadJob
+from parsers.core.readers.batch import Batch
 from parsers.core.sources.archives import open_source
-from parsers.core.workspace import Workspace
+from parsers.core.tables.data import watched_by
+from parsers.core.tables.query import Query
+from parsers.core.tables.workspace import Workspace
 from parsers.tensors import limits
 from parsers.tensors.readers.safetensors import SafetensorsReader
 from tests.parsers.tensors import writers
@@ -44,7 +44,7 @@ def test_a_checkpoint_in_a_folder_is_only_listed_until_asked_for(tmp_path):
 @pytest.mark.usefixtures("everything_is_large")
 def test_each_preview_lists_every_tensor_and_progress_reaches_the_end(load):
     source, monitor, previews = load(writers.safetensors(ARRAYS)).file.source, Monitor(), []
-    job = ReadJob(True, lambda batch: previews.append(batch.tables()["tensors"]["nan"].to_pylist()))
+    job = ReadJob(True, lambda so_far: previews.append(so_far().tables()["tensors"]["nan"].to_pylist()))
     with open_source(source, monitor) as stream:
         monitor.start("", 0)
         SafetensorsReader().read(stream, Batch(), job)
@@ -76,7 +76,7 @@ def test_another_target_reads_nothing_again(load):
     loaded = load(writers.safetensors(ARRAYS))
     before = loaded.workspace.table("tensors.formats")
     loaded.path.unlink()
-    after = Workspace(loaded.workspace.parts, {"target_sqnr": "10"}).table("tensors.formats")
+    after = Workspace(loaded.workspace.results, {"target_sqnr": "10"}).table("tensors.formats")
     np.testing.assert_array_equal(after["sqnr_db"], before["sqnr_db"])
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import parsers
-from parsers.core.table import rows_in
+from parsers.core.tables.table import rows_in
 from parsers.tensors.rereading import reopened, tensor_of
 from parsers.tensors.statistics import record_of
 from parsers.tensors.values.matrix import Area, Matrix

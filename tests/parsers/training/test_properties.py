@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from parsers.core.reading.text_scan import TextScan
-from parsers.core.registry import all_readers
+from parsers.core.loading.formats import all_readers
+from parsers.core.loading.text_scan import TextScan
 from parsers.core.sources.source import Identity, Source
 from tests.parsers.training import writers
 from tests.parsers.training.writers import SPECIFIC, START, WRITERS, Step, steady, text_of
@@ -43,12 +43,12 @@ def scan(writer, data, size=1 << 30):
     scanner = TextScan("job.log", [r for r in readers if r.companion or r.last_resort == wanted])
     for start in range(0, len(data), size):
         scanner.feed(data[start : start + size])
-    return next(iter(scanner.parts(SOURCE)), None)
+    return next(iter(scanner.results(SOURCE)), None)
 
 
-def rows(part, table="points"):
+def rows(result, table="points"):
     """As text, so that NaN equals NaN."""
-    return [repr(row) for row in part.tables[table].to_pylist()] if part and table in part.tables else []
+    return [repr(row) for row in result.tables[table].to_pylist()] if result and table in result.tables else []
 
 
 @each_writer

@@ -1,6 +1,6 @@
 import pytest
 
-from parsers.training.reading.values import leading_number, number_of
+from parsers.core.readers.numbers import leading_number, number_of
 
 
 @pytest.mark.parametrize("read", [number_of, leading_number])

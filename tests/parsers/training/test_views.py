@@ -6,9 +6,9 @@ from math import nan
 
 import pytest
 
-from parsers.core.model.figures import Histogram, Lines
+from parsers.core.model.figures import Histogram, LineChart
 from parsers.core.model.views import Focus
-from parsers.core.query.query import Query
+from parsers.core.tables.query import Query
 from parsers.training.kind import KIND
 from tests.parsers.training.writers import START, mllog_line, nvlog_line, steady, text_of, torchtitan, trainer_stdout
 
@@ -66,7 +66,9 @@ def test_every_row_has_its_charts_and_leads_somewhere(load, two_epochs, tmp_path
     for position in range(len(getattr(log, view.name))):
         focus = focus_on(log, view, position)
         figures = [chart(focus) for chart in view.charts]
-        assert all(len(s.x) == len(s.y) > 0 for figure in figures if isinstance(figure, Lines) for s in figure.series)
+        assert all(
+            len(s.x) == len(s.y) > 0 for figure in figures if isinstance(figure, LineChart) for s in figure.series
+        )
         target = view.drill(focus.row)
         if hasattr(target, "view"):
             assert len(log.workspace.query(target.view, Query(target.where))) or "empty" in focus.row["run"]

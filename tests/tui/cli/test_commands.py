@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import parsers
-from parsers.core.registry import all_views
+from parsers.core.model.registry import all_views
 from tests.logs import scale_line, scale_log
 
 ROOT = Path(__file__).parents[3]

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from parsers.core.model.terms import equalities
 from parsers.core.model.views import ascending, descending
-from parsers.core.query.terms import equalities
 from tui.cli.flags import Paths, Reading, with_reading
 
 if TYPE_CHECKING:
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
 
 _RANKS, _KERNELS = 3, 5
 _NOTE = "A late rank has the least NCCL time: the others' kernels run longer because they wait for it."
@@ -39,7 +39,7 @@ def report(
 
 
 def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from tui.cli.printing import print_table
 
     table = workspace.query("kernels.ranks", Query(equalities({"run": run}), ascending("comm_ms")))
@@ -54,7 +54,7 @@ def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
 
 
 def _print_kernels(workspace: "Workspace", run: str, view: str, title: str, count: int) -> None:
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from tui.cli.printing import print_table
 
     columns = ("name", "std_ms", "total_ms", "calls", "slowest_rank")

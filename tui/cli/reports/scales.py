@@ -14,8 +14,8 @@ from tui.cli.flags import Reading, with_reading
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
-    from parsers.core.table import Table
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.table import Table
+    from parsers.core.tables.workspace import Workspace
 
 _PLOTS = {"scale_cv": "scale_cv", "outlier_frac_3std": "scale_outlier_frac_3std", "kurtosis": "scale_kurtosis"}
 _FIRST_PRINTED = ("layer", "count", "scale_cv")
@@ -45,12 +45,12 @@ def report(
 
     import msgspec
 
-    from parsers.core.table import rows_in
+    from parsers.core.tables.table import rows_in
     from parsers.scales.script import script_table
     from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table
-    from tui.export import SCRIPT_CSV
+    from tui.export.formats import SCRIPT_CSV
 
     workspace = read_inputs([log], reading, "scales")
     data = workspace.data("scales")

@@ -11,7 +11,7 @@ from tui.cli.flags import Paths, Reading, with_reading
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
-    from parsers.core.workspace import Workspace
+    from parsers.core.tables.workspace import Workspace
     from parsers.tensors.pictures import Binned
 
 
@@ -27,7 +27,7 @@ def report(
     if draw and not png.can_draw():
         raise GpulensError(png.NEEDS_EXTRA)
 
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import print_findings, print_table
 
@@ -46,7 +46,7 @@ def _write_pictures(workspace: "Workspace", bins: int) -> None:
     from tui.cli.output import write_output
 
     data = workspace.data("tensors")
-    undrawn = {part.source.name: part.source for part in data.parts}
+    undrawn = {result.source.name: result.source for result in data.results}
     written: set[Path] = set()
     for name, histograms in pictures(data, bins):
         source = undrawn.pop(name)
@@ -62,7 +62,7 @@ def _write_pictures(workspace: "Workspace", bins: int) -> None:
 
 
 def _picture(title: str, histograms: "dict[str, Binned | None]") -> bytes:
-    from tui.inert import one_line
+    from tui.text.escaping import one_line
 
     figure = png.new_figure(12, 0.5 + 2.5 * len(histograms))
     figure.suptitle(one_line(title), parse_math=False)

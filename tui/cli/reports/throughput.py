@@ -31,7 +31,7 @@ def report(
     from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table
-    from tui.export import SCRIPT_CSV
+    from tui.export.formats import SCRIPT_CSV
 
     workspace = read_inputs([log], reading, "throughput")
     table = script_table(workspace.data("throughput"))

@@ -17,7 +17,7 @@ def report(
     reading: Reading,
 ) -> None:
     """One worker's run, epochs and iterations in a training log, as JSON."""
-    from parsers.core.query.query import Query
+    from parsers.core.tables.query import Query
     from parsers.training.script import analysis, strict_json
     from tui.cli.inputs import read_inputs
     from tui.cli.output import write_output

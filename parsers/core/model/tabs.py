@@ -1,0 +1,38 @@
+"""Where a kind stands among the others. Each kind declares a `TAB` in its `__init__.py`.
+
+That is apart from `kind.py`, which needs pandas: the first frame and `--help` list the tabs without importing it.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Tab:
+    """The tab of one kind of log."""
+
+    kind: str
+    digit: int  # the key that opens it, in every release
+
+    has_runs: ClassVar[bool] = True  # its views begin with the column `run`, and two runs can be compared
+
+    @property
+    def label(self) -> str:
+        return self.kind.capitalize()
+
+    def covers(self, kind: str | None) -> bool:
+        """Whether it speaks for the files and findings of that kind. None is a file that no kind knows."""
+        return kind == self.kind
+
+
+@dataclass(frozen=True)
+class HomeTab(Tab):
+    """The one tab that has no logs of its own, and speaks for all the others."""
+
+    findings_view: str  # in full, such as "overview.findings"
+    files_view: str
+
+    has_runs: ClassVar[bool] = False
+
+    def covers(self, kind: str | None) -> bool:
+        return True

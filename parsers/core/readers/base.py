@@ -1,0 +1,76 @@
+"""The two kinds of reader. Any subclass with a `format`, in a module of a room's `readers/`, is found."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.lines import Chunk
+from parsers.core.sources.stream import Stream
+
+
+class Reader:
+    format: ClassVar[str]  # for overview.files
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.__module__.split(".")[1]
+
+
+class TextReader(Reader, ABC):
+    """Finds its records among any other output, a chunk at a time. Several may share one file.
+
+    An instance is the state between chunks. Keep it small and picklable: it is copied, and waits while a
+    followed file grows. The records must not depend on where chunks end.
+    """
+
+    signature: ClassVar[str]  # RE2. The reader sees every chunk from the first that has this.
+    last_resort: ClassVar[bool] = False  # only for a file that the user names and no other reader knows
+    companion: ClassVar[bool] = False  # adds to other readers (crashes, say) and does not make a file known
+
+    # Work that needs no state. It is begun early, on several chunks at once; `read` takes it from `chunk.result_of`.
+    ahead: ClassVar[tuple[Callable[[Chunk], object], ...]] = ()
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # the file's
+
+    @abstractmethod
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        """Add the chunk's records and problems. True if every line was this format's, so no other need look."""
+
+    @abstractmethod
+    def is_whole(self, line: str) -> bool:
+        """Whether a last line without its newline provably lost nothing. Only then is it read."""
+
+    def finish(self, batch: Batch) -> None:
+        """Add what was waiting for more lines. Runs on a copy, since the file may yet grow."""
+
+    def stand_alone(self, batch: Batch, named: bool) -> None:
+        """For a companion, when no reader knows the file: count as records what is worth showing even so."""
+
+
+@dataclass(frozen=True)
+class ReadJob:
+    thorough: bool  # False at first: work that takes long may be put off with Batch.deferred
+    # Offers what there is so far. Call it as often as you like: the function is only called when a preview is due.
+    offer_preview: Callable[[Callable[[], Batch]], None]
+
+
+class FileReader(Reader, ABC):
+    """Takes a whole file. The best score wins, and only files that no FileReader takes are searched as text."""
+
+    is_text: ClassVar[bool] = False  # `score` and `read` then get UTF-8, whatever the file's encoding
+
+    @classmethod
+    @abstractmethod
+    def score(cls, head: bytes, name: str) -> float:
+        """From the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`."""
+
+    @abstractmethod
+    def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
+        """Fill the batch. Raises NotThisFormatError, or UnreadableError if nothing can be saved."""
+
+
+class NotThisFormatError(Exception):
+    """The file turned out to be something else. With a message, that is final; without, it is searched as text."""

@@ -1,0 +1,71 @@
+"""What a reader puts its records and problems into."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from parsers.core import limits
+from parsers.core.readers.lines import Lines
+from parsers.core.readers.records import RecordType, TableBuilder
+
+_QUOTED_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A line or region that could not be read as it stands."""
+
+    line: int | None
+    problem: str
+    text: str = ""
+
+
+class Batch:
+    """Everything that one reader has made of one file."""
+
+    def __init__(self) -> None:
+        self.records = 0  # as the format's users would count them; a reader adds to it
+        self.skipped = 0
+        self.problems: list[Problem] = []
+        self.unlisted_problems = 0
+        self.detail = ""  # for overview.files
+        self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
+        self._piles: dict[str, TableBuilder] = defaultdict(TableBuilder)
+
+    def add(self, type: RecordType, **columns: Any) -> None:
+        """Add records column by column: see RecordType.table."""
+        self._piles[type.name].add(type.table(columns))
+
+    def add_rows(self, type: RecordType, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Add records one by one. A key left out is unknown."""
+        if rows:
+            names = {name for row in rows for name in row}
+            self.add(type, **{name: [row.get(name) for row in rows] for name in names})
+
+    def report(self, line: int | None, problem: str, text: str = "") -> None:
+        """Damage that cost no record, or no countable number of them. It marks the file as partial."""
+        if len(self.problems) < limits.PROBLEMS_LISTED:
+            self.problems.append(Problem(line, problem, text[:_QUOTED_CHARACTERS]))
+        else:
+            self.unlisted_problems += 1
+
+    def reject(self, line: int | None, problem: str, text: str = "") -> None:
+        """One thing that looks like a record and cannot be read."""
+        self.skipped += 1
+        self.report(line, problem, text)
+
+    def reject_all(self, lines: Lines, problem: str) -> None:
+        listed: Iterable[tuple[int, str]] = list(islice(lines, limits.PROBLEMS_LISTED - len(self.problems)))
+        unlisted = len(lines)
+        for line, text in listed:
+            self.reject(line, problem, text)
+            unlisted -= 1
+        self.skipped += unlisted
+        self.unlisted_problems += unlisted
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: pile.table() for name, pile in self._piles.items()}

@@ -1,0 +1,147 @@
+"""What a kind's views, findings and charts work from."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from parsers.core.errors import UnreadableError
+from parsers.core.loading.results import FileResult
+from parsers.core.model.findings import Finding
+from parsers.core.model.options import Option
+from parsers.core.model.views import Kind
+from parsers.core.monitor import Monitor
+from parsers.core.readers.records import RecordType, joined
+from parsers.core.sources.archives import open_source
+from parsers.core.sources.stream import Stream
+
+T = TypeVar("T")
+
+_current = threading.local()
+
+
+@contextmanager
+def watched_by(monitor: Monitor) -> Iterator[None]:
+    """Work on this thread reports to the monitor, through `Data.monitor`."""
+    _current.monitor = monitor
+    try:
+        yield
+    finally:
+        del _current.monitor
+
+
+def current_monitor() -> Monitor:
+    return getattr(_current, "monitor", None) or Monitor()
+
+
+class Data:
+    """One kind's records from all files, and the options in force. It never changes, so results can be kept."""
+
+    def __init__(self, kind: Kind, results: Sequence[FileResult], options: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.results = tuple(results)
+        self.options = dict(options)
+        self._kept: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    @cached_property
+    def runs(self) -> dict[str, str]:
+        """Each file's run."""
+        return {result.source.name: self.kind.run_of(result.source.name) for result in self.results}
+
+    @cached_property
+    def partial_files(self) -> frozenset[str]:
+        """Files that are damaged or still being read: a verdict must not rest on what they lack."""
+        return frozenset(result.source.name for result in self.results if result.status != "ok" or result.unfinished)
+
+    @property
+    def monitor(self) -> Monitor:
+        """For a view that takes long."""
+        return current_monitor()
+
+    def option(self, option: Option[T]) -> T:
+        return option.value(self.options.get(option.name, option.default))
+
+    def records(self, type: RecordType, *columns: str) -> pd.DataFrame:
+        """The records of all files, file after file, with `run` and `file`. Name columns to get only those."""
+        names = columns or ("run", "file", *type.schema.names)
+        return pd.DataFrame({name: self.derived(_column, type, name) for name in names}, copy=False)
+
+    def findings(self) -> list[Finding]:
+        return self.derived(_findings)
+
+    def count(self, type: RecordType) -> int:
+        return sum(len(result.tables.get(type.name, ())) for result in self.results)
+
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(self, *arguments)`, worked out once. Treat the result as read-only."""
+        key = (compute, *arguments)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._kept:
+                self._kept[key] = compute(self, *arguments)
+        result: T = self._kept[key]
+        return result
+
+    @contextmanager
+    def open(self, file: str) -> Iterator[Stream]:
+        """An input again, for a view that needs more than the records. Raises OSError or UnreadableError."""
+        source = next((result.source for result in self.results if result.source.name == file), None)
+        if source is None or not any(source.identity):
+            raise UnreadableError("is gone, or is no regular file")
+        with open_source(source, self.monitor) as stream:
+            yield stream
+
+    def only(self, run: str) -> "Data":
+        return self.derived(_only, run)
+
+
+class OverviewData(Data):
+    """What the home tab works from: every file, readable or not, and the data of each kind that was found."""
+
+    def __init__(self, kind: Kind, results: Sequence[FileResult], kinds: Sequence[Data]) -> None:
+        super().__init__(kind, results, {})
+        self.kinds = kinds
+
+
+def _findings(data: Data) -> list[Finding]:
+    return list(data.kind.findings(data))
+
+
+def _only(data: Data, run: str) -> Data:
+    return Data(data.kind, [result for result in data.results if data.runs[result.source.name] == run], data.options)
+
+
+def folder_of(file: str) -> str:
+    """The run of a kind whose runs are folders."""
+    return str(Path(file).parent)
+
+
+def _column(data: Data, type: RecordType, name: str) -> "pd.Series[Any]":
+    tables = {result.source.name: result.tables[type.name] for result in data.results if type.name in result.tables}
+    if name in ("run", "file") and name not in type.schema.names:
+        labels = pd.Index([data.runs[file] if name == "run" else file for file in tables], dtype="str")
+        codes, distinct = labels.factorize()
+        repeated = np.repeat(codes.astype(np.min_scalar_type(-len(distinct) - 2)), [len(t) for t in tables.values()])
+        return pd.Series(pd.Categorical.from_codes(repeated, pd.Index(distinct), validate=False))
+    field = type.schema.field(name)
+    pieces = [piece for table in tables.values() for piece in table[name].chunks] or [pa.array([], field.type)]
+    values = pieces[0] if len(pieces) == 1 else joined(pieces)
+    if field.type in (pa.string(), pa.large_string()):
+        return pd.Series(pd.array(values, dtype="str"))  # to_pandas would make a Python string of each
+    series: pd.Series[Any] = values.to_pandas(types_mapper=_NULLABLE.get if field.nullable else None)
+    return series
+
+
+_NULLABLE = {
+    pa.bool_(): pd.BooleanDtype(),
+    pa.int8(): pd.Int8Dtype(),
+    pa.int16(): pd.Int16Dtype(),
+    pa.int32(): pd.Int32Dtype(),
+    pa.int64(): pd.Int64Dtype(),
+}

@@ -1,0 +1,83 @@
+"""Applying filter terms to a table."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parsers.core.errors import GpulensError
+from parsers.core.model.columns import Column
+from parsers.core.model.figures import Array
+from parsers.core.model.terms import Term
+from parsers.core.tables.sorting import natural_ranks
+from parsers.core.tables.table import Table
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_TRUTH = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
+
+
+def passing(table: Table, terms: Iterable[Term]) -> Array:
+    """For each row, whether all terms hold."""
+    mask = np.ones(len(table), bool)
+    for term in terms:
+        if term.column is None:
+            texts = [column for column in table.columns if column.type.storage == "text"]
+            # With one run, its name is on no row of the screen, yet would match them all.
+            searched = [column for column in texts if column.name != "run" or table.several_runs]
+            mask &= np.logical_or.reduce([_holds(table, column, term) for column in searched], initial=False)
+        else:
+            mask &= _holds(table, table.column(term.column), term)
+    return mask
+
+
+def _holds(table: Table, column: Column, term: Term) -> Array:
+    if term.operator.startswith("!"):
+        return ~_holds(table, column, Term(term.column, term.operator[1:], term.value))
+    values = table.frame[column.name]
+    if term.operator == "~" or column.type.storage == "text":
+        return _text_holds(values, column, term)
+    if not term.value or term.value.lower() == "nan":
+        if term.operator != "=":
+            raise GpulensError(f"{term}: a number must follow {term.operator}")
+        return values.isna().to_numpy()
+    result: Array = _COMPARISONS[term.operator](values, _number(column, term)).to_numpy(bool, na_value=False)
+    return result
+
+
+def _number(column: Column, term: Term) -> float:
+    text = term.value.lower()
+    if column.type.storage == "boolean":
+        if text not in _TRUTH:
+            raise GpulensError(f"{term}: {column.name} is true or false")
+        return _TRUTH[text]
+    try:
+        if column.type.look == "share" and text.endswith("%"):
+            return float(text[:-1]) / 100
+        return int(text) if text.isdecimal() and len(text) < 19 else float(text)
+    except ValueError:
+        raise GpulensError(f"{term}: {column.name} holds numbers, and {term.value!r} is not one") from None
+
+
+def _text_holds(values: "pd.Series[Any]", column: Column, term: Term) -> Array:
+    """Tests each distinct text once; the extra last one stands for empty cells, whose code is -1."""
+    codes, distinct = pd.factorize(values)
+    texts = pd.concat([pd.Series(distinct).astype("str"), pd.Series([""], dtype="str")], ignore_index=True)
+    if term.operator == "~":
+        holds = texts.str.contains(term.value, case=False, regex=False).to_numpy(bool)
+    elif term.operator == "=":
+        holds = (texts == term.value).to_numpy(bool)
+        if not holds.any():
+            holds = (texts.str.lower() == term.value.lower()).to_numpy(bool)
+    else:
+        ranks = natural_ranks(pd.concat([texts, pd.Series([term.value], dtype="str")]), column.order)
+        holds = _COMPARISONS[term.operator](ranks[:-1], ranks[-1]) & (texts != "").to_numpy(bool)
+    result: Array = holds[codes]
+    return result

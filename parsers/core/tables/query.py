@@ -1,0 +1,29 @@
+"""A query: the same object stands behind the screen's keys and the command line's flags."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from parsers.core.model.terms import Term
+from parsers.core.model.views import Sort
+from parsers.core.tables.filtering import passing
+from parsers.core.tables.sorting import sort_order
+from parsers.core.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Query:
+    where: tuple[Term, ...] = ()
+    sort: Sort | None = None  # None: the view's own
+    columns: tuple[str, ...] = ()  # empty: all
+    top: int | None = None
+
+    def apply(self, table: Table) -> Table:
+        columns = tuple(map(table.column, dict.fromkeys(self.columns))) or table.columns
+        frame = table.frame
+        if self.where:
+            frame = frame.take(np.flatnonzero(passing(table, self.where)))
+        if sort := self.sort or table.sort:
+            column = table.column(sort.column)
+            frame = frame.take(sort_order(frame[column.name], column, sort.descending, self.top))
+        return replace(table, frame=frame.iloc[: self.top], columns=columns, sort=sort)

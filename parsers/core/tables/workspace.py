@@ -1,0 +1,113 @@
+"""Everything that was read, as views."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import pandas as pd
+
+from parsers.core.loading.results import FileResult
+from parsers.core.model.findings import Finding
+from parsers.core.model.registry import (
+    all_views,
+    home_tab,
+    kind_named,
+    kind_names,
+    kind_of_view,
+    options_of,
+    tab_named,
+    view_named,
+)
+from parsers.core.model.views import View
+from parsers.core.tables.data import Data, OverviewData
+from parsers.core.tables.query import Query
+from parsers.core.tables.table import Table, table_of
+
+
+class Workspace:
+    """A snapshot that never changes. Views are computed on first use."""
+
+    def __init__(
+        self,
+        results: Sequence[FileResult],
+        options: Mapping[str, str] | None = None,
+        previous: "Workspace | None" = None,
+        in_full: "Callable[[str], Workspace | None] | None" = None,
+    ) -> None:
+        """Kinds that are as they were in `previous` keep what it computed. `in_full` reads a kind's deferred files."""
+        self.results = tuple(results)
+        self.options = dict(options or {})
+        self._in_full = in_full
+        self._data = self._unchanged_data(previous) if previous else {}
+
+    def table(self, view: str) -> pd.DataFrame:
+        """A view's rows and columns, as `gpulens export` gives them."""
+        kind, _ = view_named(view)
+        if self._in_full and (complete := self._in_full(kind.name)):
+            return complete.table(view)
+        frame = self.query(view, Query()).declared()
+        categorical = frame.select_dtypes("category").columns
+        return frame.astype(dict.fromkeys(categorical, "str"))
+
+    def views(self) -> list[str]:
+        """The names of the views of the kinds that were found."""
+        filled = self.filled_tabs
+        return [name for name in all_views() if kind_of_view(name) in filled]
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of log that were found."""
+        found = {result.kind for result in self.results if result.readable}
+        return [name for name in kind_names() if name in found]
+
+    @property
+    def filled_tabs(self) -> list[str]:
+        """The tabs that have something to show. The home tab always has."""
+        return [home_tab().kind, *self.kinds]
+
+    def results_of(self, kind: str) -> list[FileResult]:
+        """What became of the files that a tab speaks for, readable or not."""
+        tab = tab_named(kind)
+        return [result for result in self.results if tab.covers(result.kind)]
+
+    def data(self, kind: str) -> Data:
+        if kind not in self._data:
+            self._data.setdefault(kind, self._new_data(kind))  # another thread may have come first
+        return self._data[kind]
+
+    def findings(self, kind: str) -> list[Finding]:
+        return self.data(kind).findings() if kind in self.kinds else []
+
+    def whole(self, view: str, query: Query) -> Table:
+        """The view before the query is applied. A view with `narrow_by` has already used those of its terms."""
+        kind, declared = view_named(view)
+        equalities = [term for term in query.where if term.operator == "="]
+        narrowing = [(term.column, term.value) for term in equalities if term.column in declared.narrow_by]
+        return self.data(kind.name).derived(_table, declared, *narrowing)
+
+    def query(self, view: str, query: Query) -> Table:
+        return query.apply(self.whole(view, query))
+
+    def _new_data(self, kind: str) -> Data:
+        # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.
+        if kind in kind_names():
+            return Data(kind_named(kind), self._readable_results(kind), self._options_of(kind))
+        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds])
+
+    def _unchanged_data(self, previous: "Workspace") -> dict[str, Data]:
+        unchanged = {}
+        for kind in kind_names():
+            data = previous._data.get(kind)
+            if data and data.results == self._readable_results(kind) and data.options == self._options_of(kind):
+                unchanged[kind] = data
+        return unchanged
+
+    def _readable_results(self, kind: str) -> tuple[FileResult, ...]:
+        return tuple(result for result in self.results_of(kind) if result.readable)
+
+    def _options_of(self, kind: str) -> dict[str, str]:
+        names = [option.name for option in options_of(kind)]
+        return {name: self.options[name] for name in names if name in self.options}
+
+
+def _table(data: Data, view: View, *narrowing: tuple[str, str]) -> Table:
+    rows = view.rows(data, **dict(narrowing)) if narrowing else data.derived(view.rows)
+    return table_of(data.kind.name, view, rows)

@@ -1,0 +1,50 @@
+"""Work that must not hold up the keyboard."""
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from typing import Any, TypeVar
+
+from parsers.core.errors import CancelledError
+from parsers.core.monitor import Monitor
+from parsers.core.tables.data import watched_by
+
+T = TypeVar("T")
+
+
+class LatestTask:
+    """Only the newest request matters: asking again cancels the one before, and its result is never delivered.
+
+    Textual's thread workers are waited for on exit, so one long computation would hold up quitting.
+    """
+
+    def __init__(self, on_ui_thread: Callable[..., object], one_at_a_time: bool = False) -> None:
+        self.monitor: Monitor | None = None  # while busy
+        self._on_ui_thread = on_ui_thread
+        self._turn = threading.Lock() if one_at_a_time else nullcontext()
+
+    def run(self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[Exception], object]) -> None:
+        self.cancel()
+        monitor = self.monitor = Monitor()
+
+        def deliver(callback: Callable[[Any], object], result: object) -> None:
+            if not monitor.cancelled:
+                self.monitor = None
+                callback(result)
+
+        def in_thread() -> None:
+            with suppress(CancelledError), self._turn, watched_by(monitor):
+                monitor.advance()
+                try:
+                    self._on_ui_thread(deliver, done, work())
+                except CancelledError:
+                    pass
+                except Exception as error:  # shown in the table's or chart's place; the other views still work
+                    self._on_ui_thread(deliver, failed, error)
+
+        threading.Thread(target=in_thread, name="gpulens-work", daemon=True).start()
+
+    def cancel(self) -> None:
+        if self.monitor:
+            self.monitor.cancel()
+        self.monitor = None

@@ -1,0 +1,109 @@
+"""The open inputs. One thread reads them, reads them again on request, and polls them while following."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from parsers.core.errors import CancelledError, GpulensError
+from parsers.core.loading.loader import Loader
+from parsers.core.loading.previews import PreviewThrottle
+from parsers.core.model.registry import checked_options
+from parsers.core.tables.workspace import Workspace
+from tui.explorer.state.startup import Startup
+
+POLL_SECONDS = 1.0
+# A folder of many files is polled less often, so that an idle follow stays near 1% of a core.
+_REST_PER_CPU_SECOND = 100
+
+
+class Session:
+    def __init__(self, startup: Startup, on_change: Callable[[], object]) -> None:
+        """`on_change` is called, from any thread, when there is a new workspace or the reading starts or stops."""
+        self.startup = startup
+        self.loader = Loader(startup.paths, startup.settings, names={p.path: p.shown_name for p in startup.pipes})
+        self.workspace = Workspace([], startup.options)
+        self.following = startup.follow or bool(startup.pipes)
+        self.reading = True
+        self.messages: list[str] = []
+        self._on_change = on_change
+        self._wake = threading.Event()
+        self._lock = threading.Lock()
+        self._open_pipes = list(startup.pipes)
+        self._thread = threading.Thread(target=self._serve, name="gpulens-session", daemon=True)
+
+    def start(self) -> None:
+        self._wake.set()
+        self._thread.start()
+
+    def close(self) -> None:
+        self.loader.monitor.cancel()
+        self._wake.set()
+
+    def reload(self) -> None:
+        with self._lock:
+            self.reading = True
+            self._wake.set()
+        self._on_change()
+
+    def open(self, path: str) -> None:
+        self.loader.add(path)
+        self.reload()
+
+    def demand(self, kind: str) -> None:
+        if self.loader.demand(kind):
+            self.reload()
+
+    def toggle_following(self) -> None:
+        self.following = not self.following
+        self.reload()
+
+    def set_options(self, values: Mapping[str, str]) -> None:
+        with self._lock:
+            options = checked_options(self.workspace.options | dict(values))
+            self.workspace = Workspace(self.workspace.results, options, self.workspace)
+        self._on_change()
+
+    def _serve(self) -> None:
+        rest = POLL_SECONDS
+        with suppress(CancelledError):
+            while True:
+                asked = self._wake.wait(rest if self.following else None)
+                self._wake.clear()
+                started = time.thread_time()
+                changed = self._refresh(previews=asked)
+                rest = max(POLL_SECONDS, (time.thread_time() - started) * (2 if changed else _REST_PER_CPU_SECOND))
+
+                if changed or asked:
+                    self._publish(done=True, changed=changed)
+
+    def _refresh(self, previews: bool) -> bool:
+        ended = [pipe for pipe in self._open_pipes if not pipe.is_alive()]
+        for pipe in ended:
+            self._open_pipes.remove(pipe)
+            self.messages.append(pipe.failure or f"{pipe.shown_name} has ended.")
+            self.following = self.startup.follow or bool(self._open_pipes)
+        self.loader.growing = self.following
+        self.loader.on_progress = self._previewer() if previews else None
+        try:
+            return self.loader.refresh() or bool(ended)
+        except GpulensError as error:
+            self.messages.append(str(error))
+            self.following = False
+            return True
+
+    def _previewer(self) -> Callable[[], None]:
+        throttle = PreviewThrottle()
+
+        def preview() -> None:
+            if throttle.allows_one():
+                self._publish(done=False)
+
+        return preview
+
+    def _publish(self, done: bool, changed: bool = True) -> None:
+        with self._lock:
+            if changed:
+                self.workspace = Workspace(self.loader.results, self.workspace.options, self.workspace)
+            self.reading = not done or self._wake.is_set()
+        self._on_change()

@@ -1,0 +1,1 @@
+"""Values and users' text, made fit for a terminal."""
