@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from parsers.core.loading.results import FileResult
+from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.findings import SEVERITIES, Finding, rows_of
 from parsers.core.model.registry import kind_named
 from parsers.core.tables.data import OverviewData
-from parsers.core.words import counted
 
 
 def findings(data: OverviewData) -> pd.DataFrame:
@@ -28,17 +27,6 @@ def _damage(results: tuple[FileResult, ...]) -> Iterator[tuple[str | None, Findi
         run = kind_named(result.kind).run_of(path) if result.kind else path
         evidence = rows_of("overview.problems", path=path)
         yield result.kind, Finding("warning", run, "damaged_file", path, damage_message(result), evidence)
-
-
-def damage_message(result: FileResult) -> str:
-    if result.status == "failed" and result.skipped:
-        return (
-            f"{result.source.name} has {counted(result.skipped, f'unreadable {result.format} record')}: {result.detail}"
-        )
-    if result.status == "failed":
-        return f"{result.source.name} was not read: {result.detail}"
-    skipped = f", {result.skipped:,} skipped" if result.skipped else ""
-    return f"{result.source.name} is partial ({counted(result.records or 0, 'record')} read{skipped}): {result.detail}"
 
 
 def files(data: OverviewData) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch, Problem
 from parsers.core.readers.records import TableBuilder
 from parsers.core.sources.source import Source
+from parsers.core.words import counted
 
 Status = Literal["ok", "partial", "skipped", "unrecognised", "failed"]
 
@@ -32,6 +33,10 @@ class FileResult:
     unfinished: bool = False  # still being read
 
     @property
+    def damaged(self) -> bool:
+        return self.status in ("partial", "failed")
+
+    @property
     def readable(self) -> bool:
         return self.status in ("ok", "partial") or self.deferred
 
@@ -39,6 +44,19 @@ class FileResult:
 def failure(source: Source, cause: str, reader: type[Reader] | None = None) -> FileResult:
     kind, format = (reader.kind(), reader.format) if reader else (None, None)
     return FileResult(source, "failed", kind, format, cause, problems=(Problem(None, cause),))
+
+
+def damage_message(result: FileResult) -> str:
+    """What to tell the user about a file that is partial or has failed."""
+    name = result.source.name
+    if result.status == "partial":
+        read = counted(result.records or 0, "record")
+        skipped = f", {result.skipped:,} skipped" if result.skipped else ""
+        return f"{name} is partial ({read} read{skipped}): {result.detail}"
+    if result.skipped:
+        unreadable = counted(result.skipped, f"unreadable {result.format} record")
+        return f"{name} has {unreadable}: {result.detail}"
+    return f"{name} was not read: {result.detail}"
 
 
 def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Batch]], damage: Batch) -> FileResult:
