@@ -9,11 +9,11 @@ from parsers.core.model.figures import Array, Bars, Figure, Heatmap, Histogram, 
 from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Focus, Row
 from parsers.core.tables.data import Data
+from parsers.kernels.analysis.steps import PARTS
+from parsers.kernels.analysis.traces import NS_PER_MS, events, tracks
+from parsers.kernels.analysis.waiting import arrivals, collectives
 from parsers.kernels.findings import straggling_tracks
-from parsers.kernels.job import NS_PER_MS, events, tracks
 from parsers.kernels.records import CLASSES
-from parsers.kernels.steps import PARTS
-from parsers.kernels.waiting import arrivals, collectives
 
 _MOST_CELLS = 1 << 21
 

@@ -11,10 +11,10 @@ from parsers.core.model.views import Row
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted, listed
-from parsers.kernels.causes import Cause, slow_kernels
-from parsers.kernels.job import NS_PER_MS, events, tracks
-from parsers.kernels.matching import Mismatch, match
-from parsers.kernels.stragglers import LATE, Suspect, Verdict, suspects
+from parsers.kernels.analysis.causes import Cause, slow_kernels
+from parsers.kernels.analysis.matching import Mismatch, match
+from parsers.kernels.analysis.stragglers import LATE, Suspect, Verdict, suspects
+from parsers.kernels.analysis.traces import NS_PER_MS, events, tracks
 
 _MOST_OF_A_RULE = 3
 

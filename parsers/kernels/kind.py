@@ -8,9 +8,11 @@ from parsers.core.model.findings import Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, into
 from parsers.core.tables.data import Data, folder_of
 from parsers.core.words import counted
-from parsers.kernels import charts, comparison, statistics, steps, waiting
+from parsers.kernels import charts
+from parsers.kernels import rows as statistics
+from parsers.kernels.analysis import comparison, steps, waiting
+from parsers.kernels.analysis.traces import tracks
 from parsers.kernels.findings import findings
-from parsers.kernels.job import tracks
 
 _RANK = Column("rank", INTEGER, "From the trace, else from the file's name.", key=True)
 _DEVICE = Column("device", INTEGER, "The GPU's number on its host.", key=True)

@@ -1,7 +1,7 @@
 """The options of the throughput views."""
 
 from parsers.core.model.options import Option, optional
-from parsers.throughput.gpus import GPUS, Gpu, gpu_named
+from parsers.throughput.analysis.gpus import GPUS, Gpu, gpu_named
 
 
 def _known_gpu(text: str) -> Gpu:

@@ -6,8 +6,8 @@ import pandas as pd
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.throughput import options
-from parsers.throughput.gpus import gpu_named
-from parsers.throughput.neighbours import faster_neighbours
+from parsers.throughput.analysis.gpus import gpu_named
+from parsers.throughput.analysis.neighbours import faster_neighbours
 from parsers.throughput.records import MACHINE, PRODUCTS
 
 DIMENSIONS = ("m", "n", "k")

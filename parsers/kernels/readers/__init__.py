@@ -1,1 +1,1 @@
-"""One module for each format, and the parts that they share."""
+"""A module or a package for each format."""

@@ -12,8 +12,8 @@ from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.sources.stream import Stream
-from parsers.kernels.names import rank_in
-from parsers.kernels.readers.tracks import Owner, Work, add_track, durations_ns
+from parsers.kernels.records.names import rank_in
+from parsers.kernels.records.tracks import Owner, Work, add_track, durations_ns
 
 _ROW = re.compile(r'\s*("(?:[^"]|"")+"|[^",]+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
 _KERNEL_NAME = re.compile(r'"?(?:void \S|ncclD?e?v?Kernel|Mem(?:cpy|set) |triton_|ampere_|sm\d+_xmma|nvjet_|Cijk_)')

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from parsers.kernels import limits
-from parsers.kernels.readers import trace_json
+from parsers.kernels.readers.kineto import scanner
 from tests.parsers.kernels.traces import (
     ALL_REDUCE,
     described,
@@ -50,9 +50,9 @@ def problems(result):
     return " ".join(problem.problem for problem in result.problems)
 
 
-@pytest.fixture(params=[300, trace_json._PIECE_BYTES], ids=["small pieces", "one piece"])
+@pytest.fixture(params=[300, scanner._PIECE_BYTES], ids=["small pieces", "one piece"])
 def path(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(trace_json, "_PIECE_BYTES", request.param)
+    monkeypatch.setattr(scanner, "_PIECE_BYTES", request.param)
     return tmp_path / "trace.json"
 
 

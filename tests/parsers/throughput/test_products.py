@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import parsers
-from parsers.throughput.gpus import gpu_named
+from parsers.throughput.analysis.gpus import gpu_named
 from tests.logs import gemm_log
 
 MAMF_ROW = (

@@ -27,7 +27,7 @@ def report(
 
     from dataclasses import replace
 
-    from parsers.throughput.script import script_table
+    from parsers.throughput.legacy import script_table
     from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table

@@ -9,8 +9,8 @@ import msgspec
 from parsers.core.limits import MB, PROBLEMS_LISTED
 from parsers.core.readers.batch import Batch
 from parsers.kernels import limits
-from parsers.kernels.readers.trace_events import Event
-from parsers.kernels.readers.trace_repair import EVENT_START, Attempt, is_json, next_event
+from parsers.kernels.readers.kineto.events import Event
+from parsers.kernels.readers.kineto.repair import EVENT_START, Attempt, is_json, next_event
 
 # Small enough to stay in the processor's cache, and to release the GIL every millisecond.
 _PIECE_BYTES = MB // 4

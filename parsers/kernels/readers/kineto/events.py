@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from parsers.core.model.figures import Array
-from parsers.kernels.names import element_bytes, op_of
+from parsers.kernels.records.names import element_bytes, op_of
 
 UNKNOWN = -1  # for ids, none of which is negative
 

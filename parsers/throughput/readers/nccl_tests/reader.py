@@ -9,7 +9,7 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.prefixes import STAMPED_PREFIX
-from parsers.throughput.readers.nccl_layout import Layout
+from parsers.throughput.readers.nccl_tests.layout import Layout
 from parsers.throughput.records import COLLECTIVE_TESTS, TRANSFERS
 
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from parsers.core.model.figures import Array
 from parsers.core.readers.batch import Batch
-from parsers.kernels.readers.linking import NONE, enclosing, find, pick, steps_of
-from parsers.kernels.readers.trace_columns import Columns
-from parsers.kernels.readers.trace_events import GPU_WORK, LAUNCHES, OPERATORS, Args, Event, collective_of, ids
-from parsers.kernels.readers.trace_header import Header
-from parsers.kernels.readers.tracks import NO_TIME, Owner, Work, add_track, durations_ns, is_communication, known
+from parsers.kernels.readers.kineto.columns import Columns
+from parsers.kernels.readers.kineto.events import GPU_WORK, LAUNCHES, OPERATORS, Args, Event, collective_of, ids
+from parsers.kernels.readers.kineto.header import Header
 from parsers.kernels.records import EVENTS
+from parsers.kernels.records.linking import NONE, enclosing, find, pick, steps_of
+from parsers.kernels.records.tracks import NO_TIME, Owner, Work, add_track, durations_ns, is_communication, known
 
 _COLLECTIVE = pa.schema(EVENTS.schema.field(name) for name in collective_of(Args()))
 _STEP = re.compile(r"ProfilerStep ?#(\d{1,15})")

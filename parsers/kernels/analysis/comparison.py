@@ -3,10 +3,10 @@
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels import statistics
-from parsers.kernels.job import NS_PER_MS, events, kernels_of, tracks, within_steps
+from parsers.kernels import rows as statistics
+from parsers.kernels.analysis.steps import PARTS, steps
+from parsers.kernels.analysis.traces import NS_PER_MS, events, kernels_of, tracks, within_steps
 from parsers.kernels.records import COMM, COMPUTE
-from parsers.kernels.steps import PARTS, steps
 
 
 def nccl_per_step(data: Data) -> pd.DataFrame:

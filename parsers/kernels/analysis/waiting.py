@@ -3,10 +3,10 @@
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.alignment import NONE
-from parsers.kernels.job import NS_PER_MS, tracks
-from parsers.kernels.matching import match
-from parsers.kernels.names import BUS_PASSES
+from parsers.kernels.analysis.alignment import NONE
+from parsers.kernels.analysis.matching import match
+from parsers.kernels.analysis.traces import NS_PER_MS, tracks
+from parsers.kernels.records.names import BUS_PASSES
 
 
 def arrivals(data: Data) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from parsers.core.model.figures import Array
 from parsers.core.monitor import Monitor
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
-from parsers.kernels.readers.tracks import NO_TIME
+from parsers.kernels.records.tracks import NO_TIME
 
 _ROWS_BETWEEN_CHECKS = 10_000
 

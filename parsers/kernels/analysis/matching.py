@@ -11,10 +11,10 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.alignment import NONE, Pairing, Strand, overlapping, pair
-from parsers.kernels.job import events, tracks
-from parsers.kernels.names import POINT_TO_POINT, ROOTED, UNEVEN
+from parsers.kernels.analysis.alignment import NONE, Pairing, Strand, overlapping, pair
+from parsers.kernels.analysis.traces import events, tracks
 from parsers.kernels.records import COMM
+from parsers.kernels.records.names import POINT_TO_POINT, ROOTED, UNEVEN
 
 # With more ranks at odds than this, the agreement of the others may be chance.
 _MOST_LEFT_OUT = 0.25

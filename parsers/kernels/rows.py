@@ -3,9 +3,9 @@
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.job import NS_PER_MS, events, kernels_of, tracks, with_owners
+from parsers.kernels.analysis.traces import NS_PER_MS, events, kernels_of, tracks, with_owners
+from parsers.kernels.analysis.waiting import arrivals, bandwidths
 from parsers.kernels.records import CLASSES, COMM, COMPUTE, COPY
-from parsers.kernels.waiting import arrivals, bandwidths
 
 
 def nccl(data: Data) -> pd.DataFrame:

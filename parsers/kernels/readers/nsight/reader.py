@@ -12,10 +12,10 @@ from parsers.core.model.figures import Array
 from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
-from parsers.kernels.names import rank_in
-from parsers.kernels.readers import linking
-from parsers.kernels.readers.sqlite_tables import Tables, connect
-from parsers.kernels.readers.tracks import NO_TIME, Owner, Work, add_track, known
+from parsers.kernels.readers.nsight.database import Tables, connect
+from parsers.kernels.records import linking
+from parsers.kernels.records.names import rank_in
+from parsers.kernels.records.tracks import NO_TIME, Owner, Work, add_track, known
 
 _KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 _COPIES = {"CUPTI_ACTIVITY_KIND_MEMCPY": "Memcpy", "CUPTI_ACTIVITY_KIND_MEMSET": "Memset"}

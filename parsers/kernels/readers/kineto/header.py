@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from parsers.kernels.names import rank_in
+from parsers.kernels.records.names import rank_in
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.names import op_of
 from parsers.kernels.records import COMM, COPY, EVENTS, TRACKS
+from parsers.kernels.records.names import op_of
 
 NS_PER_MS = 1e6
 

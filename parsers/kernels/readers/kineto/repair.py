@@ -11,7 +11,7 @@ from itertools import islice
 import msgspec
 
 from parsers.kernels import limits
-from parsers.kernels.readers.trace_events import Event
+from parsers.kernels.readers.kineto.events import Event
 
 # What precedes an event tells it from an `args` object. A rare false find only costs time.
 EVENT_START = re.compile(rb'[,\0}]\s*(\{)\s*["}]')

@@ -8,9 +8,9 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.job import events, kernels_of, tracks, within_steps
+from parsers.kernels.analysis.steps import covered
+from parsers.kernels.analysis.traces import events, kernels_of, tracks, within_steps
 from parsers.kernels.records import COMM, COMPUTE, COPY
-from parsers.kernels.steps import covered
 
 _MUCH_SLOWER = 1.5
 _FEWEST_CALLS = 3

@@ -11,8 +11,8 @@ from parsers.core.model.figures import Array
 from parsers.core.readers.batch import Batch
 from parsers.core.words import counted
 from parsers.kernels import limits
-from parsers.kernels.names import COMMUNICATION
 from parsers.kernels.records import COMM, COMPUTE, COPY, EVENTS, TRACKS
+from parsers.kernels.records.names import COMMUNICATION
 
 NO_TIME = np.iinfo(np.int64).min
 _HOUR_NS = 3600 * 10**9

@@ -10,7 +10,7 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 from parsers.core.model.figures import Array
-from parsers.kernels.readers.trace_events import Event, ids, packed, times
+from parsers.kernels.readers.kineto.events import Event, ids, packed, times
 
 
 def _external_ids(events: list[Event]) -> Array:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.causes import Cause, cause_of
-from parsers.kernels.job import events, tracks
-from parsers.kernels.matching import match
-from parsers.kernels.names import POINT_TO_POINT
-from parsers.kernels.steadiness import steadiness
-from parsers.kernels.waiting import arrivals
+from parsers.kernels.analysis.causes import Cause, cause_of
+from parsers.kernels.analysis.matching import match
+from parsers.kernels.analysis.steadiness import steadiness
+from parsers.kernels.analysis.traces import events, tracks
+from parsers.kernels.analysis.waiting import arrivals
+from parsers.kernels.records.names import POINT_TO_POINT
 
 # Shares of the traced span.
 LATE = 0.02

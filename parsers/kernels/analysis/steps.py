@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.job import NS_PER_MS, events, tracks, with_owners
+from parsers.kernels.analysis.traces import NS_PER_MS, events, tracks, with_owners
 from parsers.kernels.records import COMPUTE, COPY
 
 PARTS = ("busy_compute_ms", "exposed_comm_ms", "copy_ms", "idle_ms")

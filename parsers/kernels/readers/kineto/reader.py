@@ -5,9 +5,9 @@ import re
 from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
-from parsers.kernels.readers.trace_document import Document
-from parsers.kernels.readers.trace_header import Header, header_of
-from parsers.kernels.readers.trace_json import Boundary, TraceScanner
+from parsers.kernels.readers.kineto.document import Document
+from parsers.kernels.readers.kineto.header import Header, header_of
+from parsers.kernels.readers.kineto.scanner import Boundary, TraceScanner
 
 _OBJECT = re.compile(rb'[\s\0]*\{\s*"')
 _HEADER_KEY = re.compile(rb'"(?:traceEvents|deviceProperties|distributedInfo)"\s*:')

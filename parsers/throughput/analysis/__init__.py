@@ -1,0 +1,1 @@
+"""The algorithms behind the throughput views and findings."""
