@@ -8,9 +8,9 @@ from parsers.core.model.figures import Figure, Histogram, LineChart, Mark, Serie
 from parsers.core.model.views import Focus
 from parsers.core.tables.sorting import as_floats
 from parsers.training import limits
-from parsers.training.attempts import restarts
-from parsers.training.curves import Curve
-from parsers.training.logs import Log, logs
+from parsers.training.analysis.attempts import restarts
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log, logs
 
 _MOST_MARKS = 5
 

@@ -7,9 +7,10 @@ from parsers.core.model.views import Gate, Kind, Row, View, into, to_source
 from parsers.core.tables.charts import bars
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.training import charts, tables
+from parsers.training import charts
+from parsers.training import rows as tables
+from parsers.training.analysis.logs import all_logs
 from parsers.training.findings.all import findings
-from parsers.training.logs import all_logs
 
 _CURVES = (charts.against_step, charts.against_time, charts.histogram)
 _METRIC = "The log's own name for it, except that the training loss is always `loss`."

@@ -9,14 +9,14 @@ from parsers.core.model.findings import SEVERITIES, Finding, rows_of
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.training import limits
+from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.analysis.score import Score, scores
 from parsers.training.findings.crashes import crashes
 from parsers.training.findings.non_finite import non_finite
 from parsers.training.findings.restarts import lost_work
 from parsers.training.findings.slowdowns import slowdowns
 from parsers.training.findings.spikes import loss_spikes
 from parsers.training.findings.stalls import stalls
-from parsers.training.logs import Log, all_logs
-from parsers.training.score import Score, scores
 
 _RULES = (crashes, non_finite, loss_spikes, lost_work, stalls, slowdowns)
 _CHECKPOINT_COPY = re.compile(r"(?:checkpoint-\d+/)?trainer_state\.json$")

@@ -8,8 +8,8 @@ import pandas as pd
 from parsers.core.model.findings import Finding, Severity, SourceLine
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
-from parsers.training.endings import Ending, endings
-from parsers.training.logs import Log
+from parsers.training.analysis.endings import Ending, endings
+from parsers.training.analysis.logs import Log
 from parsers.training.records import Cause
 
 _ADVICE = {

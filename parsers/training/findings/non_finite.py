@@ -6,9 +6,9 @@ import numpy as np
 
 from parsers.core.model.findings import Finding, Severity, SourceLine
 from parsers.core.words import counted, listed
-from parsers.training import names
-from parsers.training.curves import Curve
-from parsers.training.logs import Log
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
+from parsers.training.records import names
 
 # Loss scaling overflows the gradient on purpose, but for no more than a few logged steps in a row.
 _LASTING_POINTS = 5

@@ -6,10 +6,10 @@ import numpy as np
 
 from parsers.core.model.findings import Finding
 from parsers.core.words import counted
-from parsers.training.attempts import any_between, restarts
-from parsers.training.curves import Curve
+from parsers.training.analysis.attempts import any_between, restarts
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
 from parsers.training.findings.wording import at_point, time_span
-from parsers.training.logs import Log
 from parsers.training.records import Event
 
 # A smaller time is not from the calendar but from a stopwatch, which stood still while the job was down.

@@ -7,9 +7,9 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.model.findings import Finding, Severity
+from parsers.training.analysis.logs import Log
+from parsers.training.analysis.pace import Intervals, training_intervals
 from parsers.training.findings.wording import at_point, time_span
-from parsers.training.logs import Log
-from parsers.training.pace import Intervals, training_intervals
 
 _SLOW_FACTOR = 1.2
 _SLOW_BLOCKS = 3

@@ -8,12 +8,12 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.core.model.findings import Finding
-from parsers.training import names
-from parsers.training.attempts import restarts
-from parsers.training.curves import Curve
-from parsers.training.findings.robust import leading, recurring, trailing
+from parsers.training.analysis.attempts import restarts
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
+from parsers.training.analysis.robust import leading, recurring, trailing
 from parsers.training.findings.wording import at_point
-from parsers.training.logs import Log
+from parsers.training.records import names
 
 _LEVEL_POINTS = 15
 _NOISE_POINTS = 100

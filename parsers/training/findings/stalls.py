@@ -7,11 +7,11 @@ import numpy as np
 from parsers.core.model.figures import Array
 from parsers.core.model.findings import Finding
 from parsers.core.words import counted
-from parsers.training.curves import Curve
-from parsers.training.findings.robust import leading, recurring, trailing
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
+from parsers.training.analysis.pace import training_intervals
+from parsers.training.analysis.robust import leading, recurring, trailing
 from parsers.training.findings.wording import at_point, time_span
-from parsers.training.logs import Log
-from parsers.training.pace import training_intervals
 
 _NEIGHBOURS = 11
 _LEAST_INTERVALS = 4

@@ -1,8 +1,8 @@
 """Pieces that the rules' findings share."""
 
 from parsers.core.model.findings import Finding, Severity, SourceLine
-from parsers.training.curves import Curve
-from parsers.training.logs import Log
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
 
 
 def at_point(severity: Severity, rule: str, log: Log, curve: Curve, index: int, message: str) -> Finding:

@@ -1,1 +1,1 @@
-"""One module for each format."""
+"""A module or a package for each format."""

@@ -6,9 +6,9 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.prefixes import STAMPED_PREFIX, rank_in, without_prefix
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import storable
 from parsers.training.records import GPU_CAUSES, Cause, Event, Outcome
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import storable
 
 # An error begins its line, or follows a progress bar or a logger's heading. Elsewhere it is quoted: in a warning, in
 # prose, in code.

@@ -8,11 +8,10 @@ from math import isfinite, nan
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.prefixes import PREFIX, without_prefix
 from parsers.core.readers.times import last_stamp
-from parsers.training import names
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError, as_epoch, as_step
-from parsers.training.records import Event, Level, Outcome
+from parsers.training.records import Event, Level, Outcome, names
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import LineReader
+from parsers.training.records.values import MalformedError, as_epoch, as_step
 
 _ITERATION = r"iteration\s+(?P<step>\d+)\s*/\s*(?P<total>\d+)\s*\|"
 _VALIDATION = (

@@ -6,11 +6,10 @@ from math import inf, isnan, nan
 from typing import Any
 
 from parsers.core.readers.numbers import NUMERAL, number_of
-from parsers.training import names
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError, as_epoch, as_step, flattened, has_json_object, json_object
-from parsers.training.records import Event, Level, Outcome
+from parsers.training.records import Event, Level, Outcome, names
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import LineReader
+from parsers.training.records.values import MalformedError, as_epoch, as_step, flattened, has_json_object, json_object
 
 _STEP_KEYS = ("step_num", "step", "samples_count")
 _V06_RECORD = re.compile(rf":::MLL\s+(?P<time>{NUMERAL})\s+(?P<key>[^\s:]+):\s*(?P<json>.*)", re.ASCII)

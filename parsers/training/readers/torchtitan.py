@@ -4,10 +4,10 @@ import re
 
 from parsers.core.readers.numbers import leading_number
 from parsers.core.readers.times import last_stamp
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError, as_step
 from parsers.training.records import Level
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import LineReader
+from parsers.training.records.values import MalformedError, as_step
 
 _FIELD = re.compile(r"(?<!\S)(?P<name>[A-Za-z][\w/()]*):\s+(?P<value>\S+)")
 _SETTINGS = {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from parsers.core.model.findings import SourceLine
-from parsers.training.findings.robust import trailing
+from parsers.training.analysis.robust import trailing
 from tests.parsers.training import simulation
 from tests.parsers.training.writers import (
     START,

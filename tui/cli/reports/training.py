@@ -18,7 +18,7 @@ def report(
 ) -> None:
     """One worker's run, epochs and iterations in a training log, as JSON."""
     from parsers.core.tables.query import Query
-    from parsers.training.script import analysis, strict_json
+    from parsers.training.legacy import analysis, strict_json
     from tui.cli.inputs import read_inputs
     from tui.cli.output import write_output
     from tui.cli.printing import print_findings, print_table

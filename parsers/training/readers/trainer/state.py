@@ -8,10 +8,10 @@ from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.training import limits
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import MalformedError, as_step, json_at, json_object
+from parsers.training.readers.trainer.entries import add_entry
 from parsers.training.records import Event, Outcome
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import MalformedError, as_step, json_at, json_object
 
 _HISTORY = r'"log_history"\s*:\s*\['
 _NEXT_ITEM = re.compile(r"[\s,]*")

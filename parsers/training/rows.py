@@ -8,15 +8,15 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from parsers.core.tables.data import Data
-from parsers.training import names
-from parsers.training.blocks import run_time, timed_blocks
-from parsers.training.curves import Curve
-from parsers.training.endings import status
-from parsers.training.epochs import COLUMNS as EPOCH_COLUMNS
-from parsers.training.epochs import epochs_of
-from parsers.training.logs import Log, all_logs
-from parsers.training.pace import logged_step_times
-from parsers.training.score import scores
+from parsers.training.analysis.blocks import run_time, timed_blocks
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.endings import status
+from parsers.training.analysis.epochs import COLUMNS as EPOCH_COLUMNS
+from parsers.training.analysis.epochs import epochs_of
+from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.analysis.pace import logged_step_times
+from parsers.training.analysis.score import scores
+from parsers.training.records import names
 
 _STATISTICS = ("count", "first", "last", "min", "max", "mean", "recent", "non_finite", "recent_error")
 # The standard error of a median, as a multiple of the median absolute deviation over the root of the count.

@@ -7,7 +7,7 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.training import limits
-from parsers.training.reading.nvlog_syntax import Records
+from parsers.training.readers.nvlog.syntax import Records
 
 EPOCH_TAGS = ("train_epoch_start", "train_epoch")
 

@@ -10,10 +10,10 @@ from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import number_of
 from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import STAMP
-from parsers.training import names
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.last_resort import add_row, is_of_training, role_of
-from parsers.training.reading.values import MalformedError
+from parsers.training.readers.last_resort.roles import add_row, is_of_training, role_of
+from parsers.training.records import names
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import MalformedError
 
 _SEPARATORS = "\t;,"
 _HEADER_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from parsers.core.model.figures import Array
-from parsers.training import names
-from parsers.training.attempts import any_between
-from parsers.training.curves import Curve
-from parsers.training.logs import Log
-from parsers.training.records import Event, Level
+from parsers.training.analysis.attempts import any_between
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
+from parsers.training.records import Event, Level, names
 
 _STEP_TIME = re.compile(r"elapsed time per iteration \((m?s)\)")
 _WORKLOAD = ("global batch size", "actual seqlen")

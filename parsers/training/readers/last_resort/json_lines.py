@@ -6,9 +6,9 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.prefixes import PREFIX, rank_in
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.last_resort import add_row, is_of_training
-from parsers.training.reading.values import MalformedError, flattened, has_json_object, json_at, numbers_in_dict
+from parsers.training.readers.last_resort.roles import add_row, is_of_training
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import MalformedError, flattened, has_json_object, json_at, numbers_in_dict
 
 _FLAT_DICT = r"\{'[^{}]*\}\s*$"
 

@@ -10,8 +10,8 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.prefixes import LONGEST_LEAD, rank_in
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import MalformedError
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import MalformedError
 
 INTERRUPTED = "another record was written into this one, so its end may be missing"
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)

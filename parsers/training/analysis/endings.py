@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from parsers.training.attempts import relaunches
-from parsers.training.logs import Log
+from parsers.training.analysis.attempts import relaunches
+from parsers.training.analysis.logs import Log
 from parsers.training.records import GPU_CAUSES, Cause, Event, Note, Outcome
 
 _PRIORITY = {cause: place for place, cause in enumerate(Cause)}

@@ -19,8 +19,8 @@ from parsers.core.readers.lines import Lines, as_mask, in_parallel
 from parsers.core.readers.numbers import NUMERAL, number_of, to_numbers
 from parsers.core.readers.prefixes import rank_in
 from parsers.training import limits
-from parsers.training.reading.line_reader import INTERRUPTED, Piece, pieces
-from parsers.training.reading.values import MalformedError, as_epoch, as_step, json_at
+from parsers.training.records.base_readers import INTERRUPTED, Piece, pieces
+from parsers.training.records.values import MalformedError, as_epoch, as_step, json_at
 
 _TAG = rf"[^\s:]{{1,{limits.NAME_CHARACTERS}}}"
 _WORDS = r"[A-Z][A-Za-z\d-]{0,20}(?: [^\s:]{1,20}){1,8}"  # `Top-1 Accuracy`, or a message

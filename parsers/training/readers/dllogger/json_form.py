@@ -3,10 +3,10 @@
 import re
 
 from parsers.core.readers.numbers import number_of
-from parsers.training.reading.dllogger_steps import PARAMETER, announce, locate
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError, has_json_object, json_object
+from parsers.training.readers.dllogger.steps import PARAMETER, announce, locate
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import LineReader
+from parsers.training.records.values import MalformedError, has_json_object, json_object
 
 
 class DlloggerJson(LineReader):

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import as_epoch, as_step
 from parsers.training.records import Event, Level, Outcome
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import as_epoch, as_step
 
 
 def add_entry(at: Place, entry: Mapping[str, object], entries: Entries) -> None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from parsers.core.readers.numbers import number_of
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import as_epoch, as_step
 from parsers.training.records import Event, Level, Outcome
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import as_epoch, as_step
 
 PARAMETER = "PARAMETER"
 

@@ -7,10 +7,9 @@ from math import nan
 
 from parsers.core.readers.numbers import number_of
 from parsers.core.readers.times import last_stamp
-from parsers.training import names
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.values import as_epoch, as_step, flattened
-from parsers.training.records import Level
+from parsers.training.records import Level, names
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import as_epoch, as_step, flattened
 
 DETAIL = "no specific reader knows this file, so the last-resort reader took its numbers by their names"
 

@@ -5,10 +5,10 @@ import re
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.prefixes import PREFIX, rank_in, without_prefix
 from parsers.core.readers.times import STAMP, last_stamp
-from parsers.training import names
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.last_resort import add_row, role_of
-from parsers.training.reading.line_reader import INTERRUPTED, LineReader
+from parsers.training.readers.last_resort.roles import add_row, role_of
+from parsers.training.records import names
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import INTERRUPTED, LineReader
 
 _POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)(?:\((?:train|val|test)\))?[\s:=\[]*\d"
 _EVALUATION = r"eval(?:uation)?|val(?:id(?:ation)?)?|test"

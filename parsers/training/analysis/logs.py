@@ -10,9 +10,8 @@ import pandas as pd
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.training import names
-from parsers.training.curves import Curve, EpochStarts
-from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level, Note
+from parsers.training.analysis.curves import Curve, EpochStarts
+from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level, Note, names
 
 
 def logs(data: Data) -> dict[str, "Log"]:

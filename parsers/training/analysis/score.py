@@ -8,9 +8,9 @@ from pathlib import PurePath
 from statistics import fmean
 
 from parsers.core.tables.data import Data, folder_of
-from parsers.training.blocks import run_time
-from parsers.training.endings import status
-from parsers.training.logs import Log, all_logs
+from parsers.training.analysis.blocks import run_time
+from parsers.training.analysis.endings import status
+from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.records import Outcome
 
 _RESULT_FILE = re.compile(r"result_\d+\b")

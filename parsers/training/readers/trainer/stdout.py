@@ -8,10 +8,10 @@ from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import NUMERAL
 from parsers.core.readers.prefixes import without_prefix
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.trainer_entry import add_entry
-from parsers.training.reading.values import numbers_in_dict
+from parsers.training.readers.trainer.entries import add_entry
 from parsers.training.records import Event, Note
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.values import numbers_in_dict
 
 _ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMERAL}|\{{)"
 _BAR = r"\d%\|[^|]*\|\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) \[(?P<clock>\d{1,6}(?::\d\d){1,2})<"

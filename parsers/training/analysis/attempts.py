@@ -3,8 +3,8 @@
 import numpy as np
 
 from parsers.core.model.figures import Array
-from parsers.training.curves import Curve
-from parsers.training.logs import Log
+from parsers.training.analysis.curves import Curve
+from parsers.training.analysis.logs import Log
 from parsers.training.records import Event
 
 # A curve that stands still or goes back this often is several ranks' output, mingled.

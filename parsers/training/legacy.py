@@ -11,10 +11,9 @@ from parsers.core.errors import GpulensError
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import listed
-from parsers.training import names
-from parsers.training.blocks import timed_blocks
-from parsers.training.logs import Log, all_logs
-from parsers.training.records import RUN_TAGS, Event, Level
+from parsers.training.analysis.blocks import timed_blocks
+from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.records import RUN_TAGS, Event, Level, names
 
 
 def analysis(data: Data, worker: int) -> dict[str, Any]:

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.model.figures import Array
-from parsers.training import names
-from parsers.training.blocks import timed_blocks
-from parsers.training.logs import Log
-from parsers.training.records import Event, Level
+from parsers.training.analysis.blocks import timed_blocks
+from parsers.training.analysis.logs import Log
+from parsers.training.records import Event, Level, names
 
 COLUMNS = ("epoch", "duration_s", "steps", "mean_loss", "accuracy", "throughput", "fractional")
 

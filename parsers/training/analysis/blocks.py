@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from parsers.training.logs import Log
+from parsers.training.analysis.logs import Log
 from parsers.training.records import Event
 
 

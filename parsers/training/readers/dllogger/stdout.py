@@ -8,11 +8,11 @@ from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import STAMP, last_stamp
-from parsers.training.reading.dllogger_steps import PARAMETER, STEP_WORDS, announce, locate
-from parsers.training.reading.entries import Entries, Place
-from parsers.training.reading.line_reader import LineReader
-from parsers.training.reading.values import MalformedError
+from parsers.training.readers.dllogger.steps import PARAMETER, STEP_WORDS, announce, locate
 from parsers.training.records import Level
+from parsers.training.records.adding import Entries, Place
+from parsers.training.records.base_readers import LineReader
+from parsers.training.records.values import MalformedError
 
 _HEADING = re.compile(rf"DLLL?\s+(?P<stamp>{STAMP})\S*\s+-\s*")
 _STEP_FORMS = (

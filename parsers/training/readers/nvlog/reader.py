@@ -15,13 +15,12 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import number_of
-from parsers.training import names
-from parsers.training.reading.entries import IMPOSSIBLE_TIME, Entries, Place, is_possible
-from parsers.training.reading.line_reader import pieces
-from parsers.training.reading.nvlog_scopes import Scopes, ScopeTracker
-from parsers.training.reading.nvlog_syntax import Parsed, is_closed, merged, parse
-from parsers.training.reading.values import flattened, storable
-from parsers.training.records import EVENTS, POINTS, RUN_TAGS, Event, Level, Note, Outcome
+from parsers.training.readers.nvlog.scopes import Scopes, ScopeTracker
+from parsers.training.readers.nvlog.syntax import Parsed, is_closed, merged, parse
+from parsers.training.records import EVENTS, POINTS, RUN_TAGS, Event, Level, Note, Outcome, names
+from parsers.training.records.adding import IMPOSSIBLE_TIME, Entries, Place, is_possible
+from parsers.training.records.base_readers import pieces
+from parsers.training.records.values import flattened, storable
 
 _POSITION_KEYS = ("epoch", "iteration")
 

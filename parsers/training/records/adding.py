@@ -9,8 +9,8 @@ from typing import Any
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.numbers import number_of
 from parsers.training import limits
-from parsers.training.reading.values import flattened, storable
 from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level
+from parsers.training.records.values import flattened, storable
 
 IMPOSSIBLE_TIME = "the time stamp is impossible; the record is kept without it"
 

@@ -1,0 +1,1 @@
+"""The model of a run, and the algorithms that work on it."""

@@ -1,0 +1,7 @@
+"""For a named file that no other reader knows: numbers that get their meaning from their names."""
+
+from parsers.training.readers.last_resort.json_lines import JsonLines
+from parsers.training.readers.last_resort.metrics_csv import MetricsCsv
+from parsers.training.readers.last_resort.named_numbers import NamedNumbers
+
+__all__ = ["JsonLines", "MetricsCsv", "NamedNumbers"]
