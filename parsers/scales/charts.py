@@ -5,7 +5,7 @@ import numpy as np
 from parsers.core.model.figures import Array, Figure, Heatmap, Histogram, LineChart, Mark, Series
 from parsers.core.model.views import Focus
 from parsers.scales import options
-from parsers.scales.statistics import layer_groups, steps, values_of
+from parsers.scales.rows import layer_groups, steps, values_of
 
 
 def _of_layer(focus: Focus, column: str) -> Array:

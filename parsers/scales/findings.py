@@ -9,8 +9,8 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.scales import options
-from parsers.scales.grouping import count_where
-from parsers.scales.statistics import UNSTABLE_CV, dynamic_layers, layer_groups, layers, values_of
+from parsers.scales.analysis.grouping import count_where
+from parsers.scales.rows import UNSTABLE_CV, dynamic_layers, layer_groups, layers, values_of
 
 # amax / scale, by a part of the format's name. The first that fits counts.
 _DIVISORS = {"nvfp4": 6 * 448, "e4m3fnuz": 240, "e4m3": 448, "e5m2": 57344, "int8": 127}

@@ -8,7 +8,8 @@ from parsers.core.model.views import Gate, Kind, View, descending, into, to_sour
 from parsers.core.tables.charts import bars
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.scales import charts, exports, options, statistics
+from parsers.scales import charts, options, rows
+from parsers.scales.analysis import exports
 from parsers.scales.findings import findings
 from parsers.scales.records import SCALES
 
@@ -34,7 +35,7 @@ def _statistics_of(value: str) -> Iterator[Column]:
 LAYERS = View(
     "layers",
     "How much each layer's input varies from call to call.",
-    rows=statistics.layers,
+    rows=rows.layers,
     columns=(
         _LAYER,
         _FORMAT,
@@ -58,7 +59,7 @@ LAYERS = View(
 CALIBRATION = View(
     "calibration",
     "The static scale to ship for each layer, and how often it would clip.",
-    rows=statistics.calibration,
+    rows=rows.calibration,
     columns=(
         _LAYER,
         _FORMAT,
@@ -80,7 +81,7 @@ CALIBRATION = View(
 STEPS = View(
     "steps",
     "Each layer's dynamic scale at each denoising step.",
-    rows=statistics.steps,
+    rows=rows.steps,
     columns=(
         _LAYER,
         _FORMAT,
@@ -106,7 +107,7 @@ _POOLED = (
 TYPES = View(
     "types",
     "Layers of one type across all blocks: does trouble follow the type?",
-    rows=statistics.layer_types,
+    rows=rows.layer_types,
     columns=(Column("layer_type", TEXT, _LAYER_TYPE, key=True), *_POOLED),
     sort=descending("mean_scale_cv"),
     charts=(bars("mean_scale_cv", by=("layer_type", "format")),),
@@ -116,7 +117,7 @@ TYPES = View(
 BLOCKS = View(
     "blocks",
     "The layers of each block: does trouble follow depth?",
-    rows=statistics.blocks,
+    rows=rows.blocks,
     columns=(Column("block", TEXT, _BLOCK, key=True), *_POOLED),
     charts=(bars("mean_scale_cv", by=("block", "format")),),
     drill=into("scales.layers", on=("format", "block")),
@@ -125,7 +126,7 @@ BLOCKS = View(
 RECORDS = View(
     "records",
     "Every record, in the log's order.",
-    rows=statistics.records,
+    rows=rows.records,
     columns=(
         LINE,
         *(Column(column.name, column.type, column.help) for column in (_FORMAT, _MODE, _LAYER)),

@@ -4,12 +4,13 @@ import numpy as np
 
 from parsers.core.model.figures import Bars, Figure, Histogram, LineChart, Mark, Note, Panels, Series
 from parsers.core.model.views import Chart, Focus, Row
-from parsers.tensors import dumps, options
-from parsers.tensors.statistics import channels_of_tensor, record_of
-from parsers.tensors.values.formats import FORMATS, as_float32
-from parsers.tensors.values.histograms import Histograms
+from parsers.tensors import options
+from parsers.tensors.analysis.formats import FORMATS, as_float32
+from parsers.tensors.analysis.histograms import StoredHistograms
+from parsers.tensors.records import dumps
+from parsers.tensors.rows import channels_of_tensor, record_of
 
-_ROLES = dict(zip(dumps.PARTS, ("original", "restored", "codes"), strict=True))
+_ROLES = dict(zip(dumps.TENSOR_NAMES, ("original", "restored", "codes"), strict=True))
 
 
 def _record(focus: Focus, name: str | None = None) -> Row | None:
@@ -30,7 +31,7 @@ def _nothing_to_draw(record: Row) -> Note:
 def _histogram(record: Row, log_counts: bool | None = None) -> Figure:
     if record["histograms"] is None:
         return _nothing_to_draw(record)
-    points, weights = Histograms.unpacked(record["histograms"]).of_values(record["min"], record["max"])
+    points, weights = StoredHistograms.unpacked(record["histograms"]).of_values(record["min"], record["max"])
     figures = "  ".join(f"{name} {record[name]:.3g}" for name in ("min", "max", "mean", "std"))
     summary = f"n={record['count'] - record['nan'] - record['inf']:,}  {figures}"
     return Histogram(_title(record), points, weights, log_counts=log_counts, summary=summary)
@@ -42,7 +43,11 @@ def distribution(focus: Focus) -> Figure | None:
         return None
     if not focus.large or record["histograms"] is None:
         return _histogram(record)
-    parts = [_record(focus, name) for name in dumps.PARTS] if record["layer"] and record["name"] in _ROLES else [record]
+    parts = (
+        [_record(focus, name) for name in dumps.TENSOR_NAMES]
+        if record["layer"] and record["name"] in _ROLES
+        else [record]
+    )
     panels = [_histogram(part, log_counts) for part in parts if part for log_counts in (False, True)]
     return Panels(f"{record['layer'] or record['name']} · linear and log counts", panels)
 
@@ -66,7 +71,7 @@ def magnitudes(focus: Focus) -> Figure | None:
     scale = float(format.scales(largest, largest[0])[0])
     ends = {"min": format.element.smallest * scale, "max": format.element.largest * scale} if scale else {}
     marks = [Mark(float(np.log2(value)), f"{format.name} {end}") for end, value in ends.items()]
-    points, weights = Histograms.unpacked(record["histograms"]).of_log2_magnitudes()
+    points, weights = StoredHistograms.unpacked(record["histograms"]).of_log2_magnitudes()
     blocked = (format.block or focus.data.option(options.BLOCK)) != options.PER_TENSOR
     summary = f"{format.name}'s range" + (" in the block with the largest value" if blocked else "")
     return Histogram(f"{_title(record)} · log2 |x|", points, weights, marks, summary=summary)

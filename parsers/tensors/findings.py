@@ -8,9 +8,9 @@ from parsers.core.model.views import Row
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
-from parsers.tensors import dumps
-from parsers.tensors.dump_error import loses_too_much
-from parsers.tensors.statistics import error, stats
+from parsers.tensors.analysis.dump_error import loses_too_much
+from parsers.tensors.records import dumps
+from parsers.tensors.rows import error, stats
 
 _MOST_NAMED = 10  # in each run: one NaN soon spreads to every tensor
 _OUTLIER_RATIO = 6

@@ -5,9 +5,9 @@ from parsers.core.model.findings import rows_of
 from parsers.core.model.views import Gate, Kind, View, ascending, descending, into
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.tensors import charts, dumps, limits, options, statistics
+from parsers.tensors import charts, limits, options, rows
 from parsers.tensors.findings import findings
-from parsers.tensors.records import TENSORS
+from parsers.tensors.records import TENSORS, dumps
 
 _LAYER = Column("layer", TEXT, "The layer of a quantisation dump; empty for other files.", key=True)
 _NAME = Column("name", TEXT, "The tensor's key in its file. Nested keys are joined with dots.", key=True)
@@ -20,7 +20,7 @@ _UNDERFLOW = Column("underflow_frac", FRACTION, "Share of the non-zero values th
 STATS = View(
     "stats",
     "Each tensor's range and distribution. The figures are of its finite values.",
-    rows=statistics.stats,
+    rows=rows.stats,
     columns=(
         _LAYER,
         _NAME,
@@ -52,7 +52,7 @@ STATS = View(
 ERROR = View(
     "error",
     "What quantising lost in each dump, over the values that are finite before and after.",
-    rows=statistics.error,
+    rows=rows.error,
     columns=(
         _LAYER,
         _SQNR,
@@ -74,7 +74,7 @@ ERROR = View(
 FORMATS = View(
     "formats",
     "What each floating-point tensor would lose in each of seven formats.",
-    rows=statistics.formats,
+    rows=rows.formats,
     columns=(
         _LAYER,
         _NAME,
@@ -93,13 +93,13 @@ FORMATS = View(
     drill=into("tensors.channels", on=("file", "name")),
     empty="Formats are tried on floating-point tensors with a finite value, but not on a dump's RQtensor or Qtensor.",
     options=(options.BLOCK, options.TARGET_SQNR),
-    narrow_by=statistics.IDENTITY,
+    narrow_by=rows.IDENTITY,
 )
 
 CHANNELS = View(
     "channels",
     "Each place along a tensor's last axis. A few large ones force a coarse scale on all the others.",
-    rows=statistics.channels,
+    rows=rows.channels,
     columns=(
         _LAYER,
         _NAME,
@@ -116,7 +116,7 @@ CHANNELS = View(
     charts=(charts.absmax_by_channel,),
     drill=into("tensors.formats", on=("file", "name")),
     empty=f"Channels need a tensor that has statistics, and a last axis of at most {limits.CHANNELS:,}.",
-    narrow_by=statistics.IDENTITY,
+    narrow_by=rows.IDENTITY,
 )
 
 

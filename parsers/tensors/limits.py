@@ -1,12 +1,13 @@
-"""Bounds on what one tensor file may cost. All lie far above real use; docs/tensors.md lists them."""
+"""Bounds on what one tensor file may cost. All lie far above real use; docs/tensors.md lists them.
+
+The bounds on a pickle are with its reader, in parsers/core/readers/pickles.py.
+"""
 
 from parsers.core.limits import MB
 
 # A larger file is only listed until its statistics are asked for.
 READ_AT_ONCE_BYTES = 16 * MB
 
-PICKLE_BYTES = 128 * MB
-PICKLE_STEPS = 3_000_000  # a tensor takes about 30
 NESTING = 100
 SAFETENSORS_HEADER_BYTES = 100 * MB
 NPY_HEADER_BYTES = 1 * MB
@@ -14,6 +15,7 @@ NPY_HEADER_BYTES = 1 * MB
 TENSORS = 200_000
 AXES = 32
 NAME_CHARACTERS = 500
+DTYPE_CHARACTERS = 40
 CHANNELS = 1 << 19
 
 # Views can repeat stored values without end. A file's tensors may have this many values between them.

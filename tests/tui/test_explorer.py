@@ -266,7 +266,7 @@ async def test_names_are_inert(write):
 
 
 async def test_a_fault_in_one_view_leaves_the_others_working(log, monkeypatch):
-    monkeypatch.setattr("parsers.scales.statistics.share_above", lambda *_: 1 / 0)
+    monkeypatch.setattr("parsers.scales.rows.share_above", lambda *_: 1 / 0)
     async with exploring(log) as user:
         await user.press("v")
         assert "ZeroDivisionError" in user.screen

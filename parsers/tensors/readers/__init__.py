@@ -1,1 +1,1 @@
-"""A module for each container, and what they share. A container only says where its tensors lie."""
+"""A module or a package for each format. A reader only says where in a file its tensors lie."""

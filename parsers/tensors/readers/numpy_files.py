@@ -1,23 +1,50 @@
 """NumPy's `.npy`, and the zip of them that is an `.npz`."""
 
+import io
 import re
+import warnings
+from dataclasses import dataclass, replace
+
+from numpy.lib.format import MAGIC_LEN, MAGIC_PREFIX, read_array_header_1_0, read_array_header_2_0, read_magic
 
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.core.readers.base import NotThisFormatError
+from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
+from parsers.core.sources.zip_members import ZipMembers, first_member, may_be_zip
 from parsers.tensors import limits
-from parsers.tensors.layout import UNBOUNDED, Contents, Entry, Extent, Refused, Tensor, dense_strides, located
-from parsers.tensors.readers import zips
-from parsers.tensors.readers.survey import TensorReader
-from parsers.tensors.storage import TensorFile
+from parsers.tensors.analysis.tensor import Shape, Tensor, fortran_strides
+from parsers.tensors.records.contents import Contents, Entry, Refused, checked_tensor, members_of
+from parsers.tensors.records.survey import TensorReader
 
-_MAGIC = b"\x93NUMPY"
-# The header is a Python literal. Patterns read it, so that nothing is evaluated.
-_TYPE = re.compile(rb"""['"]descr['"]:\s*(?:\[|['"](?P<order>[<>|=]?)(?P<kind>[A-Za-z])(?P<bytes>\d{0,9}))""")
-_ORDER = re.compile(rb"""['"]fortran_order['"]:\s*(True|False)""")
-_SHAPE = re.compile(rb"""['"]shape['"]:\s*\(((?:\s*\d{1,20}+L?\s*,?){0,64}+)\s*\)""")
+# The header begins with the magic string, the version, and the length of the Python literal that follows.
+_VERSION_1 = MAGIC_PREFIX + b"\x01"
+_SHORT_LEAD_BYTES = MAGIC_LEN + 2  # in version 1
+_LONG_LEAD_BYTES = MAGIC_LEN + 4
+_MOST_AXES = 64  # that NumPy can make
+
+# By NumPy's letter for a kind of dtype.
 _NUMBERS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 _OTHERS = {"b": "bool", "O": "object", "V": "void", "S": "text", "U": "text", "M": "time", "m": "time"}
+_KIND_LETTER = re.compile(rb"(?<='[<>|])[A-Za-z](?=\d+')")  # the f in '<f4'
+
+
+@dataclass(frozen=True)
+class _ArrayHeader:
+    shape: Shape
+    fortran_order: bool
+    big_endian: bool
+    structured: bool
+    kind: str
+    itemsize: int
+
+    @property
+    def dtype(self) -> str:
+        if self.structured:
+            return "structured"
+        if self.kind in _NUMBERS:
+            return f"{_NUMBERS[self.kind]}{8 * self.itemsize}"
+        return _OTHERS.get(self.kind, self.kind)
 
 
 class NpyReader(TensorReader):
@@ -25,19 +52,21 @@ class NpyReader(TensorReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
-        return float(head.startswith(_MAGIC) or (_MAGIC.startswith(head) and name.endswith(".npy")))
+        cut_within_magic = MAGIC_PREFIX.startswith(head) and name.endswith(".npy")
+        return 1 if head.startswith(MAGIC_PREFIX) or cut_within_magic else 0
 
-    def contents(self, file: TensorFile) -> Contents:
-        """Calling `np.save` on an open file again appends another array."""
-        contents, position = Contents([]), 0
-        while position < file.size and len(contents.entries) <= limits.TENSORS:
+    def contents(self, file: RandomAccessFile) -> Contents:
+        """Every array in the file: calling `np.save` on an open file again appends another."""
+        entries: list[tuple[str, Entry]] = []
+        position = 0
+        while position < file.size and len(entries) <= limits.TENSORS:
             file.monitor.advance()
             entry = _array(file, Extent(position, UNBOUNDED))
-            contents.entries.append(("", entry))
+            entries.append(("", entry))
             if not isinstance(entry, Tensor):
                 break
-            position += max(entry.end, entry.offset)
-        return contents
+            position += entry.offset + entry.nbytes
+        return Contents(entries)
 
 
 class NpzReader(TensorReader):
@@ -45,51 +74,85 @@ class NpzReader(TensorReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
-        if zips.first_member(head)[0].endswith(".npy"):
+        member, _ = first_member(head)
+        if member.endswith(".npy"):
             return 0.9
-        return 0.5 if zips.MEMBER.startswith(head[:4]) and name.endswith(".npz") else 0
+        return 0.5 if may_be_zip(head) and name.endswith(".npz") else 0
 
-    def contents(self, file: TensorFile) -> Contents:
-        archive = zips.Zip(file)
+    def contents(self, file: RandomAccessFile) -> Contents:
+        archive = ZipMembers(file)
         entries = []
-        for name, extent in archive:
+        for name, member in members_of(archive):
             if not name.endswith(".npy"):
                 raise NotThisFormatError  # an ordinary archive, whose arrays are read as its members
-            entries.append((name.removesuffix(".npy"), _array(file, extent) if isinstance(extent, Extent) else extent))
+            entry = _array(file, member) if isinstance(member, Extent) else member
+            entries.append((name.removesuffix(".npy"), entry))
         return Contents(entries, damage=archive.damage)
 
 
-def _array(file: TensorFile, extent: Extent) -> Entry:
+def _array(file: RandomAccessFile, extent: Extent) -> Entry:
+    """The array at an extent's start."""
     try:
-        header = _header(file, extent)
+        data = _header_bytes(file, extent)
     except UnreadableError as error:
         return Refused(str(error))
-    type, order, sizes = _TYPE.search(header), _ORDER.search(header), _SHAPE.search(header)
-    if not (type and order and sizes):
+    header = _parse(data) or _parse_with_unknown_dtype(data)
+    if header is None:
         return Refused(f"its header at byte {extent.start:,} is damaged")
-    shape = tuple(map(int, re.findall(rb"\d+", sizes[1])))
-    strides = dense_strides(shape[::-1])[::-1] if order[1] == b"True" else None
-    return located(_dtype(type), shape, strides, extent, len(header), big_endian=type["order"] == b">")
+    strides = fortran_strides(header.shape) if header.fortran_order else None
+    return checked_tensor(
+        header.dtype, header.shape, extent, strides=strides, offset=len(data), big_endian=header.big_endian
+    )
 
 
-def _header(file: TensorFile, extent: Extent) -> bytes:
-    """Everything before the values: the magic, a version of two bytes, the literal's length, and the literal."""
-    lead = file.head(extent, 12)
-    if not _MAGIC.startswith(lead[: len(_MAGIC)]):
+def _header_bytes(file: RandomAccessFile, extent: Extent) -> bytes:
+    """Everything before the values. NumPy would read a header of any claimed length before it looks at the limit."""
+    lead = file.head(extent, _LONG_LEAD_BYTES)
+    if not MAGIC_PREFIX.startswith(lead[: len(MAGIC_PREFIX)]):
         raise UnreadableError(f"there is no array at byte {extent.start:,}")
-    start = 10 if lead[6:7] == b"\x01" else 12
-    length = int.from_bytes(lead[8:start], "little")
+    lead_size = _SHORT_LEAD_BYTES if lead.startswith(_VERSION_1) else _LONG_LEAD_BYTES
+    length = int.from_bytes(lead[MAGIC_LEN:lead_size], "little")
     if length > limits.NPY_HEADER_BYTES:
         most = limits.NPY_HEADER_BYTES // MB
         raise UnreadableError(f"claims a header of {length:,} bytes, past the limit of {most} MB")
-    header = file.head(extent, start + length)
-    if len(header) < start + length:
+    data = file.head(extent, lead_size + length)
+    if len(data) < lead_size + length:
         raise UnreadableError(f"the file ends at byte {file.size:,}, within its header. Is it still being written?")
-    return header
+    return data
 
 
-def _dtype(type: re.Match[bytes]) -> str:
-    if not type["kind"]:
-        return "structured"
-    kind = type["kind"].decode()
-    return f"{_NUMBERS[kind]}{8 * int(type['bytes'] or 0)}" if kind in _NUMBERS else _OTHERS.get(kind, kind)
+def _parse(data: bytes) -> _ArrayHeader | None:
+    """What NumPy reads in a header; None if it is damaged."""
+    stream = io.BytesIO(data)
+    major_version, _ = read_magic(stream)
+    # Version 3 differs from 2 only in how it encodes the names of fields, which are not needed.
+    read_header = read_array_header_1_0 if major_version == 1 else read_array_header_2_0
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about the `3L` of Python 2, for one
+            shape, fortran_order, dtype = read_header(stream, max_header_size=limits.NPY_HEADER_BYTES)
+    except Exception:  # NumPy lets through whatever Python's tokenizer and parser raise
+        return None
+    if len(shape) > _MOST_AXES or any(size < 0 for size in shape):
+        return None
+    return _ArrayHeader(
+        shape=shape,
+        fortran_order=fortran_order,
+        big_endian=dtype.str.startswith(">"),
+        structured=dtype.names is not None,
+        kind=dtype.kind,
+        itemsize=dtype.itemsize,
+    )
+
+
+def _parse_with_unknown_dtype(data: bytes) -> _ArrayHeader | None:
+    """Read the header as one of raw bytes, so that the array is at least listed.
+
+    NumPy saves some dtypes that it cannot load, such as the float8_e5m2 of ml_dtypes, which becomes '<f1'.
+    """
+    letter = _KIND_LETTER.search(data)
+    if letter is None:
+        return None
+    header = _parse(_KIND_LETTER.sub(b"V", data))
+    if header is None:
+        return None
+    return replace(header, kind=letter[0].decode())

@@ -7,10 +7,19 @@ import numpy as np
 
 from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
+from parsers.core.sources.random_access import Extent, RandomAccessFile
 from parsers.tensors import limits
-from parsers.tensors.layout import Contents, Entry, Extent, Refused, Tensor, cut_off, is_size, located
-from parsers.tensors.readers.survey import TensorReader
-from parsers.tensors.storage import TensorFile
+from parsers.tensors.analysis.tensor import Tensor
+from parsers.tensors.records.contents import (
+    Contents,
+    Entry,
+    Refused,
+    checked_tensor,
+    cut_off,
+    is_size,
+    too_many_tensors,
+)
+from parsers.tensors.records.survey import TensorReader
 
 _LENGTH_BYTES = 8
 _DTYPES = {
@@ -29,14 +38,14 @@ _DTYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
-_JSON_TEXT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-class _Description(msgspec.Struct):
+class _HeaderEntry(msgspec.Struct):
     dtype: str
     shape: list[int]
-    data_offsets: tuple[int, int]
+    data_offsets: tuple[int, int]  # from the header's end
 
 
 class SafetensorsReader(TensorReader):
@@ -44,29 +53,42 @@ class SafetensorsReader(TensorReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
+        """The format has no magic number, so this looks for a binary length and the keys of the header."""
         length, header = head[:_LENGTH_BYTES], head[_LENGTH_BYTES:]
-        if not length.decode("latin-1").isprintable() and header[:1] in (b"{", b""):
-            if length.endswith(b"\0") and (b'"data_offsets"' in header or b'"__metadata__"' in header):
-                return 1
-            return 0.5 if name.endswith(".safetensors") or b'"data_offsets"' in header else 0
-        return 0.5 if len(head) == 1 and name.endswith(".safetensors") else 0
+        has_suffix = name.endswith(".safetensors")
+        length_is_binary = not length.decode("latin-1").isprintable()
+        may_be_json = header.startswith(b"{") or not header
+        if not (length_is_binary and may_be_json):
+            cut_after_one_byte = len(head) == 1  # which may be printable by chance
+            return 0.5 if cut_after_one_byte and has_suffix else 0
+        has_offsets = b'"data_offsets"' in header
+        has_metadata = b'"__metadata__"' in header
+        length_is_plausible = length.endswith(b"\0")
+        if length_is_plausible and (has_offsets or has_metadata):
+            return 1
+        return 0.5 if has_suffix or has_offsets else 0
 
-    def contents(self, file: TensorFile) -> Contents:
+    def contents(self, file: RandomAccessFile) -> Contents:
         length = int.from_bytes(file.at(0, _LENGTH_BYTES), "little")
-        start = _LENGTH_BYTES + length
+        values_start = _LENGTH_BYTES + length
         if length > limits.SAFETENSORS_HEADER_BYTES:
             most = limits.SAFETENSORS_HEADER_BYTES // MB
             raise UnreadableError(f"claims a header of {length:,} bytes, past the limit of {most} MB")
-        if start > file.size:
+        if values_start > file.size:
             raise UnreadableError(f"ends at byte {file.size:,}, within its header. Is it still being written?")
         header = _header(file.at(_LENGTH_BYTES, length))
-        entries = [(name, _entry(raw, start, file.size)) for name, raw in header.items()]
-        entries.sort(key=lambda pair: pair[1].extent.start if isinstance(pair[1], Tensor) else file.size)
-        return Contents(entries)
+        entries = [(name, _entry(raw, values_start, file.size)) for name, raw in header.items()]
+
+        def position(named_entry: tuple[str, Entry]) -> int:
+            _, entry = named_entry
+            return entry.extent.start if isinstance(entry, Tensor) else file.size
+
+        return Contents(sorted(entries, key=position))
 
 
 def _header(text: bytes) -> dict[str, msgspec.Raw]:
-    if _depth(text) > limits.NESTING:
+    """Each tensor's entry, not yet decoded, so that a damaged one does not cost the others."""
+    if _nesting_depth(text) > limits.NESTING:
         raise UnreadableError(f"its header nests deeper than the limit of {limits.NESTING}")
     try:
         header = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
@@ -74,28 +96,31 @@ def _header(text: bytes) -> dict[str, msgspec.Raw]:
         raise UnreadableError(f"its header, from byte {_LENGTH_BYTES}, is damaged: {error}") from None
     header.pop("__metadata__", None)
     if len(header) > limits.TENSORS:
-        raise UnreadableError(f"has more than the limit of {limits.TENSORS:,} tensors")
+        raise too_many_tensors()
     return header
 
 
-def _depth(text: bytes) -> int:
-    brackets = np.frombuffer(_JSON_TEXT.sub(b"", text).translate(None, _NOT_BRACKETS), np.uint8)
+def _nesting_depth(text: bytes) -> int:
+    outside_strings = _JSON_STRING.sub(b"", text)
+    brackets = np.frombuffer(outside_strings.translate(None, _NOT_BRACKETS), np.uint8)
     opens = (brackets == ord("[")) | (brackets == ord("{"))
-    return int(np.where(opens, np.int8(1), np.int8(-1)).cumsum(dtype=np.int32).max(initial=0))
+    depths = np.where(opens, np.int8(1), np.int8(-1)).cumsum(dtype=np.int32)
+    return int(depths.max(initial=0))
 
 
-def _entry(raw: msgspec.Raw, start: int, file_size: int) -> Entry:
+def _entry(raw: msgspec.Raw, values_start: int, file_size: int) -> Entry:
     try:
-        described = msgspec.json.decode(raw, type=_Description)
+        stated = msgspec.json.decode(raw, type=_HeaderEntry)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         return Refused(f"its entry in the header is damaged: {error}")
-    begin, end = described.data_offsets
+    begin, end = stated.data_offsets
     if not (is_size(begin) and is_size(end) and begin <= end):
         return Refused("its data_offsets are not a range of bytes")
-    if start + end > file_size:
-        return cut_off(start + end, file_size)
-    dtype = _DTYPES.get(described.dtype, described.dtype)
-    entry = located(dtype, described.shape, None, Extent(start + begin, end - begin), 0)
-    if isinstance(entry, Tensor) and entry.end < end - begin:
-        return Refused(f"its shape and dtype account for {entry.end:,} of its {end - begin:,} bytes")
+    if values_start + end > file_size:
+        return cut_off(values_start + end, file_size)
+    dtype = _DTYPES.get(stated.dtype, stated.dtype)
+    extent = Extent(start=values_start + begin, size=end - begin)
+    entry = checked_tensor(dtype, stated.shape, extent)
+    if isinstance(entry, Tensor) and entry.end < extent.size:
+        return Refused(f"its shape and dtype account for {entry.end:,} of its {extent.size:,} bytes")
     return entry

@@ -3,7 +3,7 @@ import pytest
 
 import parsers
 from parsers.core.tables.table import rows_in
-from parsers.tensors.values import matrix, tally, what_if
+from parsers.tensors.analysis import matrix, tally, what_if
 
 
 class Loaded:
@@ -55,4 +55,4 @@ def tiny_tiles(monkeypatch):
     monkeypatch.setattr(matrix, "TILE_VALUES", 53)
     monkeypatch.setattr(matrix, "LONGEST_READ", 300)
     monkeypatch.setattr(tally, "COUNTED_AT_ONCE", 101)
-    monkeypatch.setattr(what_if, "WINDOW_BLOCKS", 7)
+    monkeypatch.setattr(what_if, "REGION_BLOCKS", 7)

@@ -244,15 +244,20 @@ def test_refusals_name_their_cause(tmp_path, reason):
 @pytest.mark.parametrize(
     ("limit", "value", "content", "words"),
     [
-        ("PICKLE_BYTES", 5 << 20, lambda: pickled(pickle.dumps(bytes(6 << 20))), "larger than the limit of 5 MB"),
-        ("PICKLE_STEPS", 1000, lambda: pickled(pickle.dumps([0] * 1000)), "limit of 1,000 steps"),
-        ("TENSORS", 2, lambda: writers.torch_zip([ONES] * 3), "limit of 2 tensors"),
-        ("TENSORS", 2, lambda: writers.safetensors(ARRAYS), "limit of 2 tensors"),
-        ("TENSORS", 2, lambda: writers.npz(ARRAYS), "limit of 2 tensors"),
+        (
+            "core.readers.pickles.PICKLE_BYTES",
+            5 << 20,
+            lambda: pickled(pickle.dumps(bytes(6 << 20))),
+            "larger than the limit of 5 MB",
+        ),
+        ("core.readers.pickles.PICKLE_STEPS", 1000, lambda: pickled(pickle.dumps([0] * 1000)), "limit of 1,000 steps"),
+        ("tensors.limits.TENSORS", 2, lambda: writers.torch_zip([ONES] * 3), "limit of 2 tensors"),
+        ("tensors.limits.TENSORS", 2, lambda: writers.safetensors(ARRAYS), "limit of 2 tensors"),
+        ("tensors.limits.TENSORS", 2, lambda: writers.npz(ARRAYS), "limit of 2 tensors"),
     ],
 )
 def test_limits_are_named(load, monkeypatch, limit, value, content, words):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(f"parsers.{limit}", value)
     assert words in load(content()).problems
 
 

@@ -9,8 +9,8 @@ from matplotlib.image import imread
 
 import parsers
 from parsers.core.tables.query import Query
-from parsers.tensors.dumps import run_of
-from parsers.tensors.pictures import pictures
+from parsers.tensors.legacy import pictures
+from parsers.tensors.records.dumps import run_of
 from tests.parsers.tensors import writers
 from tui.cli import png
 from tui.demo.tensors import OUTLIER_CHANNEL, OUTLIER_LAYER

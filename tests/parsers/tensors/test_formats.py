@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from parsers.tensors.analysis.formats import FORMATS
 from parsers.tensors.options import FORMAT_NAMES
-from parsers.tensors.values.formats import FORMATS
 from tests.parsers.tensors import writers
 
 F32 = np.float32

@@ -4,9 +4,9 @@ import pytest
 
 import parsers
 from parsers.core.tables.table import rows_in
-from parsers.tensors.rereading import reopened, tensor_of
-from parsers.tensors.statistics import record_of
-from parsers.tensors.values.matrix import Area, Matrix
+from parsers.tensors.analysis.matrix import Area, Matrix
+from parsers.tensors.analysis.rereading import reopened, tensor_of
+from parsers.tensors.rows import record_of
 
 FIGURES = ("count", "nan", "inf", "min", "max", "mean", "std", "absmax")
 

@@ -46,7 +46,7 @@ def report(
     import msgspec
 
     from parsers.core.tables.table import rows_in
-    from parsers.scales.script import script_table
+    from parsers.scales.legacy import script_table
     from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
     from tui.cli.printing import print_findings, print_table

@@ -12,7 +12,7 @@ from tui.cli.messages import say
 
 if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
-    from parsers.tensors.pictures import Binned
+    from parsers.tensors.legacy import Binned
 
 
 @with_reading("tensors")
@@ -42,7 +42,7 @@ def report(
 
 def _write_pictures(workspace: "Workspace", bins: int) -> None:
     from parsers.core.words import counted
-    from parsers.tensors.pictures import pictures
+    from parsers.tensors.legacy import pictures
     from tui.cli.output import write_output
 
     data = workspace.data("tensors")

@@ -45,7 +45,7 @@ INT4 = Element(4, 7, 3, 3)
 
 
 @dataclass(frozen=True)
-class Format:
+class QuantisationFormat:
     """A float32 scale for each block maps its largest magnitude to the element's."""
 
     name: str
@@ -74,7 +74,7 @@ class Format:
         return self.element.bits + (blocks * self.scale_bits + self.tensor_scales * 32) / (shape[0] * shape[1])
 
 
-class Microscaling(Format):
+class Microscaling(QuantisationFormat):
     """OCP MX 1.0: a power of two for every 32 values."""
 
     block = (1, 32)
@@ -85,7 +85,7 @@ class Microscaling(Format):
         return np.ldexp(np.float32(1), exponents.clip(-127, 127))  # type: ignore[no-any-return]
 
 
-class Nvfp4(Format):
+class Nvfp4(QuantisationFormat):
     """An e4m3 scale for every 16 values, under one float32 scale."""
 
     block = (1, 16)
@@ -100,10 +100,10 @@ class Nvfp4(Format):
 FORMATS = {
     format.name: format
     for format in (
-        Format("fp8_e4m3", E4M3),
-        Format("fp8_e5m2", E5M2),
-        Format("int8", INT8),
-        Format("int4", INT4),
+        QuantisationFormat("fp8_e4m3", E4M3),
+        QuantisationFormat("fp8_e5m2", E5M2),
+        QuantisationFormat("int8", INT8),
+        QuantisationFormat("int4", INT4),
         Microscaling("mxfp8", E4M3),
         Microscaling("mxfp4", E2M1),
         Nvfp4("nvfp4", E2M1),

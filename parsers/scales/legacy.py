@@ -8,10 +8,10 @@ from parsers.core.errors import GpulensError
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import Table, table_of
 from parsers.core.words import listed
-from parsers.scales.grouping import group_by
+from parsers.scales.analysis.grouping import group_by
 from parsers.scales.kind import LAYERS
 from parsers.scales.records import SCALES
-from parsers.scales.statistics import summarise
+from parsers.scales.rows import summarise
 
 _NOT_IN_SCRIPT = ("run", "format", "mode", "layer_type", "block")
 

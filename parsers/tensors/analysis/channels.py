@@ -4,7 +4,7 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.tensors import limits
-from parsers.tensors.values.matrix import Matrix
+from parsers.tensors.analysis.matrix import Matrix
 
 
 def channels_of(matrix: Matrix) -> dict[str, Array] | None:

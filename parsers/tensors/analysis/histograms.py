@@ -15,16 +15,16 @@ _POINTS_PER_BIN = 8
 
 
 @dataclass(frozen=True)
-class Histograms:
+class StoredHistograms:
     linear: Array  # from the smallest value to the largest
     magnitudes: Array  # of the values that are not zero
 
     @classmethod
-    def empty(cls) -> "Histograms":
+    def empty(cls) -> "StoredHistograms":
         return cls(np.zeros(_LINEAR_BINS), np.zeros(_MAGNITUDE_BINS))
 
     @classmethod
-    def unpacked(cls, data: bytes) -> "Histograms":
+    def unpacked(cls, data: bytes) -> "StoredHistograms":
         counts = np.frombuffer(isal_zlib.decompress(data), "<f4").astype(np.float64)
         return cls(counts[:_LINEAR_BINS], counts[_LINEAR_BINS:])
 

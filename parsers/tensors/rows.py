@@ -8,18 +8,18 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.model.views import Row
+from parsers.core.sources.random_access import RandomAccessFile
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
-from parsers.tensors import dumps, options
-from parsers.tensors.dtypes import FLOATS
+from parsers.tensors import options
+from parsers.tensors.analysis.channels import channels_of
+from parsers.tensors.analysis.dtypes import FLOATS
+from parsers.tensors.analysis.formats import FORMATS, QuantisationFormat, block_within
+from parsers.tensors.analysis.matrix import Matrix
+from parsers.tensors.analysis.rereading import from_values, tensor_of
+from parsers.tensors.analysis.what_if import losses
 from parsers.tensors.options import Block, block_text
-from parsers.tensors.records import ERRORS, TENSORS
-from parsers.tensors.rereading import from_values, tensor_of
-from parsers.tensors.storage import TensorFile
-from parsers.tensors.values.channels import channels_of
-from parsers.tensors.values.formats import FORMATS, Format, block_within
-from parsers.tensors.values.matrix import Matrix
-from parsers.tensors.values.what_if import losses
+from parsers.tensors.records import ERRORS, TENSORS, dumps
 
 IDENTITY = ("run", "file", "name", "layer", "aw", "fb")
 
@@ -70,9 +70,9 @@ def formats(data: Data, **narrowing: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*IDENTITY, *_FORMAT_COLUMNS])
 
 
-def _try_formats(file: TensorFile, record: Row, chosen: Block) -> list[dict[str, Any]]:
+def _try_formats(file: RandomAccessFile, record: Row, chosen: Block) -> list[dict[str, Any]]:
     """From the fewest bits to the most."""
-    sharing: dict[Block, list[Format]] = defaultdict(list)
+    sharing: dict[Block, list[QuantisationFormat]] = defaultdict(list)
     for format in FORMATS.values():
         sharing[format.block or chosen].append(format)
     matrix = Matrix(file, tensor_of(record), passes=_PASSES_OF_A_BLOCK_SHAPE * len(sharing))
@@ -105,5 +105,5 @@ def channels_of_tensor(data: Data, record: Row) -> dict[str, Array] | None:
     return from_values(data, [record], "Reading channels", _channels)[0]
 
 
-def _channels(file: TensorFile, record: Row) -> dict[str, Array] | None:
+def _channels(file: RandomAccessFile, record: Row) -> dict[str, Array] | None:
     return channels_of(Matrix(file, tensor_of(record), passes=1))

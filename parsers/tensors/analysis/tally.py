@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from parsers.core.model.figures import Array
-from parsers.tensors.values.matrix import Matrix
+from parsers.tensors.analysis.matrix import Matrix
 
 COUNTED_AT_ONCE = 1 << 19  # each count clears a table of 65,536
 

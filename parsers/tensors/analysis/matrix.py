@@ -9,9 +9,9 @@ import numpy as np
 
 from parsers.core.limits import MB
 from parsers.core.model.figures import Array
-from parsers.tensors.dtypes import READABLE
-from parsers.tensors.layout import Shape, Tensor, span
-from parsers.tensors.storage import TensorFile
+from parsers.core.sources.random_access import RandomAccessFile
+from parsers.tensors.analysis.dtypes import READABLE
+from parsers.tensors.analysis.tensor import Shape, Tensor, span
 
 TILE_VALUES = 1 << 16  # as float64, a tile and its temporaries stay in the processor's cache
 LONGEST_READ = 4 * MB
@@ -40,7 +40,7 @@ def matrix_shape(shape: Shape) -> tuple[int, int]:
 
 
 class Matrix:
-    def __init__(self, file: TensorFile, tensor: Tensor, passes: int | None = None) -> None:
+    def __init__(self, file: RandomAccessFile, tensor: Tensor, passes: int | None = None) -> None:
         """With `passes`, reading everything that many times counts as the tensor's bytes of progress."""
         self.shape = self.rows, self.columns = matrix_shape(tensor.shape)
         self.dtype = READABLE[tensor.dtype]

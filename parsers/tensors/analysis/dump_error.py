@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from parsers.tensors.layout import Tensor, dense_strides
+from parsers.core.sources.random_access import RandomAccessFile
+from parsers.tensors.analysis.channels import channels_of
+from parsers.tensors.analysis.formats import FORMATS
+from parsers.tensors.analysis.loss import Loss
+from parsers.tensors.analysis.matrix import Matrix
+from parsers.tensors.analysis.tensor import Tensor, c_strides
+from parsers.tensors.analysis.what_if import losses
 from parsers.tensors.options import PER_TENSOR, Block, block_text
-from parsers.tensors.storage import TensorFile
-from parsers.tensors.values.channels import channels_of
-from parsers.tensors.values.formats import FORMATS
-from parsers.tensors.values.loss import Loss
-from parsers.tensors.values.matrix import Matrix
-from parsers.tensors.values.what_if import losses
 
 # On normally distributed values, 4-bit formats with blocks reach 18.5 to 20.5 dB and flush 7% to 16%.
 LOW_SQNR_DB = 18
@@ -32,12 +32,12 @@ def loses_too_much(sqnr_db: float | None, underflow_frac: float | None) -> bool:
     return (sqnr_db is not None and sqnr_db < LOW_SQNR_DB) or (underflow_frac or 0) > MUCH_UNDERFLOW
 
 
-def error_of(file: TensorFile, original: Tensor, restored: Tensor, absmax: float | None) -> dict[str, Any] | None:
+def error_of(file: RandomAccessFile, original: Tensor, restored: Tensor, absmax: float | None) -> dict[str, Any] | None:
     """None if the two cannot be paired value by value."""
     if restored.shape != original.shape:
-        if restored.count != original.count or restored.strides != dense_strides(restored.shape):
+        if restored.count != original.count or restored.strides != c_strides(restored.shape):
             return None
-        restored = replace(restored, shape=original.shape, strides=dense_strides(original.shape))
+        restored = replace(restored, shape=original.shape, strides=c_strides(original.shape))
     before, after, loss = Matrix(file, original), Matrix(file, restored), Loss()
     for area in before.areas():
         x, r = before.values(area), after.values(area)

@@ -7,15 +7,15 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.core.model.views import Row
+from parsers.core.sources.random_access import RandomAccessFile
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
-from parsers.tensors import dumps
-from parsers.tensors.rereading import reopened, tensor_of
-from parsers.tensors.statistics import stats
-from parsers.tensors.storage import TensorFile
-from parsers.tensors.values.matrix import Matrix
-from parsers.tensors.values.summary import unit_for
-from parsers.tensors.values.tally import Tally
+from parsers.tensors.analysis.matrix import Matrix
+from parsers.tensors.analysis.rereading import reopened, tensor_of
+from parsers.tensors.analysis.summary import unit_for
+from parsers.tensors.analysis.tally import Tally
+from parsers.tensors.records import dumps
+from parsers.tensors.rows import stats
 
 _MARGIN = 0.05
 
@@ -34,12 +34,13 @@ def pictures(data: Data, bins: int) -> Iterator[tuple[str, dict[str, Binned | No
         if is_dump or len(records) == 1:
             with reopened(data, str(name)) as file:
                 binned = {
-                    part: _binned(file, records.get(part), bins) for part in (dumps.PARTS if is_dump else records)
+                    part: _binned(file, records.get(part), bins)
+                    for part in (dumps.TENSOR_NAMES if is_dump else records)
                 }
             yield str(name), binned
 
 
-def _binned(file: TensorFile, record: Row | None, bins: int) -> Binned | None:
+def _binned(file: RandomAccessFile, record: Row | None, bins: int) -> Binned | None:
     if record is None or record["absmax"] is None:
         return None
     unit = unit_for(record["absmax"])

@@ -10,7 +10,7 @@ from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.core.tables.sorting import natural_ranks
 from parsers.scales import options
-from parsers.scales.grouping import Groups, count_where, describe, group_by, groups_of_sorted, percentile_name
+from parsers.scales.analysis.grouping import Groups, count_where, describe, group_by, groups_of_sorted, percentile_name
 from parsers.scales.records import SCALES
 
 UNSTABLE_CV = 0.4

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parsers.core.model.figures import Array
-from parsers.tensors.values.tally import count_where, dot
+from parsers.tensors.analysis.tally import count_where, dot
 
 
 @dataclass

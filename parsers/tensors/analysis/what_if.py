@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from parsers.core.model.figures import Array
+from parsers.tensors.analysis.formats import QuantisationFormat, as_float32, block_within
+from parsers.tensors.analysis.loss import Loss
+from parsers.tensors.analysis.matrix import Area, Matrix
+from parsers.tensors.analysis.tally import Tally
 from parsers.tensors.options import Block
-from parsers.tensors.values.formats import Format, as_float32, block_within
-from parsers.tensors.values.loss import Loss
-from parsers.tensors.values.matrix import Area, Matrix
-from parsers.tensors.values.tally import Tally
 
-WINDOW_BLOCKS = 1 << 18  # whose scales are held at once
+REGION_BLOCKS = 1 << 18  # whose scales are held at once
 
 
-def losses(matrix: Matrix, formats: Sequence[Format], block: Block, absmax: float) -> list[Loss]:
+def losses(matrix: Matrix, formats: Sequence[QuantisationFormat], block: Block, absmax: float) -> list[Loss]:
     """Of formats that share a block shape. `absmax` is the whole tensor's."""
     block = block_within(matrix.shape, block)
     largest = as_float32(np.array([absmax]))
@@ -36,7 +36,7 @@ def losses(matrix: Matrix, formats: Sequence[Format], block: Block, absmax: floa
     return found
 
 
-class _Window:
+class _BlockRegion:
     """Whole blocks of a matrix. One may be larger than a tile, so their scales take a pass of their own."""
 
     def __init__(self, matrix: Matrix, block: Block, blocks: Area) -> None:
@@ -69,9 +69,9 @@ class _Window:
             yield slice(first - own.start, last + 1 - own.start), starts
 
 
-def _windows(matrix: Matrix, block: Block) -> Iterator[_Window]:
+def _windows(matrix: Matrix, block: Block) -> Iterator[_BlockRegion]:
     all_blocks = Area(*(range(-(-size // side)) for size, side in zip(matrix.shape, block, strict=True)))
-    return (_Window(matrix, block, blocks) for blocks in all_blocks.pieces(WINDOW_BLOCKS, matrix.tall))
+    return (_BlockRegion(matrix, block, blocks) for blocks in all_blocks.pieces(REGION_BLOCKS, matrix.tall))
 
 
 def _finite(values: Array) -> Array:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from parsers.tensors.layout import Tensor
-from parsers.tensors.storage import TensorFile
-from parsers.tensors.values.histograms import Histograms
-from parsers.tensors.values.matrix import Matrix
-from parsers.tensors.values.tally import Tally, count_where, dot, is_counted
+from parsers.core.sources.random_access import RandomAccessFile
+from parsers.tensors.analysis.histograms import StoredHistograms
+from parsers.tensors.analysis.matrix import Matrix
+from parsers.tensors.analysis.tally import Tally, count_where, dot, is_counted
+from parsers.tensors.analysis.tensor import Tensor
 
 
-def summarise(file: TensorFile, tensor: Tensor) -> dict[str, Any]:
+def summarise(file: RandomAccessFile, tensor: Tensor) -> dict[str, Any]:
     """Two passes: the second needs the mean for exact moments, and the range for its bins."""
     tally = Tally(Matrix(file, tensor, passes=1 if is_counted(tensor.itemsize) else 2))
     # Powers of two rescale without rounding, and keep sums of float64 values from overflowing.
@@ -27,7 +27,7 @@ def summarise(file: TensorFile, tensor: Tensor) -> dict[str, Any]:
         return row
     mean, absmax = min(max(total / (finite * shrink), low), high), max(abs(low), abs(high))
     unit = unit_for(absmax)
-    histograms, squares, fourths = Histograms.empty(), 0.0, 0.0
+    histograms, squares, fourths = StoredHistograms.empty(), 0.0, 0.0
     for values, weights in tally:
         scaled = values * unit
         histograms.add(values, (scaled - low * unit) / (high * unit - low * unit or 1), weights)

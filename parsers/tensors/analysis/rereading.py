@@ -12,9 +12,9 @@ import msgspec
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
 from parsers.core.loading.results import FileResult
 from parsers.core.model.views import Row
+from parsers.core.sources.random_access import RandomAccessFile, open_random_access
 from parsers.core.tables.data import Data
-from parsers.tensors.layout import Tensor
-from parsers.tensors.storage import TensorFile, opened
+from parsers.tensors.analysis.tensor import Tensor
 
 T = TypeVar("T")
 
@@ -43,12 +43,12 @@ def from_values(
             for row in own:
                 kept, key = place(row)
                 kept[key] = compute(file, row, *arguments)
-                file.release()
+                file.delete_inflated_copies()
     return [kept[key] for kept, key in map(place, rows)]
 
 
 @contextmanager
-def reopened(data: Data, name: str) -> Iterator[TensorFile]:
+def reopened(data: Data, name: str) -> Iterator[RandomAccessFile]:
     """Raises GpulensError if the file is no longer the one that the records describe."""
     source = data.derived(_parts)[name].source
     try:
@@ -56,7 +56,7 @@ def reopened(data: Data, name: str) -> Iterator[TensorFile]:
         if (now.st_ino, now.st_mtime_ns) != (source.identity.inode, source.identity.modified_ns):
             raise UnreadableError("has changed since it was read. Reload it")
         monitor, done = data.monitor, data.monitor.done
-        with data.open(name) as stream, opened(stream) as file:
+        with data.open(name) as stream, open_random_access(stream) as file:
             file.monitor, monitor.done = monitor, done  # opening is no progress
             yield file
     except OSError as error:

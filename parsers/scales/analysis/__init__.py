@@ -1,0 +1,1 @@
+"""The statistics of a scale log, and the files that are made from its calibration."""
