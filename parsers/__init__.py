@@ -42,7 +42,7 @@ def load(
     loader = Loader([os.fspath(path) for path in named], LoadSettings(kind, jobs, cache, cluster))
     loader.refresh()
 
-    complete: Workspace | None = None
+    complete: Workspace | None = None  # with the deferred files that views have needed so far
 
     def in_full(kind: str) -> Workspace | None:
         nonlocal complete

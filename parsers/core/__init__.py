@@ -1,1 +1,1 @@
-"""What all kinds of log share. Data flows one way: sources, reading, loading, workspace, query."""
+"""What all kinds of log share, on five floors. From the bottom: model, sources, readers, loading, tables."""

@@ -1,5 +1,6 @@
 """Bounds on what one input may cost. All lie far above real use; docs/inputs.md lists them."""
 
+KB = 1 << 10
 MB = 1 << 20
 
 LINE_BYTES = 16 * MB

@@ -7,7 +7,7 @@ from parsers.core.errors import CancelledError
 
 
 class Monitor:
-    """Written by the thread that works, read and cancelled by the one that draws."""
+    """One task's progress. The thread that works writes it, and the one that draws reads and cancels it."""
 
     def __init__(self) -> None:
         self.label = ""
@@ -21,11 +21,11 @@ class Monitor:
         return time.monotonic() - self._created
 
     def start(self, label: str, total: int) -> None:
-        """Begin a piece of work of `total` bytes."""
+        """Begins a piece of work of `total` bytes."""
         self.label, self.done, self.total = label, 0, total
 
     def advance(self, amount: int = 0) -> None:
-        """Count bytes as done. A thread cannot be killed, so this is also where cancelled work ends."""
+        """Counts bytes as done. A thread cannot be killed, so this is also where cancelled work ends."""
         self.done += amount
         if self.cancelled:
             raise CancelledError

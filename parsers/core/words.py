@@ -13,13 +13,14 @@ def listed(items: Iterable[object], most: int = 4) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    all_but_the_last = ", ".join(words[:-1])
+    return " and ".join(filter(None, [all_but_the_last, *words[-1:]]))
 
 
 def byte_size(size: float) -> str:
     """`340 MB`, in powers of ten as bandwidths are."""
     for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.5:
+        if size < 999.5:  # more would be rounded to 1000
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.3g} TB"

@@ -1,23 +1,10 @@
 """The overview's views."""
 
 from parsers.core.model.columns import BYTES, COUNT, LINE, PATH, PROSE, RUN, TEXT, Column
-from parsers.core.model.figures import Figure, Note
-from parsers.core.model.findings import SEVERITIES, Rows, SourceLine, Target, rows_of
+from parsers.core.model.findings import SEVERITIES, SourceLine, Target, rows_of
 from parsers.core.model.registry import kind_named
-from parsers.core.model.views import Focus, Kind, Row, View, ascending
-from parsers.overview import rows
-
-
-def _finding_in_full(focus: Focus) -> Figure:
-    return Note("{rule} · {subject}".format_map(focus.row), "{message}\nIn {run}".format_map(focus.row))
-
-
-def _file_in_full(focus: Focus) -> Figure:
-    return Note(focus.row["path"], ": ".join(filter(None, (focus.row["status"], focus.row["detail"]))))
-
-
-def _problem_in_full(focus: Focus) -> Figure:
-    return Note(focus.row["path"], "\n".join(filter(None, (focus.row["problem"], focus.row["text"]))))
+from parsers.core.model.views import Kind, Row, View, ascending
+from parsers.overview import charts, rows
 
 
 def _into_file(row: Row) -> Target:
@@ -29,7 +16,7 @@ def _into_file(row: Row) -> Target:
     return rows_of(f"{kind.name}.{kind.views[0].name}", run=kind.run_of(row["path"]))
 
 
-def _evidence(row: Row) -> Rows | SourceLine:
+def _evidence(row: Row) -> Target:
     evidence: Target = row["evidence"]
     return evidence
 
@@ -47,7 +34,7 @@ FINDINGS = View(
         Column("message", PROSE, "The evidence, and what to try next."),
     ),
     sort=ascending("severity"),
-    charts=(_finding_in_full,),
+    charts=(charts.finding_in_full,),
     drill=_evidence,
     empty="No findings: nothing looks wrong in what was read.",
 )
@@ -72,7 +59,7 @@ FILES = View(
         Column("detail", PROSE, "The cause of the status, or what the reader has to add."),
     ),
     sort=ascending("status"),
-    charts=(_file_in_full,),
+    charts=(charts.file_in_full,),
     drill=_into_file,
     empty="There are no files under the paths given.",
 )
@@ -87,7 +74,7 @@ PROBLEMS = View(
         Column("problem", PROSE, "The cause."),
         Column("text", PROSE, "The first 200 characters of what stands there."),
     ),
-    charts=(_problem_in_full,),
+    charts=(charts.problem_in_full,),
     drill=lambda row: SourceLine(row["path"], row["line"] or 1),
     empty="No problems: every record was readable.",
 )

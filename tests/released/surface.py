@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 import parsers
-from parsers.core.model.registry import all_options, all_views
+from parsers.core.model.registry import all_options, all_tabs, all_views
 from parsers.core.tables.table import declared_columns
 from tui.cli.main import app
 from tui.export.formats import formats_for
@@ -21,7 +21,7 @@ def released():
 
 def current():
     """For each thing, such as a command or a view, the names that it offers."""
-    return _commands() | _views() | _python_api()
+    return _commands() | _tabs() | _views() | _python_api()
 
 
 def _commands():
@@ -38,6 +38,10 @@ def _parameters_of(command):
             value = "" if parameter.is_flag else " VALUE"
             names += [flag + value for flag in (*parameter.opts, *parameter.secondary_opts)]
     return names
+
+
+def _tabs():
+    return {"tabs": [f"{tab.digit} {tab.kind}" for tab in all_tabs()]}
 
 
 def _views():

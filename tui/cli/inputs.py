@@ -56,7 +56,7 @@ def input_paths(workspace: "Workspace") -> list[str]:
 
 
 def _say_what_happened(workspace: "Workspace", wanted: str | None, missing: bool) -> None:
-    from parsers.overview.rows import damage_message
+    from parsers.core.loading.results import damage_message
 
     messages = []
     for result in workspace.results:

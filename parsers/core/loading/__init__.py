@@ -1,1 +1,1 @@
-"""Reading many sources: in parallel, through the cache, and again when they change."""
+"""The engine that runs readers: on one file, in parallel, through the cache, and again when files change."""

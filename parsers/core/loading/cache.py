@@ -1,17 +1,17 @@
 """Parsed records, kept in the user's cache folder. Whatever goes wrong here is only a miss.
 
-An entry is one file: Arrow IPC streams, a JSON index, the index's length, and a CRC of all that. It is written
-under another name and renamed, so instances can share the folder without locks.
+An entry is an Arrow file with one row, in which each table of records is a list. The schema's metadata describes
+the results that they belong to. Arrow has no checksums, so a `.crc` file beside it holds one. Both are written under
+another name and renamed, so instances can share the folder without locks.
 """
 
 import hashlib
 import os
 import re
-import struct
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,22 +23,30 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 from parsers.core import limits
-from parsers.core.loading.files import Task, TaskResult
 from parsers.core.loading.results import FileResult, Status
+from parsers.core.loading.tasks import Task, TaskReport
 from parsers.core.readers.batch import Problem
-from parsers.core.sources.source import Identity
+from parsers.core.sources.source import Identity, Source
 
 MOST_BYTES = 2_000_000_000
-_SUFFIX = ".records"
-_OURS = re.compile(r"[0-9a-f]{32}\.records|tmp\w{8}\.records\.draft")
-_WORD = struct.Struct("<I")
-_ABANDONED_SECONDS = 3600
+
+# `.records` are the entries of version 0.1, which age out like any other.
+_OURS = re.compile(r"[0-9a-f]{32}\.(arrow|crc|records)|tmp\w{8}\.records\.draft")
+_DRAFT_SUFFIX = ".records.draft"
+_ABANDONED_DRAFT_SECONDS = 3600
+_INDEX_KEY = b"gpulens"
+
+# How far apart two changes of a file must be for its times to differ.
+_SECOND_NS = 10**9
+_COARSE_TICK_NS = 2 * _SECOND_NS  # on file systems that keep whole seconds
+_FINE_TICK_NS = 20 * 10**6
 
 
 class _StoredResult(msgspec.Struct):
     name: str
-    member: bytes | None
+    member: bytes | None  # its name need not be UTF-8
     size: int
+    tables: list[str]
     status: Status
     kind: str | None
     format: str | None
@@ -47,7 +55,6 @@ class _StoredResult(msgspec.Struct):
     skipped: int | None
     problems: tuple[Problem, ...]
     deferred: bool
-    spans: dict[str, tuple[int, int]]  # of each table: offset and length
 
 
 class _Index(msgspec.Struct):
@@ -56,7 +63,7 @@ class _Index(msgspec.Struct):
     results: list[_StoredResult]
 
 
-_COPIED = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred")
+_COPIED_FIELDS = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred")
 
 
 def folder() -> Path:
@@ -64,111 +71,149 @@ def folder() -> Path:
 
 
 def entries() -> Iterator[tuple[Path, os.stat_result]]:
-    """Drafts too, and nothing that gpulens did not write."""
+    """Yields every file that gpulens wrote into the folder, and no other."""
     with suppress(OSError):
-        for path in filter(lambda path: _OURS.fullmatch(path.name), folder().iterdir()):
-            with suppress(OSError):
-                yield path, path.stat()
+        for path in folder().iterdir():
+            if _OURS.fullmatch(path.name):
+                with suppress(OSError):
+                    yield path, path.stat()
 
 
-def fetch(task: Task) -> TaskResult | None:
+def fetch(task: Task) -> TaskReport | None:
     path = _path_of(task)
-    with (
-        suppress(OSError, ValueError, struct.error, pa.ArrowException, msgspec.DecodeError),
-        pa.OSFile(str(path)) as file,
-    ):
-        if path.stat().st_uid != os.getuid():
+    with suppress(OSError, ValueError, pa.ArrowException, msgspec.DecodeError):
+        content = _verified_content(path)
+        if content is None:
             return None
-        file.seek(max(0, file.size() - 2 * _WORD.size))
-        length, checksum = struct.unpack("<II", file.read())
-        index = msgspec.json.decode(file.read_at(length, file.size() - 2 * _WORD.size - length), type=_Index)
-        if (index.version, index.identity) != (_version(), task.source.identity):
+        file = pa.ipc.open_file(content)
+        index = msgspec.json.decode(file.schema.metadata[_INDEX_KEY], type=_Index)
+        if index.version != _version() or index.identity != task.source.identity:
             return None
-        file.seek(0)
-        content = file.read_buffer(file.size() - _WORD.size)
-        if crc32(memoryview(content)) != checksum:
-            return None
-        with suppress(OSError):
-            os.utime(path)  # the least recently used go first
-        return TaskResult([_restored(stored, task, content) for stored in index.results])
+        _mark_as_used(path)
+        lists = iter(file.get_batch(0).columns)
+        return TaskReport([_restored(stored, task.source, lists) for stored in index.results])
     return None
 
 
-def store(task: Task, outcome: TaskResult) -> None:
-    # A failure may be a passing one, such as a full memory or a file system that did not answer.
-    worthwhile = outcome.complete and all(result.status != "failed" for result in outcome.results)
-    size = sum(table.nbytes for result in outcome.results for table in result.tables.values())
+def store(task: Task, report: TaskReport) -> None:
+    size = sum(table.nbytes for result in report.results for table in result.tables.values())
+    if report.worth_retrying or size >= MOST_BYTES:
+        return
     with suppress(OSError, ValueError, pa.ArrowException):
-        if worthwhile and size < MOST_BYTES and _is_settled(task):
+        if _is_settled(task):
             folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder(), suffix=f"{_SUFFIX}.draft", delete=False) as draft:
-                try:
-                    _write(draft, task, outcome)
-                    Path(draft.name).replace(_path_of(task))
-                finally:
-                    Path(draft.name).unlink(missing_ok=True)
+            _write(_path_of(task), _as_one_row(task, report))
 
 
 def trim() -> None:
-    kept = 0
-    for path, status in sorted(entries(), key=lambda entry: -entry[1].st_mtime):
-        kept += status.st_size
-        abandoned = path.suffix != _SUFFIX and time.time() - status.st_mtime > _ABANDONED_SECONDS
-        if kept > MOST_BYTES or abandoned:
+    """Deletes the least recently used files beyond the limit, and the drafts of killed processes."""
+    newest_first = sorted(entries(), key=lambda entry: entry[1].st_mtime, reverse=True)
+    kept_bytes = 0
+    for path, status in newest_first:
+        kept_bytes += status.st_size
+        is_old = time.time() - status.st_mtime > _ABANDONED_DRAFT_SECONDS
+        if kept_bytes > MOST_BYTES or (is_old and path.name.endswith(_DRAFT_SUFFIX)):
             with suppress(OSError):
                 path.unlink()
-
-
-def _is_settled(task: Task) -> bool:
-    """The file did not change while it was read, and a change from now on would show in its times."""
-    identity = Identity.of(Path(task.source.path).stat())
-    tick_ns = 2 * 10**9 if identity.changed_ns % 10**9 == 0 else 2 * 10**7
-    return identity == task.source.identity and abs(task.started_ns - identity.changed_ns) > tick_ns
-
-
-def _write(file: IO[bytes], task: Task, outcome: TaskResult) -> None:
-    results = []
-    for result in outcome.results:
-        spans = {}
-        for name, table in result.tables.items():
-            start = file.tell()
-            with pa.ipc.new_stream(file, table.schema) as writer:
-                writer.write_table(table)
-            spans[name] = (start, file.tell() - start)
-        source = result.source
-        member = None if source.member is None else os.fsencode(source.member)
-        copied = {field: getattr(result, field) for field in _COPIED}
-        results.append(_StoredResult(source.name, member, source.identity.size, **copied, spans=spans))
-    index = msgspec.json.encode(_Index(_version(), task.source.identity, results))
-    file.write(index + _WORD.pack(len(index)))
-    file.seek(0)
-    checksum = 0
-    while block := file.read(limits.MB):
-        checksum = crc32(block, checksum)
-    file.write(_WORD.pack(checksum))
-    file.flush()
-
-
-def _restored(stored: _StoredResult, task: Task, content: pa.Buffer) -> FileResult:
-    source = task.source
-    if stored.member is not None:
-        identity = source.identity._replace(size=stored.size)
-        source = replace(source, name=stored.name, identity=identity, named=False, member=os.fsdecode(stored.member))
-    tables = {name: pa.ipc.open_stream(content.slice(*span)).read_all() for name, span in stored.spans.items()}
-    return FileResult(source, **{field: getattr(stored, field) for field in _COPIED}, tables=tables)
+                _checksum_path(path).unlink()
 
 
 def _path_of(task: Task) -> Path:
-    """Without the file's identity, so that a log that keeps growing has one entry and not hundreds."""
+    """Names a task's entry. The file's identity has no part in that, so that a growing log has one entry."""
     source = task.source
     key = ascii((source.path, source.name, source.named, task.forced_kind, task.thorough))
-    return folder() / (hashlib.sha256(key.encode()).hexdigest()[:32] + _SUFFIX)
+    name = hashlib.sha256(key.encode()).hexdigest()[:32]
+    return folder() / f"{name}.arrow"
+
+
+def _checksum_path(path: Path) -> Path:
+    return path.with_suffix(".crc")
 
 
 @cache
 def _version() -> str:
-    """Of the parsers' source, so that nobody has to remember to raise a number."""
+    """A hash of the parsers' source, so that nobody has to remember to raise a number."""
     digest = hashlib.sha256(pa.__version__.encode())
     for module in sorted(Path(__file__).parents[2].rglob("*.py")):
         digest.update(module.read_bytes())
     return digest.hexdigest()
+
+
+def _is_settled(task: Task) -> bool:
+    """Whether the file did not change while it was read, and a change from now on would show in its times."""
+    identity = Identity.of(Path(task.source.path).stat())
+    tick_ns = _FINE_TICK_NS if identity.changed_ns % _SECOND_NS else _COARSE_TICK_NS
+    return identity == task.source.identity and abs(task.started_ns - identity.changed_ns) > tick_ns
+
+
+def _verified_content(path: Path) -> pa.Buffer | None:
+    """An entry's bytes, if it is this user's own and passes its checksum."""
+    if path.stat().st_uid != os.getuid():
+        return None
+    expected = int(_checksum_path(path).read_text())
+    with pa.OSFile(str(path)) as file:
+        content = file.read_buffer()
+    return content if crc32(memoryview(content)) == expected else None
+
+
+def _mark_as_used(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)
+        os.utime(_checksum_path(path))
+
+
+def _write(path: Path, row: pa.RecordBatch) -> None:
+    checksum = 0
+    with _replacing(path) as file:
+        with pa.ipc.new_file(file, row.schema) as writer:
+            writer.write_batch(row)
+        file.seek(0)
+        while block := file.read(limits.MB):
+            checksum = crc32(block, checksum)
+    with _replacing(_checksum_path(path)) as file:
+        file.write(b"%d\n" % checksum)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A draft that only this user can read, and that takes the path's place once it is whole."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_DRAFT_SUFFIX, delete=False) as draft:
+        try:
+            yield draft
+            draft.flush()
+            Path(draft.name).replace(path)
+        finally:
+            Path(draft.name).unlink(missing_ok=True)
+
+
+def _as_one_row(task: Task, report: TaskReport) -> pa.RecordBatch:
+    lists = {}
+    for number, result in enumerate(report.results):
+        for name, table in result.tables.items():
+            lists[f"{number}/{name}"] = _as_list(table)
+    index = _Index(_version(), task.source.identity, [_stored(result) for result in report.results])
+    return pa.record_batch(lists, metadata={_INDEX_KEY: msgspec.json.encode(index)})
+
+
+def _as_list(table: pa.Table) -> pa.Array:
+    """The table as a single value, without a copy."""
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+    records = pa.StructArray.from_arrays(columns, fields=list(table.schema))
+    return pa.LargeListArray.from_arrays([0, len(records)], records)
+
+
+def _stored(result: FileResult) -> _StoredResult:
+    source = result.source
+    member = None if source.member is None else os.fsencode(source.member)
+    copied = {field: getattr(result, field) for field in _COPIED_FIELDS}
+    return _StoredResult(source.name, member, source.identity.size, list(result.tables), **copied)
+
+
+def _restored(stored: _StoredResult, source: Source, lists: Iterator[pa.Array]) -> FileResult:
+    """Makes a result again, taking its tables from the front of `lists`."""
+    if stored.member is not None:
+        identity = source.identity._replace(size=stored.size)
+        source = replace(source, name=stored.name, identity=identity, named=False, member=os.fsdecode(stored.member))
+    tables = {name: pa.Table.from_struct_array(next(lists).values) for name in stored.tables}
+    copied = {field: getattr(stored, field) for field in _COPIED_FIELDS}
+    return FileResult(source, tables=tables, **copied)

@@ -1,84 +1,66 @@
 """Reading one source: recognise it, run its readers, and turn every failure into a row that says why."""
 
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from parsers.core import limits
 from parsers.core.errors import CancelledError, UnreadableError, cause_of
 from parsers.core.loading.formats import all_readers
 from parsers.core.loading.previews import PreviewThrottle
-from parsers.core.loading.results import FileResult, failure, result_of_readers
+from parsers.core.loading.results import FileResult, failure, result_of_readers, skipped, unrecognised
+from parsers.core.loading.tasks import OnPreview, Task, TaskReport
 from parsers.core.loading.text_scan import TextScan
 from parsers.core.monitor import Monitor
 from parsers.core.readers.base import FileReader, NotThisFormatError, Reader, ReadJob, TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.archives import is_archive, members, open_source
-from parsers.core.sources.discovery import reason_to_pass_over
+from parsers.core.sources.discovery import reason_to_skip
 from parsers.core.sources.source import Source
 from parsers.core.sources.stream import BLOCK_BYTES, Stream
 
 INTERNAL_ERROR = "a fault in gpulens stopped the reading"
 _NO_RECORD = "no record of a known format"
-_CONTROL_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
+_EMPTY = "the file is empty"
+
+_LEAST_SCORE = 0.5  # with which a FileReader takes a file unasked
+
+# Without those that logs hold: NUL, which a crash leaves, the bell, backspace, white space and escape.
+_BINARY_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
+_TOLERATED_BINARY_BYTES = 8
+_TEXT_BYTES_PER_BINARY_BYTE = 50
 
 
-@dataclass(frozen=True)
-class Task:
-    """One file to read. It can be sent to another process or machine."""
+def read_file(task: Task, monitor: Monitor, on_preview: OnPreview = lambda preview: None) -> TaskReport:
+    """Reads a file from its start. Whatever goes wrong is in the report; only cancellation raises."""
 
-    source: Source
-    forced_kind: str | None = None
-    wanted_kind: str | None = None  # whole files of other kinds are named but not read
-    thorough: bool = False
-    growing: bool = False
-    previews: bool = False
-    started_ns: int = field(default_factory=time.time_ns, compare=False)
-
-
-@dataclass(frozen=True)
-class TaskResult:
-    results: list[FileResult]  # for an archive, those of all its members
-    scan: TextScan | None = None  # from which reading can go on when the file grows
-    textual: bool = False
-    final_while_growing: bool = False  # more text at the end would not change it
-    complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
-
-
-Preview = Callable[[list[FileResult]], None]
-
-
-def read_file(task: Task, monitor: Monitor, preview: Preview = lambda results: None) -> TaskResult:
-    def read() -> TaskResult:
+    def read() -> TaskReport:
         with open_source(task.source, monitor) as stream:
-            outcome = _Reading(task, stream, preview).outcome()
-        return replace(outcome, complete=False) if stream.interrupted else outcome
+            report = _FileReading(task, stream, on_preview).report()
+        return replace(report, complete=False) if stream.interrupted else report
 
     return _guarded(task.source, read)
 
 
-def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> TaskResult | None:
-    """Go on where the scan stopped. None if the file did not simply grow."""
+def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> TaskReport | None:
+    """Goes on where the scan stopped. None if the file did not simply grow."""
 
-    def read() -> TaskResult:
+    def read() -> TaskReport:
         with Path(task.source.path).open("rb") as file:
             file.seek(scan.size - len(scan.recent))
             if file.read(len(scan.recent)) != scan.recent:
-                return TaskResult([])
+                return TaskReport([])
             while block := file.read(BLOCK_BYTES):
                 monitor.advance(len(block))
                 scan.feed(block)
-        results = scan.results(task.source, growing=task.growing) or [
-            FileResult(task.source, "unrecognised", detail=_NO_RECORD)
-        ]
-        return TaskResult(results, scan, textual=True)
+        results = scan.results(task.source, growing=task.growing)
+        return TaskReport(results or [unrecognised(task.source, _NO_RECORD)], scan, read_as_lines=True)
 
-    outcome = _guarded(task.source, read)
-    return outcome if outcome.results else None
+    report = _guarded(task.source, read)
+    return report if report.results else None
 
 
-def _guarded(source: Source, read: Callable[[], TaskResult], reader: type[Reader] | None = None) -> TaskResult:
+def _guarded(source: Source, read: Callable[[], TaskReport], reader: type[Reader] | None = None) -> TaskReport:
     try:
         return read()
     except (CancelledError, NotThisFormatError):
@@ -91,108 +73,132 @@ def _guarded(source: Source, read: Callable[[], TaskResult], reader: type[Reader
         cause = "there is not enough memory to read it"
     except Exception as error:  # one file must never stop the others
         cause = f"{INTERNAL_ERROR} ({type(error).__name__}: {error})"
-    return TaskResult([failure(source, cause, reader)])
+    return TaskReport([failure(source, cause, reader)])
 
 
-class _Reading:
-    def __init__(self, task: Task, stream: Stream, preview: Preview) -> None:
-        self._task, self._stream, self._source, self._preview = task, stream, stream.source, preview
-        self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
+class _FileReading:
+    """Tries a file as a binary format, as an archive, as a text format that takes the whole file, and line by line."""
+
+    def __init__(self, task: Task, stream: Stream, on_preview: OnPreview) -> None:
+        self._task = task
+        self._stream = stream
+        self._source = stream.source
+        self._on_preview = on_preview
         self._throttle = PreviewThrottle()
+        self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
 
-    def outcome(self) -> TaskResult:
-        head = self._stream.head
-        if not head:
+    def report(self) -> TaskReport:
+        if not self._stream.head:
             return self._empty()
-        if reader := self._best_file_reader():
-            try:
-                return _guarded(self._source, lambda: self._read_whole(reader), reader)
-            except NotThisFormatError as verdict:
-                if verdict.args:
-                    return self._unrecognised(str(verdict))
-            with open_source(self._source, self._stream.monitor) as self._stream:
-                return self._search()
-        return self._search()
+        if reader := self._best_file_reader(is_text=False):
+            return self._read_whole(reader) or self._start_over()
+        if is_archive(self._stream.head):
+            return self._read_archive()
+        self._stream.open_as_text()
+        if not self._stream.head:  # a byte order mark alone
+            return self._empty()
+        if reader := self._best_file_reader(is_text=True):
+            return self._read_whole(reader) or self._start_over()
+        return self._read_lines()
 
-    def _search(self) -> TaskResult:
-        head = self._stream.head
-        if is_archive(head):
-            if self._source.member is None:
+    def _start_over(self) -> TaskReport:
+        """Reads a file that a FileReader began and gave back."""
+        with open_source(self._source, self._stream.monitor) as self._stream:
+            if is_archive(self._stream.head):
                 return self._read_archive()
-            return TaskResult([FileResult(self._source, "skipped", detail="an archive within an archive")])
-        # NULs alone prove nothing: a crash leaves them in text.
-        if len(head) - len(head.translate(None, _CONTROL_BYTES)) > 8 + len(head.replace(b"\0", b"")) // 50:
-            return self._unrecognised("a binary file of no known format")
-        return self._read_text()
+            self._stream.open_as_text()
+            return self._read_lines()
 
-    def _empty(self) -> TaskResult:
-        # Jobs leave empty logs all the time; an empty file matters if it was named or should hold data.
-        expected = self._source.named or not self._stream.verbatim or self._source.name.endswith((".json", ".gz"))
-        if expected and not self._task.growing:
-            return TaskResult([failure(self._source, self._stream.damage or "the file is empty")])
-        return TaskResult([FileResult(self._source, "skipped", detail="the file is empty")])
+    def _best_file_reader(self, is_text: bool) -> type[FileReader] | None:
+        scores = {}
+        for reader in self._readers:
+            if issubclass(reader, FileReader) and reader.is_text == is_text:
+                score = reader.score(self._stream.head, self._source.name)
+                if score >= _LEAST_SCORE or (score > 0 and self._task.forced_kind):
+                    scores[reader] = score
+        return max(scores, key=scores.__getitem__, default=None)
 
-    def _unrecognised(self, detail: str) -> TaskResult:
-        if self._stream.damage:
-            return TaskResult([failure(self._source, self._stream.damage)])
-        return TaskResult([FileResult(self._source, "unrecognised", detail=detail)])
-
-    def _best_file_reader(self) -> type[FileReader] | None:
-        scores = {
-            reader: reader.score(self._stream.head, self._source.name)
-            for reader in self._readers
-            if issubclass(reader, FileReader)
-        }
-        enough = [reader for reader, score in scores.items() if score >= 0.5 or (score and self._task.forced_kind)]
-        return max(enough, key=scores.__getitem__, default=None)
-
-    def _read_whole(self, reader: type[FileReader]) -> TaskResult:
+    def _read_whole(self, reader: type[FileReader]) -> TaskReport | None:
+        """Gives the file to one reader. None if that gives it back."""
         if self._task.wanted_kind not in (None, reader.kind()):
-            return TaskResult([FileResult(self._source, "skipped", reader.kind(), reader.format)], complete=False)
+            return TaskReport([FileResult(self._source, "skipped", reader.kind(), reader.format)], complete=False)
+        try:
+            return _guarded(self._source, lambda: self._run(reader), reader)
+        except NotThisFormatError as error:
+            return self._unrecognised(str(error)) if error.args else None
 
-        def results(batch: Batch) -> list[FileResult]:
+    def _run(self, reader: type[FileReader]) -> TaskReport:
+        def results_of(batch: Batch) -> list[FileResult]:
             damage = Batch()
             if self._stream.damage:
                 damage.report(None, self._stream.damage)
             return [result_of_readers(self._source, [(reader, batch)], damage)]
 
-        batch = Batch()
-        job = ReadJob(self._task.thorough, lambda so_far: self._offer_preview(lambda: results(so_far())))
-        reader().read(self._stream, batch, job)
-        return TaskResult(results(batch))
+        def offer_preview(so_far: Callable[[], Batch]) -> None:
+            self._offer_preview(lambda: results_of(so_far()))
 
-    def _read_text(self) -> TaskResult:
-        insisted = self._source.named or self._task.forced_kind
+        batch = Batch()
+        reader().read(self._stream, batch, ReadJob(self._task.thorough, offer_preview))
+        return TaskReport(results_of(batch))
+
+    def _read_lines(self) -> TaskReport:
+        if _looks_binary(self._stream.head):
+            return self._unrecognised("a binary file of no known format")
+        asked_for = self._source.named or self._task.forced_kind is not None
         readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
-        scan = TextScan(self._source.name, [reader for reader in readers if insisted or not reader.last_resort])
+        if not asked_for:
+            readers = [reader for reader in readers if not reader.last_resort]
+        scan = TextScan(self._source.name, readers, self._stream.encoding)
         for block in self._stream.read_ahead():
             scan.feed(block)
-            if scan.known:
+            if scan.recognised:
                 self._offer_preview(lambda: scan.results(self._source, growing=True))
-            elif not insisted and scan.size >= limits.SEARCH_BYTES:
-                detail = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
-                return TaskResult([FileResult(self._source, "skipped", detail=detail)], final_while_growing=True)
-        results = (
-            scan.results(self._source, self._stream.damage, self._task.growing)
-            or self._unrecognised(_NO_RECORD).results
-        )
-        return TaskResult(results, scan if self._stream.verbatim else None, textual=True)
+            elif not asked_for and scan.size >= limits.SEARCH_BYTES:
+                reason = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
+                return TaskReport([skipped(self._source, reason)], final_while_growing=True)
+        results = scan.results(self._source, self._stream.damage, self._task.growing)
+        resumable_scan = scan if self._stream.verbatim else None
+        return TaskReport(results or self._unrecognised(_NO_RECORD).results, resumable_scan, read_as_lines=True)
 
-    def _read_archive(self) -> TaskResult:
+    def _read_archive(self) -> TaskReport:
+        if self._source.member is not None:
+            return TaskReport([skipped(self._source, "an archive within an archive")])
         results: list[FileResult] = []
         complete = True
         for member in members(self._stream):
-            if reason := reason_to_pass_over(Path(member.source.name).name):
-                results.append(FileResult(member.source, "skipped", detail=reason))
-                continue
-            reading = _Reading(replace(self._task, growing=False, previews=False), member, self._preview)
-            outcome = _guarded(member.source, reading.outcome)
-            results, complete = results + outcome.results, complete and outcome.complete
+            report = self._read_member(member)
+            results += report.results
+            complete = complete and report.complete
             self._offer_preview(results.copy)
         if self._stream.damage or not results:
             results += self._unrecognised("an empty archive").results
-        return TaskResult(results, complete=complete)
+        return TaskReport(results, complete=complete)
+
+    def _read_member(self, member: Stream) -> TaskReport:
+        if reason := reason_to_skip(Path(member.source.name).name):
+            return TaskReport([skipped(member.source, reason)])
+        task = replace(self._task, growing=False, previews=False)
+        return _guarded(member.source, _FileReading(task, member, self._on_preview).report)
+
+    def _empty(self) -> TaskReport:
+        # Jobs leave empty logs all the time; an empty file matters if it was named or should hold data.
+        should_hold_data = not self._stream.verbatim or self._source.name.endswith((".json", ".gz"))
+        if (self._source.named or should_hold_data) and not self._task.growing:
+            return TaskReport([failure(self._source, self._stream.damage or _EMPTY)])
+        return TaskReport([skipped(self._source, _EMPTY)])
+
+    def _unrecognised(self, detail: str) -> TaskReport:
+        """Reports the file as unrecognised or, if it is damaged, as failed: the damage may be why."""
+        if self._stream.damage:
+            return TaskReport([failure(self._source, self._stream.damage)])
+        return TaskReport([unrecognised(self._source, detail)])
 
     def _offer_preview(self, results: Callable[[], Iterable[FileResult]]) -> None:
         if self._task.previews and self._throttle.allows_one():
-            self._preview([replace(result, unfinished=True) for result in results()])
+            self._on_preview([replace(result, unfinished=True) for result in results()])
+
+
+def _looks_binary(head: bytes) -> bool:
+    binary_bytes = len(head) - len(head.translate(None, _BINARY_BYTES))
+    other_than_nul = len(head) - head.count(b"\0")
+    return binary_bytes > _TOLERATED_BINARY_BYTES + other_than_nul // _TEXT_BYTES_PER_BINARY_BYTE

@@ -3,36 +3,36 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 
 from parsers.core import limits
 from parsers.core.loading import cache
 from parsers.core.loading.cluster import read_on_cluster
-from parsers.core.loading.files import Task, TaskResult, read_appended, read_file
-from parsers.core.loading.results import FileResult, failure
+from parsers.core.loading.files import read_appended, read_file
+from parsers.core.loading.results import FileResult, failure, skipped
 from parsers.core.loading.settings import LoadSettings
+from parsers.core.loading.tasks import Preview, Task, TaskReport
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
 from parsers.core.sources.discovery import Found, discover
 from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
 
-# Starting a worker takes about as long as reading this much.
-_WORTH_WORKERS = 32 * limits.MB
-_WORTH_CACHING = 64 << 10
-_USUAL_RATIO = 12
+_WORTH_WORKERS = 32 * limits.MB  # starting a worker takes about as long as reading this much
+_WORTH_CACHING = 64 * limits.KB
+_PACKED_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".tgz")
+_USUAL_PACKING_RATIO = 12
 
 
 @dataclass(frozen=True)
-class _Entry:
-    task: Task
-    outcome: TaskResult
-    final: bool = True  # False for a preview, which a cancelled refresh may leave behind
+class _Loaded:
+    """What is known of one path."""
 
-    @property
-    def failed(self) -> bool:
-        return not self.outcome.complete or any(result.status == "failed" for result in self.outcome.results)
+    task: Task
+    report: TaskReport
+    provisional: bool = False  # such as a preview that a cancelled refresh left behind; the next one reads it again
 
 
 class Loader:
@@ -43,7 +43,7 @@ class Loader:
         wanted_kind: str | None = None,
         names: Mapping[str, str] | None = None,
     ) -> None:
-        """With `wanted_kind`, only that kind is sure to be read. `names` gives some paths another name."""
+        """With `wanted_kind`, only that kind is sure to be read. `names` names the files that pipes are copied to."""
         self.paths: list[str] = []
         self.settings = settings
         self.monitor = Monitor()
@@ -51,71 +51,89 @@ class Loader:
         self.retry_failures = False  # for the next refresh: a failure may have been a passing one
         self.on_progress: Callable[[], None] | None = None  # told whenever `results` has more to show
         self._wanted_kind = wanted_kind
-        self._names = names or {}
-        self._demanded = {wanted_kind}
-        self._entries: dict[str, _Entry] = {}
+        self._pipe_names = names or {}
+        self._demanded_kinds = {wanted_kind}
+        self._loaded: dict[str, _Loaded] = {}
         self._order: list[str] = []
         for path in paths:
             self.add(path)
 
     @property
     def results(self) -> list[FileResult]:
-        entries = (self._entries.get(path) for path in self._order)
-        return [result for entry in entries if entry for result in entry.outcome.results]
+        in_order = (self._loaded.get(path) for path in self._order)
+        return [result for loaded in in_order if loaded for result in loaded.report.results]
 
     def add(self, path: str) -> None:
         require_existing(path)
-        self.paths = [*self.paths, path]
+        self.paths = [*self.paths, path]  # a new list, since another thread may be walking the old one
 
     def demand(self, kind: str) -> bool:
-        """Have the next refresh read this kind's files that are only listed. True if there are any."""
-        self._demanded.add(kind)
+        """Has the next refresh read this kind's deferred files. True if there are any."""
+        self._demanded_kinds.add(kind)
         return any(result.deferred and result.kind == kind for result in self.results)
 
     def refresh(self) -> bool:
-        """Read what is new or changed, and forget what is gone. True if anything was."""
+        """Reads what is new or changed, and forgets what is gone. True if anything was."""
         pa.set_cpu_count(self.settings.workers)
-        found = [self._renamed(one) for one in discover(self.paths, self.monitor)]
-        order = list(dict.fromkeys(one.source.path for one in found))
-        changed, self._order = order != self._order, order
-        self._entries = {path: self._entries[path] for path in order if path in self._entries}
+        files = [self._with_pipe_name(found) for found in discover(self.paths, self.monitor)]
+        listing_changed = self._keep_only(files)
         if self.retry_failures:
             self.retry_failures = False
-            self._entries |= {
-                path: _Entry(e.task, TaskResult(e.outcome.results), False)
-                for path, e in self._entries.items()
-                if e.failed
-            }
-        stale = [one for one in found if self._is_stale(one)]
-        for one in stale:
-            if one.status:
-                result = failure(one.source, one.reason) if one.status == "failed" else None
-                outcome = TaskResult([result or FileResult(one.source, "skipped", detail=one.reason)])
-                self._entries[one.source.path] = _Entry(self._task(one), outcome)
-        self._read([self._task(one) for one in stale if not one.status])
-        put_off = [replace(entry.task, thorough=True) for entry in self._entries.values() if self._is_due(entry)]
-        self._read(put_off)
-        return changed or bool(stale or put_off)
+            self._mark_failures_for_retry()
 
-    def _renamed(self, found: Found) -> Found:
-        name = self._names.get(found.source.path)
+        stale = [found for found in files if self._is_stale(found)]
+        for found in stale:
+            if found.status:
+                self._keep_unread(found)
+        self._read([self._task(found) for found in stale if not found.status])
+
+        due = [loaded.task for loaded in self._loaded.values() if self._has_deferred_work_due(loaded)]
+        self._read([replace(task, thorough=True) for task in due])
+        return listing_changed or bool(stale or due)
+
+    def _with_pipe_name(self, found: Found) -> Found:
+        name = self._pipe_names.get(found.source.path)
         return replace(found, source=replace(found.source, name=name)) if name else found
+
+    def _is_pipe(self, task: Task) -> bool:
+        return task.source.path in self._pipe_names
+
+    def _keep_only(self, files: list[Found]) -> bool:
+        """Forgets every other path. True if the list of paths has changed."""
+        before = self._order
+        self._order = list(dict.fromkeys(found.source.path for found in files))
+        self._loaded = {path: self._loaded[path] for path in self._order if path in self._loaded}
+        return self._order != before
+
+    def _mark_failures_for_retry(self) -> None:
+        for path, loaded in self._loaded.items():
+            if loaded.report.worth_retrying:
+                without_scan = TaskReport(loaded.report.results)
+                self._loaded[path] = _Loaded(loaded.task, without_scan, provisional=True)
+
+    def _keep_unread(self, found: Found) -> None:
+        result_of = failure if found.status == "failed" else skipped
+        report = TaskReport([result_of(found.source, found.reason)])
+        self._loaded[found.source.path] = _Loaded(self._task(found), report)
 
     def _task(self, found: Found) -> Task:
         previews = self.on_progress is not None
         return Task(found.source, self.settings.kind, self._wanted_kind, growing=self.growing, previews=previews)
 
     def _is_stale(self, found: Found) -> bool:
-        entry = self._entries.get(found.source.path)
-        if entry is None or not entry.final or entry.task.source != found.source:
+        loaded = self._loaded.get(found.source.path)
+        if loaded is None or loaded.provisional or loaded.task.source != found.source:
             return True
+        if loaded.task.growing == self.growing or not loaded.report.read_as_lines:
+            return False
         # Following holds back a half-written last line, and not following reports it.
-        unclean = entry.task.growing or any(result.problems for result in entry.outcome.results)
-        return entry.task.growing != self.growing and unclean and entry.outcome.textual
+        return loaded.task.growing or any(result.problems for result in loaded.report.results)
 
-    def _is_due(self, entry: _Entry) -> bool:
-        deferred = (result for result in entry.outcome.results if result.deferred and not entry.task.thorough)
-        return any(result.source.named or result.kind in self._demanded for result in deferred)
+    def _has_deferred_work_due(self, loaded: _Loaded) -> bool:
+        if loaded.task.thorough:
+            return False
+        deferred = [result for result in loaded.report.results if result.deferred]
+        return any(result.source.named or result.kind in self._demanded_kinds for result in deferred)
 
     def _read(self, tasks: list[Task]) -> None:
         if not tasks:
@@ -123,73 +141,79 @@ class Loader:
         self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
         unread = []
         for task in tasks:
-            if outcome := self._resumed(task) or self._cached(task):
-                self._keep(task, outcome)
+            if report := self._resumed(task) or self._cached(task):
+                self._keep(task, report)
             else:
                 unread.append(task)
-        fresh = []
-        for task, message in self._outcomes(unread):
-            self._keep(task, message)
-            if isinstance(message, TaskResult) and self._is_cacheable(task):
-                fresh.append((task, message))
-        if fresh:
+        to_cache = []
+        for task, news in self._read_afresh(unread):
+            self._keep(task, news)
+            if isinstance(news, TaskReport) and self._is_cacheable(task):
+                to_cache.append((task, news))
+        if to_cache:
             # While the first view is computed. Not a daemon, so that a short command still leaves its entries.
-            threading.Thread(target=_store, args=[fresh], name="gpulens-cache", daemon=False).start()
+            threading.Thread(target=_store, args=[to_cache], name="gpulens-cache", daemon=False).start()
 
     def _is_cacheable(self, task: Task) -> bool:
-        lasting = not task.growing and task.source.path not in self._names
-        return self.settings.caching and lasting and _likely_size(task) >= _WORTH_CACHING
+        lasts = not task.growing and not self._is_pipe(task)
+        return self.settings.caching and lasts and _likely_plain_size(task) >= _WORTH_CACHING
 
-    def _cached(self, task: Task) -> TaskResult | None:
-        outcome = cache.fetch(task) if self._is_cacheable(task) else None
-        self.monitor.advance(task.source.identity.size if outcome else 0)
-        return outcome
+    def _cached(self, task: Task) -> TaskReport | None:
+        report = cache.fetch(task) if self._is_cacheable(task) else None
+        self.monitor.advance(task.source.identity.size if report else 0)
+        return report
 
-    def _resumed(self, task: Task) -> TaskResult | None:
-        if (entry := self._entries.get(task.source.path)) is None:
+    def _resumed(self, task: Task) -> TaskReport | None:
+        """Brings an earlier reading up to date, if the file has at most grown since."""
+        loaded = self._loaded.get(task.source.path)
+        if loaded is None:
             return None
-        before, now, scan = entry.task.source.identity, task.source.identity, entry.outcome.scan
-        grew = before.inode == now.inode and now.size > before.size and entry.task.source.named == task.source.named
-        if grew and entry.outcome.final_while_growing:
-            return replace(
-                entry.outcome, results=[replace(result, source=task.source) for result in entry.outcome.results]
-            )
-        # A format that takes a whole file may need more than its first bytes to be recognised.
-        settled = scan is not None and (scan.known or scan.size >= HEAD_BYTES)
-        if scan is None or not settled or not (grew or entry.task.source == task.source):
+        grew = task.source.grew_from(loaded.task.source)
+        if grew and loaded.report.final_while_growing:
+            results = [replace(result, source=task.source) for result in loaded.report.results]
+            return replace(loaded.report, results=results)
+        scan = loaded.report.scan
+        if scan is None or not (grew or task.source == loaded.task.source):
+            return None
+        if not scan.recognised and scan.size < HEAD_BYTES:  # with a longer head, a FileReader may yet take it
             return None
         self.monitor.advance(scan.size)
         return read_appended(task, scan, self.monitor)
 
-    def _outcomes(self, tasks: list[Task]) -> Iterator[tuple[Task, list[FileResult] | TaskResult]]:
+    def _read_afresh(self, tasks: list[Task]) -> Iterator[tuple[Task, Preview | TaskReport]]:
         if self.settings.cluster:
             # What came through a pipe is on this machine alone.
-            shared = [task for task in tasks if task.source.path not in self._names]
-            tasks = [task for task in tasks if task.source.path in self._names]
-            if shared:
-                yield from read_on_cluster(shared, self.settings.cluster, self.monitor)
-        sizes = [_likely_size(task) for task in tasks]
-        if self.settings.workers > 1 and sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS:
+            remote = [task for task in tasks if not self._is_pipe(task)]
+            tasks = [task for task in tasks if self._is_pipe(task)]
+            if remote:
+                yield from read_on_cluster(remote, self.settings.cluster, self.monitor)
+        if self.settings.workers > 1 and _is_worth_workers(tasks):
             yield from read_in_workers(tasks, self.settings.workers, self.monitor)
-        else:
-            for task in tasks:
-                yield task, read_file(task, self.monitor, lambda results, task=task: self._keep(task, results))  # type: ignore[misc]
+            return
+        for task in tasks:
+            yield task, read_file(task, self.monitor, partial(self._keep, task))
 
-    def _keep(self, task: Task, result: list[FileResult] | TaskResult) -> None:
-        entry = (
-            _Entry(task, result) if isinstance(result, TaskResult) else _Entry(task, TaskResult(result), final=False)
-        )
-        self._entries[task.source.path] = entry
+    def _keep(self, task: Task, news: Preview | TaskReport) -> None:
+        if isinstance(news, TaskReport):
+            self._loaded[task.source.path] = _Loaded(task, news)
+        else:
+            self._loaded[task.source.path] = _Loaded(task, TaskReport(news), provisional=True)
         if self.on_progress:
             self.on_progress()
 
 
-def _store(fresh: list[tuple[Task, TaskResult]]) -> None:
-    for task, outcome in fresh:
-        cache.store(task, outcome)
+def _store(reports: list[tuple[Task, TaskReport]]) -> None:
+    for task, report in reports:
+        cache.store(task, report)
     cache.trim()
 
 
-def _likely_size(task: Task) -> int:
-    packed = task.source.path.endswith((".gz", ".xz", ".bz2", ".zst", ".tgz"))
-    return task.source.identity.size * (_USUAL_RATIO if packed else 1)
+def _is_worth_workers(tasks: list[Task]) -> bool:
+    """One process must read the largest file anyway, so only the others can gain."""
+    sizes = [_likely_plain_size(task) for task in tasks]
+    return sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS
+
+
+def _likely_plain_size(task: Task) -> int:
+    size = task.source.identity.size
+    return size * _USUAL_PACKING_RATIO if task.source.path.endswith(_PACKED_SUFFIXES) else size

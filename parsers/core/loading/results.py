@@ -1,7 +1,9 @@
-"""What came of reading one source."""
+"""What one kind made of one file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal
 
 import pyarrow as pa
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 
 from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch, Problem
-from parsers.core.readers.records import TableBuilder
+from parsers.core.readers.table_builder import TableBuilder
 from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
@@ -41,6 +43,14 @@ class FileResult:
         return self.status in ("ok", "partial") or self.deferred
 
 
+def skipped(source: Source, reason: str) -> FileResult:
+    return FileResult(source, "skipped", detail=reason)
+
+
+def unrecognised(source: Source, detail: str) -> FileResult:
+    return FileResult(source, "unrecognised", detail=detail)
+
+
 def failure(source: Source, cause: str, reader: type[Reader] | None = None) -> FileResult:
     kind, format = (reader.kind(), reader.format) if reader else (None, None)
     return FileResult(source, "failed", kind, format, cause, problems=(Problem(None, cause),))
@@ -51,8 +61,8 @@ def damage_message(result: FileResult) -> str:
     name = result.source.name
     if result.status == "partial":
         read = counted(result.records or 0, "record")
-        skipped = f", {result.skipped:,} skipped" if result.skipped else ""
-        return f"{name} is partial ({read} read{skipped}): {result.detail}"
+        left_out = f", {result.skipped:,} skipped" if result.skipped else ""
+        return f"{name} is partial ({read} read{left_out}): {result.detail}"
     if result.skipped:
         unreadable = counted(result.skipped, f"unreadable {result.format} record")
         return f"{name} has {unreadable}: {result.detail}"
@@ -61,39 +71,65 @@ def damage_message(result: FileResult) -> str:
 
 def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Batch]], damage: Batch) -> FileResult:
     """Merges what the readers of one kind found with the damage to the file as a whole."""
+    readers = [reader for reader, _ in readings]
     batches = [batch for _, batch in readings]
-    problems = sorted(
-        dict.fromkeys(problem for batch in (*batches, damage) for problem in batch.problems),
-        key=lambda problem: problem.line or 1 << 62,
-    )
-    details = [batch.detail for batch in batches if batch.detail]
-    if unlisted := sum(batch.unlisted_problems for batch in (*batches, damage)):
-        problems.append(Problem(None, f"and {unlisted:,} more problems, which are not listed"))
-    records, skipped = sum(batch.records for batch in batches), sum(batch.skipped for batch in batches)
+    problems = _problems_of([*batches, damage])
+    records = sum(batch.records for batch in batches)
     deferred = any(batch.deferred for batch in batches)
-    tables = _merged([batch.tables() for batch in batches])
-    status: Status = "skipped" if deferred else "ok"
-    if problems and not deferred:
+    details = [batch.detail for batch in batches if batch.detail]
+
+    status: Status = "ok"
+    if deferred:
+        status = "skipped"
+    elif problems:
         status = "partial" if records else "failed"
-        first = damage.problems[-1] if damage.problems else problems[0]  # a broken file explains its broken lines
-        details.insert(0, f"line {first.line}: {first.problem}" if first.line else first.problem)
-    main = [reader for reader, _ in readings if not (issubclass(reader, TextReader) and reader.companion)]
-    format = " + ".join(reader.format for reader in main or [readings[0][0]])
-    kind, detail = readings[0][0].kind(), "; ".join(details)
-    return FileResult(source, status, kind, format, detail, records, skipped, tuple(problems), tables, deferred)
+        main = damage.problems[-1] if damage.problems else problems[0]  # a broken file explains its broken lines
+        details.insert(0, f"line {main.line}: {main.problem}" if main.line else main.problem)
+
+    return FileResult(
+        source,
+        status,
+        kind=readers[0].kind(),
+        format=_format_of(readers),
+        detail="; ".join(details),
+        records=records,
+        skipped=sum(batch.skipped for batch in batches),
+        problems=tuple(problems),
+        tables=_tables_of(batches),
+        deferred=deferred,
+    )
 
 
-def _merged(tables_of_readers: list[dict[str, pa.Table]]) -> dict[str, pa.Table]:
-    merged = {}
-    for name in {name: None for tables in tables_of_readers for name in tables}:
-        pieces = [tables[name] for tables in tables_of_readers if name in tables]
-        merged[name] = pieces[0] if len(pieces) == 1 else _in_line_order(pieces)
-    return merged
+def _problems_of(batches: list[Batch]) -> list[Problem]:
+    """Each problem once, in the order of the lines. Those without a line come last."""
+    distinct = dict.fromkeys(problem for batch in batches for problem in batch.problems)
+    problems = sorted(distinct, key=lambda problem: problem.line or inf)
+    if unlisted := sum(batch.unlisted_problems for batch in batches):
+        problems.append(Problem(None, f"and {unlisted:,} more problems, which are not listed"))
+    return problems
 
 
-def _in_line_order(pieces: list[pa.Table]) -> pa.Table:
-    pile = TableBuilder()
-    for piece in pieces:
-        pile.add(piece)
-    table = pile.table()
-    return table.take(pc.sort_indices(table["line"])) if "line" in table.column_names else table
+def _format_of(readers: list[type[Reader]]) -> str:
+    """The formats that were found. A companion is named only where it stands alone."""
+    main = [reader for reader in readers if not (issubclass(reader, TextReader) and reader.companion)]
+    return " + ".join(reader.format for reader in main or readers[:1])
+
+
+def _tables_of(batches: list[Batch]) -> dict[str, pa.Table]:
+    pieces = defaultdict(list)
+    for batch in batches:
+        for name, table in batch.tables().items():
+            pieces[name].append(table)
+    return {name: _in_line_order(tables) for name, tables in pieces.items()}
+
+
+def _in_line_order(tables: list[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
+    builder = TableBuilder()
+    for table in tables:
+        builder.add(table)
+    joined = builder.table()
+    if "line" not in joined.column_names:
+        return joined
+    return joined.take(pc.sort_indices(joined["line"]))

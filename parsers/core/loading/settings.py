@@ -36,18 +36,30 @@ class LoadSettings:
 
 def usable_cpus(groups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     """The fewest of what the affinity mask and each enclosing cgroup allow."""
-    allowed = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    in_affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [_cpu_quota(folder) for folder in _enclosing_cgroups(groups, membership)]
+    allowed = [cpus for cpus in (in_affinity, *quotas) if cpus is not None]
+    return max(1, min(allowed, default=1))
+
+
+def _enclosing_cgroups(groups: Path, membership: Path) -> set[Path]:
     folders = {groups, groups / "cpu"}
-    for entry in _words(membership):
-        _, controllers, path = [*entry.split(":", 2), "", ""][:3]
+    for entry in _words(membership):  # such as `4:cpu,cpuacct:/slurm/job_12`; version 2 names no controllers
+        controllers, _, path = entry.partition(":")[2].partition(":")
         if not controllers or "cpu" in controllers.split(","):
             own = Path(path.lstrip("/"))
             folders |= {groups / controllers / folder for folder in (own, *own.parents)}
-    for folder in folders:
-        quota = _words(folder / "cpu.max") or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
-        if len(quota) == 2 and quota[0].isdecimal():
-            allowed.append(math.ceil(int(quota[0]) / int(quota[1])))
-    return max(1, min(allowed))
+    return folders
+
+
+def _cpu_quota(folder: Path) -> int | None:
+    """How many CPUs a cgroup may keep busy, if it has a limit."""
+    version_2 = _words(folder / "cpu.max")
+    version_1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+    match version_2 or version_1:
+        case [quota, period] if quota.isdecimal():
+            return math.ceil(int(quota) / int(period))
+    return None
 
 
 def _words(path: Path) -> list[str]:

@@ -16,58 +16,65 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from parsers.core.loading.files import Task, TaskResult
-from parsers.core.loading.results import FileResult, failure
+from parsers.core.loading.results import failure
+from parsers.core.loading.tasks import Preview, Task, TaskReport
 from parsers.core.monitor import Monitor
 
-Message = int | list[FileResult] | TaskResult  # bytes read, a preview, or the end of a task
+Message = int | Preview | TaskReport  # an int counts bytes read
+Inbox = queue.SimpleQueue[tuple[Task, Message]]
 
-_START = "from parsers.core.loading.worker import serve; serve()"
+_START = "from parsers.core.loading.worker_process import serve; serve()"
+_POLL_SECONDS = 0.05  # how soon a cancellation is noticed
 
 
-def read_in_workers(
-    tasks: Sequence[Task], count: int, monitor: Monitor
-) -> Iterator[tuple[Task, list[FileResult] | TaskResult]]:
-    """Previews and outcomes, as they arrive."""
+def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iterator[tuple[Task, Preview | TaskReport]]:
+    """Yields previews and reports as they arrive. The largest files start first."""
     waiting = deque(sorted(tasks, key=lambda task: -task.source.identity.size))
-    inbox: queue.SimpleQueue[tuple[Task, Message]] = queue.SimpleQueue()
+    inbox: Inbox = queue.SimpleQueue()
     workers = [_Worker(waiting, inbox) for _ in range(min(count, len(tasks)))]
     try:
         for worker in workers:
             worker.start()
         import_module("pandas")  # the views need it next, and until then this process only waits
-        remaining = len(tasks)
-        while remaining:
-            monitor.advance()
-            with suppress(queue.Empty):
-                task, message = inbox.get(timeout=0.05)
-                if isinstance(message, int):
-                    monitor.advance(message)
-                else:
-                    remaining -= isinstance(message, TaskResult)
-                    yield task, message
+        yield from _received(inbox, len(tasks), monitor)
     finally:
         waiting.clear()
         for worker in workers:
             worker.stop()
 
 
+def _received(inbox: Inbox, tasks: int, monitor: Monitor) -> Iterator[tuple[Task, Preview | TaskReport]]:
+    reports = 0
+    while reports < tasks:
+        monitor.advance()
+        try:
+            task, message = inbox.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            continue
+        if isinstance(message, int):
+            monitor.advance(message)
+            continue
+        if isinstance(message, TaskReport):
+            reports += 1
+        yield task, message
+
+
 class _Worker(threading.Thread):
     """Feeds tasks to one process, and replaces the process if it dies."""
 
-    def __init__(self, waiting: deque[Task], inbox: queue.SimpleQueue[tuple[Task, Message]]) -> None:
+    def __init__(self, waiting: deque[Task], inbox: Inbox) -> None:
         super().__init__(daemon=True)
-        self._waiting, self._inbox = waiting, inbox
+        self._waiting = waiting
+        self._inbox = inbox
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self) -> None:
-        with suppress(IndexError):
-            while True:
-                task = self._waiting.popleft()
-                try:
-                    self._run(task)
-                except (OSError, EOFError, pickle.UnpicklingError) as error:
-                    self._inbox.put((task, TaskResult([failure(task.source, self._cause_of_death(error))])))
+        while task := self._next_task():
+            try:
+                self._run(task)
+            except (OSError, EOFError, pickle.UnpicklingError) as error:
+                result = failure(task.source, self._cause_of_death(error))
+                self._inbox.put((task, TaskReport([result])))
         self._reap()
 
     def stop(self) -> None:
@@ -75,20 +82,22 @@ class _Worker(threading.Thread):
             process.kill()
         self.join(timeout=1)
 
+    def _next_task(self) -> Task | None:
+        try:
+            return self._waiting.popleft()
+        except IndexError:
+            return None
+
     def _run(self, task: Task) -> None:
-        process = self._process = self._process or subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-        )
+        if self._process is None:
+            self._process = _start_process()
+        process = self._process
         assert process.stdin is not None
         assert process.stdout is not None
         pickle.dump(task, process.stdin)
         process.stdin.flush()
         message = None
-        while not isinstance(message, TaskResult):
+        while not isinstance(message, TaskReport):
             message = pickle.load(process.stdout)
             self._inbox.put((task, message))
 
@@ -100,9 +109,20 @@ class _Worker(threading.Thread):
         return f"the process reading it {how}. If memory is short, try --jobs 1"
 
     def _reap(self) -> int | None:
+        """Ends the process, and returns its exit status if there was one."""
         process, self._process = self._process, None
         if process is None:
             return None
         with suppress(OSError), process:  # closing its pipes ends it
             pass
         return process.wait()
+
+
+def _start_process() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _START],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+    )

@@ -49,6 +49,10 @@ class Column:
     keeps_nan: bool = False  # a NaN here was logged as such, and is not an unknown value
     order: tuple[str, ...] = ()  # for text that does not sort by the alphabet
 
+    @property
+    def is_family(self) -> bool:
+        return "*" in self.name
+
 
 RUN = Column("run", PATH, "The file that the row comes from; for kernel traces and tensor dumps, the folder.")
 LINE = Column("line", INTEGER, "Line of the log, counted from 1.")

@@ -37,11 +37,14 @@ def rows_of(view: str, cursor: Mapping[str, object] | None = None, **where: obje
 
 @dataclass(frozen=True)
 class Finding:
-    """The message gives the evidence in numbers first, so that it survives a narrow screen, then what to try."""
+    """Something wrong, or worth knowing.
+
+    The message gives the evidence in numbers first, so that it survives a narrow screen, then what to try.
+    """
 
     severity: Severity
     run: str
-    rule: str
-    subject: str
+    rule: str  # such as `loss_spike`; scripts rely on it
+    subject: str  # the rank, layer, step, shape or file that it is about
     message: str
     evidence: Target

@@ -9,6 +9,8 @@ from parsers.core.errors import GpulensError
 
 T = TypeVar("T")
 
+_LARGEST_INTEGER = 10**9
+
 
 @dataclass(frozen=True)
 class Dial:
@@ -19,6 +21,7 @@ class Dial:
     stops: tuple[float, ...]
 
     def turned(self, value: float, key: str) -> float:
+        """The next stop in the key's direction, or the same value at the end."""
         if key == self.up:
             return min((stop for stop in self.stops if stop > value), default=value)
         return max((stop for stop in self.stops if stop < value), default=value)
@@ -26,7 +29,10 @@ class Dial:
 
 @dataclass(frozen=True)
 class Option(Generic[T]):
-    """Values travel as the text that a user would type, so that any state of the screen can become a command."""
+    """One setting of a kind's analysis.
+
+    Values travel as the text that a user would type, so that any state of the screen can become a command.
+    """
 
     name: str
     default: str
@@ -60,11 +66,11 @@ def number_between(low: float, high: float) -> Callable[[str], float]:
 
 
 def positive_integer(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 10**9:
-        raise ValueError("expected a whole number from 1 to 1,000,000,000")
+    if not text.isdecimal() or not 1 <= int(text) <= _LARGEST_INTEGER:
+        raise ValueError(f"expected a whole number from 1 to {_LARGEST_INTEGER:,}")
     return int(text)
 
 
 def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
-    """For an option whose default is the empty text."""
+    """The same parser, but the empty text is None."""
     return lambda text: parse(text) if text else None

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from parsers.core.errors import GpulensError
 
-_COMPARISON = re.compile(r"(?P<column>[A-Za-z_]\w*)\s*(?P<operator>!=|!~|<=|>=|==|[=<>~])(?P<value>.*)", re.DOTALL)
 _OPERATOR = re.compile(r"!=|!~|<=|>=|==|[=<>~]")
+_COMPARISON = re.compile(rf"(?P<column>[A-Za-z_]\w*)\s*(?P<operator>{_OPERATOR.pattern})(?P<value>.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,16 @@ class Term:
     def __str__(self) -> str:
         if self.column is None:
             return shlex.quote(self.value)
-        operator = "==" if self.operator == "=" and self.value.startswith("=") else self.operator
-        return f"{self.column}{operator}{shlex.quote(self.value) if self.value else ''}"
+        ambiguous = self.operator == "=" and self.value.startswith("=")
+        operator = "==" if ambiguous else self.operator
+        value = shlex.quote(self.value) if self.value else ""
+        return f"{self.column}{operator}{value}"
 
 
 def parse_terms(text: str) -> tuple[Term, ...]:
     lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    lexer.whitespace_split = True
+    lexer.commenters = lexer.escape = ""  # `#` and `\` are text like any other
     try:
         words = list(lexer)
     except ValueError:
@@ -37,12 +40,14 @@ def parse_terms(text: str) -> tuple[Term, ...]:
 
 
 def _rejoined(words: list[str]) -> list[str]:
-    """People also write `rank = 3`."""
+    """Makes one word of a comparison that was typed with spaces, as in `rank = 3`."""
     joined: list[str] = []
     remaining = iter(words)
     for word in remaining:
         if joined and joined[-1].isidentifier() and _OPERATOR.match(word):
-            joined[-1] += word + (next(remaining, "") if _OPERATOR.fullmatch(word) else "")
+            joined[-1] += word
+            if _OPERATOR.fullmatch(word):
+                joined[-1] += next(remaining, "")
         else:
             joined.append(word)
     return joined

@@ -50,13 +50,13 @@ Drill: TypeAlias = Callable[[Row], Target | None]
 
 
 def into(view: str, on: str | tuple[str, ...]) -> Drill:
-    """Enter opens the rows of another view that have this row's run and values."""
+    """A drill into the rows of another view that have this row's run and values."""
     names = ("run", on) if isinstance(on, str) else ("run", *on)
     return lambda row: rows_of(view, None, **{name: row[name] for name in names})
 
 
 def to_source(row: Row) -> Target | None:
-    """Enter opens the log at the row's `file` and `line`, which need not be declared columns."""
+    """A drill into the log at the row's `file` and `line`, which need not be declared columns."""
     return SourceLine(row["file"], row["line"]) if row["line"] else None
 
 
@@ -108,10 +108,14 @@ class View:
     def label(self) -> str:
         return self.title or self.name.capitalize()
 
+    @property
+    def keys(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.key)
+
 
 @dataclass(frozen=True)
 class Kind:
-    """One family of logs: one tab, one room under `parsers/`."""
+    """One family of logs: one tab, and one package under `parsers/`."""
 
     name: str
     views: tuple[View, ...]  # the first is the default

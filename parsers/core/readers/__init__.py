@@ -1,1 +1,1 @@
-"""From one source's bytes to its records. Nothing here, and no reader, imports pandas."""
+"""The kit for writing a format. Nothing here, and no reader, imports pandas."""

@@ -1,4 +1,4 @@
-"""The two kinds of reader. Any subclass with a `format`, in a module of a room's `readers/`, is found."""
+"""The two sorts of reader. Any subclass with a `format`, in a module of a kind's `readers/`, is found."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,6 +15,7 @@ class Reader:
 
     @classmethod
     def kind(cls) -> str:
+        """The package under `parsers` that the class is in."""
         return cls.__module__.split(".")[1]
 
 
@@ -37,21 +38,23 @@ class TextReader(Reader, ABC):
 
     @abstractmethod
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        """Add the chunk's records and problems. True if every line was this format's, so no other need look."""
+        """Adds the chunk's records and problems. True if every line was this format's, so no other need look."""
 
     @abstractmethod
     def is_whole(self, line: str) -> bool:
-        """Whether a last line without its newline provably lost nothing. Only then is it read."""
+        """Whether a last line without its newline shows that nothing is missing from it. Only then is it read."""
 
     def finish(self, batch: Batch) -> None:
-        """Add what was waiting for more lines. Runs on a copy, since the file may yet grow."""
+        """Adds what was waiting for more lines. Runs on a copy, since the file may yet grow."""
 
     def stand_alone(self, batch: Batch, named: bool) -> None:
-        """For a companion, when no reader knows the file: count as records what is worth showing even so."""
+        """Lets a companion count records of its own, in a file that no other reader knows."""
 
 
 @dataclass(frozen=True)
 class ReadJob:
+    """How the engine wants a FileReader to work."""
+
     thorough: bool  # False at first: work that takes long may be put off with Batch.deferred
     # Offers what there is so far. Call it as often as you like: the function is only called when a preview is due.
     offer_preview: Callable[[Callable[[], Batch]], None]
@@ -60,16 +63,16 @@ class ReadJob:
 class FileReader(Reader, ABC):
     """Takes a whole file. The best score wins, and only files that no FileReader takes are searched as text."""
 
-    is_text: ClassVar[bool] = False  # `score` and `read` then get UTF-8, whatever the file's encoding
+    is_text: ClassVar[bool] = False  # `score` and `read` then get UTF-16 as UTF-8, and no byte order mark
 
     @classmethod
     @abstractmethod
     def score(cls, head: bytes, name: str) -> float:
-        """From the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`."""
+        """Rates the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`."""
 
     @abstractmethod
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
-        """Fill the batch. Raises NotThisFormatError, or UnreadableError if nothing can be saved."""
+        """Fills the batch. Raises NotThisFormatError, or UnreadableError if nothing can be saved."""
 
 
 class NotThisFormatError(Exception):

@@ -1,7 +1,7 @@
 """What a reader puts its records and problems into."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from parsers.core import limits
 from parsers.core.readers.lines import Lines
-from parsers.core.readers.records import RecordType, TableBuilder
+from parsers.core.readers.records import RecordType
+from parsers.core.readers.table_builder import TableBuilder
 
-_QUOTED_CHARACTERS = 200
+QUOTED_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -29,43 +30,43 @@ class Batch:
 
     def __init__(self) -> None:
         self.records = 0  # as the format's users would count them; a reader adds to it
-        self.skipped = 0
+        self.skipped = 0  # things that look like records and could not be read
         self.problems: list[Problem] = []
         self.unlisted_problems = 0
         self.detail = ""  # for overview.files
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
-        self._piles: dict[str, TableBuilder] = defaultdict(TableBuilder)
+        self._builders: dict[str, TableBuilder] = defaultdict(TableBuilder)
 
     def add(self, type: RecordType, **columns: Any) -> None:
-        """Add records column by column: see RecordType.table."""
-        self._piles[type.name].add(type.table(columns))
+        """Adds records column by column: see RecordType.table."""
+        self._builders[type.name].add(type.table(columns))
 
     def add_rows(self, type: RecordType, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Add records one by one. A key left out is unknown."""
+        """Adds records one by one. A key left out is unknown."""
         if rows:
             names = {name for row in rows for name in row}
             self.add(type, **{name: [row.get(name) for row in rows] for name in names})
 
     def report(self, line: int | None, problem: str, text: str = "") -> None:
-        """Damage that cost no record, or no countable number of them. It marks the file as partial."""
+        """Notes damage that cost no record, or an unknown number of them. It makes the file partial."""
         if len(self.problems) < limits.PROBLEMS_LISTED:
-            self.problems.append(Problem(line, problem, text[:_QUOTED_CHARACTERS]))
+            self.problems.append(Problem(line, problem, text[:QUOTED_CHARACTERS]))
         else:
             self.unlisted_problems += 1
 
     def reject(self, line: int | None, problem: str, text: str = "") -> None:
-        """One thing that looks like a record and cannot be read."""
+        """Counts and reports one thing that looks like a record and cannot be read."""
         self.skipped += 1
         self.report(line, problem, text)
 
     def reject_all(self, lines: Lines, problem: str) -> None:
-        listed: Iterable[tuple[int, str]] = list(islice(lines, limits.PROBLEMS_LISTED - len(self.problems)))
-        unlisted = len(lines)
+        room = limits.PROBLEMS_LISTED - len(self.problems)
+        listed = list(islice(lines, room))
         for line, text in listed:
             self.reject(line, problem, text)
-            unlisted -= 1
+        unlisted = len(lines) - len(listed)
         self.skipped += unlisted
         self.unlisted_problems += unlisted
 
     def tables(self) -> dict[str, pa.Table]:
-        return {name: pile.table() for name, pile in self._piles.items()}
+        return {name: builder.table() for name, builder in self._builders.items()}

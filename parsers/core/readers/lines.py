@@ -1,5 +1,6 @@
 """Lines of text as Arrow columns, so that readers work on a whole chunk at once. Patterns are RE2."""
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -13,13 +14,16 @@ import pyarrow.compute as pc
 from parsers.core.model.figures import Array
 from parsers.core.readers.prefixes import PREFIX
 
-_WORTH_A_THREAD = 10_000
+_LINES_WORTH_A_THREAD = 10_000
+_LINES_CONVERTED_AT_ONCE = 4096  # to Python strings, which take far more memory
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Lines:
+    """Some lines of a file, each with its line number."""
+
     text: pa.Array
     numbers: Array
 
@@ -27,10 +31,10 @@ class Lines:
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
-        """Line by line, for the few lines that need it."""
-        for start in range(0, len(self), 4096):
-            part = slice(start, start + 4096)
-            yield from zip(self.numbers[part].tolist(), self.text[part].to_pylist(), strict=True)
+        """Yields each line's number and text. That is far slower than the other methods."""
+        for start in range(0, len(self), _LINES_CONVERTED_AT_ONCE):
+            some = slice(start, start + _LINES_CONVERTED_AT_ONCE)
+            yield from zip(self.numbers[some].tolist(), self.text[some].to_pylist(), strict=True)
 
     def where(self, mask: pa.Array | Array) -> "Lines":
         mask = as_mask(mask)
@@ -44,24 +48,29 @@ class Lines:
         return self.where(self.have(pattern))
 
     def bare(self, prefix: str = PREFIX) -> "Lines":
-        """Without launcher prefixes."""
-        stripped = in_parallel(
-            lambda text: pc.replace_substring_regex(text, f"^{prefix}", "", max_replacements=1), self.text
-        )
-        return Lines(stripped, self.numbers)
+        """The lines without their launcher prefixes."""
+
+        def strip(text: pa.Array) -> pa.Array:
+            return pc.replace_substring_regex(text, f"^{prefix}", "", max_replacements=1)
+
+        return Lines(in_parallel(strip, self.text), self.numbers)
 
     def parted(self, seam: str) -> "Lines":
-        """Two processes that write at once leave two records on one line. Cuts between the pattern's two groups."""
-        pieces = pc.split_pattern(pc.replace_substring_regex(self.text, seam, "\\1\n\\2"), "\n")
-        return Lines(pieces.flatten(), self.numbers[pc.list_parent_indices(pieces).to_numpy()])
+        """Cuts lines between the pattern's two groups. Two processes that write at once leave two records on one."""
+        with_breaks = pc.replace_substring_regex(self.text, seam, "\\1\n\\2")
+        pieces = pc.split_pattern(with_breaks, "\n")
+        whole_line_of_piece = pc.list_parent_indices(pieces).to_numpy()
+        return Lines(pieces.flatten(), self.numbers[whole_line_of_piece])
 
     def extract(self, pattern: str) -> tuple[dict[str, pa.Array], "Lines"]:
         """The named groups and `line` of the lines that match, and the other lines. A group not taken is ""."""
         groups = in_parallel(lambda text: pc.extract_regex(text, pattern), self.text)
         matched = as_mask(groups.is_valid())
-        groups = groups.filter(matched) if groups.null_count else groups
+        if groups.null_count:
+            groups = groups.filter(matched)
         fields = {group.name: groups.field(group.name) for group in groups.type}
-        return fields | {"line": pa.array(self.numbers[matched])}, self.where(~matched)
+        fields["line"] = pa.array(self.numbers[matched])
+        return fields, self.where(~matched)
 
 
 @dataclass(frozen=True)
@@ -71,11 +80,11 @@ class Chunk:
     data: bytes
     numbers: Array  # what follows a lone CR is a line here, but keeps the number that an editor would show
 
-    _lines: list[Lines] = field(default_factory=list)
+    _lines: list[Lines] = field(default_factory=list)  # filled on first use
     _started: dict[object, Future[Any]] = field(default_factory=dict)
 
     def start(self, work: Callable[["Chunk"], object]) -> None:
-        """Begin on another thread what `result_of` will be asked for."""
+        """Begins on another thread what `result_of` will be asked for."""
         self._started[work] = _threads("chunks").submit(work, self)
 
     def result_of(self, work: Callable[["Chunk"], T]) -> T:
@@ -92,19 +101,19 @@ class Chunk:
     def _split(self) -> Lines:
         # Several times faster than Arrow's split_pattern.
         ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
-        ended = _pieces(self.data, np.append(0, ends + 1), pa.binary())
-        return Lines(pc.binary_slice(ended, 0, -1).view(pa.string()), self.numbers)
+        with_lfs = _arrow_texts(self.data, np.append(0, ends + 1), pa.binary())
+        return Lines(pc.binary_slice(with_lfs, 0, -1).view(pa.string()), self.numbers)
 
     def has(self, pattern: str) -> bool:
         """Whether the pattern occurs anywhere; `^` and `$` hold at each line's ends."""
-        whole = _pieces(self.data, np.array([0, len(self.data)]), pa.string())
+        whole = _arrow_texts(self.data, np.array([0, len(self.data)]), pa.string())
         return bool(pc.match_substring_regex(whole, f"(?m){pattern}")[0].as_py())
 
 
-def _pieces(data: bytes, bounds: Array, type: pa.DataType) -> pa.Array:
-    return pa.Array.from_buffers(
-        type, len(bounds) - 1, [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
-    )
+def _arrow_texts(data: bytes, bounds: Array, type: pa.DataType) -> pa.Array:
+    """The bytes between each two bounds, without a copy."""
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(type, len(bounds) - 1, buffers)
 
 
 def as_mask(values: pa.Array | Array) -> Array:
@@ -113,14 +122,13 @@ def as_mask(values: pa.Array | Array) -> Array:
 
 
 def in_parallel(work: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.Array:
-    """Arrow's string functions release the GIL but use one thread each."""
-    threads = min(pa.cpu_count(), len(values) // _WORTH_A_THREAD)
+    """Applies `work` to slices of the values in threads. Arrow's string functions release the GIL, but use one core."""
+    threads = min(pa.cpu_count(), len(values) // _LINES_WORTH_A_THREAD)
     if threads < 2:
         return work(values)
-    size = -(-len(values) // threads)
-    return pa.concat_arrays(
-        list(_threads("lines").map(work, (values[at : at + size] for at in range(0, len(values), size))))
-    )
+    size = math.ceil(len(values) / threads)
+    slices = [values[start : start + size] for start in range(0, len(values), size)]
+    return pa.concat_arrays(list(_threads("lines").map(work, slices)))
 
 
 @cache

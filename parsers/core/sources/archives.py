@@ -1,4 +1,4 @@
-"""Tar and zip archives, read in place: nothing is ever unpacked to a path that an archive names."""
+"""Tar and zip archives. Each member in turn is copied to a nameless temporary file, and never to a path of its own."""
 
 import lzma
 import shutil
@@ -11,13 +11,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 from parsers.core.monitor import Monitor
+from parsers.core.sources.compression import expands_too_far
 from parsers.core.sources.source import Source, printable_name
-from parsers.core.sources.stream import BLOCK_BYTES, Stream
+from parsers.core.sources.stream import Stream
+
+_ZIP_MAGIC = b"PK\x03\x04"
+_TAR_MAGIC = b"ustar"
+_TAR_MAGIC_OFFSET = 257
+_COPY_BYTES = 64 * limits.KB
+_LARGEST_MEMBER_IN_MEMORY = 64 * limits.MB
 
 # What tarfile and zipfile raise for bad data; a bad offset is an OSError, and an encrypted member a RuntimeError.
 _ERRORS = (
@@ -33,22 +40,30 @@ _ERRORS = (
 )
 
 
+class _Member(NamedTuple):
+    name: str
+    size: int
+    content: IO[bytes]
+
+
 def is_archive(head: bytes) -> bool:
-    return head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar"
+    return head.startswith(_ZIP_MAGIC) or head.startswith(_TAR_MAGIC, _TAR_MAGIC_OFFSET)
 
 
 def members(archive: Stream) -> Iterator[Stream]:
-    """Each regular file in turn; a stream is good until the next is asked for. Damage ends in `archive.damage`."""
-    entries = _zip_entries(archive) if archive.head.startswith(b"PK") else _tar_entries(archive)
+    """Yields each regular file. A stream is good until the next is asked for, and damage goes to `archive.damage`."""
+    listed = _zip_members(archive) if archive.head.startswith(_ZIP_MAGIC) else _tar_members(archive)
     seen: Counter[str] = Counter()
     try:
-        for count, (name, size, content) in enumerate(entries):
+        for count, member in enumerate(listed):
             if count == limits.FILES:
                 raise UnreadableError(f"has more than the limit of {limits.FILES:,} files; the rest were not read")
-            # `tar r` appends a newer file under the same name, and each is a run of its own.
-            plain = name.removeprefix("./").lstrip("/")
-            seen[plain] += 1
-            yield from _member(archive, plain if seen[plain] == 1 else f"{plain}#{seen[plain]}", size, content)
+            name = member.name.removeprefix("./").lstrip("/")
+            seen[name] += 1
+            if seen[name] > 1:  # `tar r` appends a newer file under the same name, and each is a run of its own
+                name = f"{name}#{seen[name]}"
+            with _opened(archive, member._replace(name=name)) as stream:
+                yield stream
     except UnreadableError as error:
         archive.damage = archive.damage or str(error)
     except _ERRORS as error:
@@ -69,26 +84,32 @@ def open_source(source: Source, monitor: Monitor) -> Iterator[Stream]:
     raise UnreadableError("is no longer in its archive")
 
 
-def _member(archive: Stream, name: str, size: int, content: IO[bytes]) -> Iterator[Stream]:
-    outer = archive.source
-    if size > limits.DECOMPRESSION_FREE_BYTES + outer.identity.size * limits.DECOMPRESSION_RATIO:
-        raise UnreadableError(f"{printable_name(name)} expands past the limit of {limits.DECOMPRESSION_RATIO:,} to 1")
-    shown = f"{outer.name}/{printable_name(name)}"
-    source = Source(shown, outer.path, outer.identity._replace(size=size), member=name)
+@contextmanager
+def _opened(archive: Stream, member: _Member) -> Iterator[Stream]:
+    outer, name = archive.source, printable_name(member.name)
+    if expands_too_far(member.size, outer.identity.size):
+        raise UnreadableError(f"{name} expands past the limit of {limits.DECOMPRESSION_RATIO:,} to 1")
+    identity = outer.identity._replace(size=member.size)
+    source = Source(f"{outer.name}/{name}", outer.path, identity, member=member.name)
     # A member may be compressed itself, and recovering from damage there needs to seek.
-    with tempfile.SpooledTemporaryFile(16 * BLOCK_BYTES, prefix="gpulens-") as copy:
-        try:
-            shutil.copyfileobj(content, copy, tarfile.BLOCKSIZE * 128)
-            damage = None if copy.tell() >= size else "its archive ends in the middle of it"
-        except _ERRORS as error:
-            damage = f"its archive is damaged here ({error})"
-        stream = Stream(source, copy, _Uncounted(archive.monitor))
+    with tempfile.SpooledTemporaryFile(_LARGEST_MEMBER_IN_MEMORY, prefix="gpulens-") as copy:
+        damage = _copy(member, copy)
+        stream = Stream(source, copy, _MemberMonitor(archive.monitor))
         stream.damage = stream.damage or damage
         yield stream
 
 
-class _Uncounted(Monitor):
-    """Progress is the archive's own, but a member's reader must still be able to stop."""
+def _copy(member: _Member, file: IO[bytes]) -> str | None:
+    """Copies as much of the member as there is, and returns the damage if that is not all."""
+    try:
+        shutil.copyfileobj(member.content, file, _COPY_BYTES)
+    except _ERRORS as error:
+        return f"its archive is damaged here ({error})"
+    return "its archive ends in the middle of it" if file.tell() < member.size else None
+
+
+class _MemberMonitor(Monitor):
+    """Passes on cancellation, and no progress: the archive has counted these bytes."""
 
     def __init__(self, outer: Monitor) -> None:
         super().__init__()
@@ -98,18 +119,19 @@ class _Uncounted(Monitor):
         self._outer.advance()
 
 
-def _tar_entries(archive: Stream) -> Iterator[tuple[str, int, IO[bytes]]]:
-    with tarfile.open(fileobj=archive, mode="r|", bufsize=1 << 16) as tar:  # type: ignore[call-overload]
+def _tar_members(archive: Stream) -> Iterator[_Member]:
+    with tarfile.open(fileobj=archive, mode="r|", bufsize=_COPY_BYTES) as tar:  # type: ignore[call-overload]
         for entry in tar:
             if entry.isreg() and not entry.issparse():
-                yield entry.name, entry.size, _Slice(tar.fileobj, entry.size)  # type: ignore[misc]
+                yield _Member(entry.name, entry.size, _TarContent(tar.fileobj, entry.size))  # type: ignore[arg-type]
 
 
-class _Slice:
+class _TarContent:
     """The next bytes of a tar. Unlike `extractfile`, it gives what there is of a member that is cut short."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._left = file, size
+        self._file = file
+        self._left = size
 
     def read(self, size: int) -> bytes:
         data = self._file.read(min(size, self._left))
@@ -117,15 +139,16 @@ class _Slice:
         return data
 
 
-def _zip_entries(archive: Stream) -> Iterator[tuple[str, int, IO[bytes]]]:
+def _zip_members(archive: Stream) -> Iterator[_Member]:
     with archive.as_file() as path, zipfile.ZipFile(path) as bundle:
         for entry in bundle.infolist():
             archive.monitor.advance(entry.compress_size)
-            if not entry.filename.endswith("/"):
-                try:
-                    content = bundle.open(entry)
-                except _ERRORS as error:
-                    archive.damage = archive.damage or f"its member {entry.filename!r} cannot be read ({error})"
-                    continue
-                with content:
-                    yield entry.filename, entry.file_size, content
+            if entry.filename.endswith("/"):
+                continue
+            try:
+                content = bundle.open(entry)
+            except _ERRORS as error:
+                archive.damage = archive.damage or f"its member {entry.filename!r} cannot be read ({error})"
+                continue
+            with content:
+                yield _Member(entry.filename, entry.file_size, content)

@@ -13,18 +13,19 @@ from typing import Literal
 from parsers.core import limits
 from parsers.core.errors import cause_of
 from parsers.core.monitor import Monitor
-from parsers.core.sources.source import Identity, Source, printable_name
+from parsers.core.natural_order import naturally_sorted
+from parsers.core.sources.source import NO_IDENTITY, Identity, Source, printable_name
 
 _TOOL_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "conda-meta"})
 _OWN_EXPORT = re.compile(r"gpulens-.*-\d{8}-\d{6}(-\d+)?\.\w+|\.gpulens-.*\.tmp")
 # Code and manuals quote log lines, which would pass for records.
 _CODE = re.compile(r".*\.(py|pyi|pyc|ipynb|sh|sbatch|c|cc|cpp|cu|cuh|h|hpp|rs|go|js|ts|md|rst|html|ya?ml|toml|so)")
-_NOTHING = Identity(0, 0, 0, 0)
+_GZIP_SIZE_BYTES = 4  # a gzip file ends with the low bytes of its unpacked size
 
 
 @dataclass(frozen=True)
 class Found:
-    """A source, with the reason if it is not to be read."""
+    """A source, with a status and a reason if it is not to be read."""
 
     source: Source
     status: Literal["skipped", "failed"] | None = None
@@ -33,74 +34,90 @@ class Found:
 
 def discover(paths: Sequence[str], monitor: Monitor) -> list[Found]:
     """Every file once, however many paths and links lead to it. Naming a file wins over finding it."""
-    walk = _Walk(monitor)
+    walk = _FolderWalk(monitor)
     files_first = sorted(paths, key=os.path.isdir)
     return [found for path in files_first for found in walk.visit(os.path.normpath(path))]
 
 
-def reason_to_pass_over(name: str) -> str:
-    """For a file in a folder or archive."""
+def reason_to_skip(name: str) -> str:
+    """Why a file of this name is not read from a folder or archive; empty if it is read."""
     if _OWN_EXPORT.fullmatch(name):
         return "an export of gpulens"
-    return "code or documentation; name it to read it" if _CODE.fullmatch(name) else ""
+    if _CODE.fullmatch(name):
+        return "code or documentation; name it to read it"
+    return ""
 
 
-class _Walk:
+class _FolderWalk:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._seen: set[tuple[int, int]] = set()
+        self._seen: set[tuple[int, int]] = set()  # devices and inodes
+        self._visited = 0
 
     def visit(self, root: str) -> Iterator[Found]:
-        """Breadth first, so that a job's own logs come before a data set that would reach the limit."""
+        """Yields the files under a path breadth first, so that a job's logs come before a large data set."""
         waiting = deque([root])
         while waiting:
             path = waiting.popleft()
+            named = path == root
             self._monitor.advance()
-            if len(self._seen) >= limits.FILES and path != root:
+            if self._visited >= limits.FILES and not named:
                 reason = f"has more than the limit of {limits.FILES:,} files; the rest were not read. Name a subfolder"
-                yield Found(_source(root, _NOTHING, named=True), "failed", reason)
+                yield Found(_source(root, named=True), "failed", reason)
                 return
             try:
-                yield from self._entry(path, path == root, waiting)
+                yield from self._entry(path, named, waiting)
             except OSError as error:
-                yield Found(_source(path, _NOTHING, path == root), "failed", cause_of(error))
+                yield Found(_source(path, named), "failed", cause_of(error))
 
     def _entry(self, path: str, named: bool, waiting: deque[str]) -> Iterator[Found]:
         entry = Path(path)
         status = entry.stat()
-        if status.st_ino and (status.st_dev, status.st_ino) in self._seen:
+        if not self._is_first_visit(status):
             return
-        self._seen.add((status.st_dev, status.st_ino or -len(self._seen)))
-        if stat.S_ISDIR(status.st_mode):
-            if named or not _belongs_to_a_tool(entry):
-                waiting.extend(sorted(map(str, entry.iterdir()), key=_natural))
-            else:
-                yield Found(_source(path, _NOTHING, named), "skipped", "a hidden or tool folder; name it to read it")
-        elif not stat.S_ISREG(status.st_mode):
-            yield Found(_source(path, _NOTHING, named), "skipped", "not a regular file")
+        if stat.S_ISREG(status.st_mode):
+            yield _file(path, named, status)
+        elif not stat.S_ISDIR(status.st_mode):
+            yield Found(_source(path, named), "skipped", "not a regular file")
+        elif named or not _belongs_to_a_tool(entry):
+            names = naturally_sorted(child.name for child in entry.iterdir())
+            waiting.extend(str(entry / name) for name in names)
         else:
-            reason = "" if named else reason_to_pass_over(entry.name) or _reason_if_copy(entry)
-            yield Found(_source(path, Identity.of(status), named), "skipped" if reason else None, reason)
+            yield Found(_source(path, named), "skipped", "a hidden or tool folder; name it to read it")
+
+    def _is_first_visit(self, status: os.stat_result) -> bool:
+        key = (status.st_dev, status.st_ino)
+        if status.st_ino and key in self._seen:  # some file systems give every file the inode 0
+            return False
+        self._seen.add(key)
+        self._visited += 1
+        return True
 
 
-def _source(path: str, identity: Identity, named: bool) -> Source:
+def _file(path: str, named: bool, status: os.stat_result) -> Found:
+    source = _source(path, named, Identity.of(status))
+    if named:
+        return Found(source)
+    reason = reason_to_skip(Path(path).name) or _reason_if_copy(Path(path))
+    return Found(source, "skipped", reason) if reason else Found(source)
+
+
+def _source(path: str, named: bool, identity: Identity = NO_IDENTITY) -> Source:
     return Source(printable_name(path), str(Path(path).absolute()), identity, named)
 
 
 def _reason_if_copy(file: Path) -> str:
-    """`gunzip -k` leaves both, which would count one trace twice. A gzip file ends with its unpacked size."""
-    if file.suffix == ".gz":
-        with suppress(OSError), file.open("rb") as packed:
-            size = file.with_suffix("").stat().st_size
-            packed.seek(-4, os.SEEK_END)
-            if size and int.from_bytes(packed.read(), "little") == size % 2**32:
-                return f"a packed copy of {printable_name(file.stem)}"
+    """Recognises `x.gz` beside its `x`. `gunzip -k` leaves both, which would count one trace twice."""
+    if file.suffix != ".gz":
+        return ""
+    with suppress(OSError), file.open("rb") as packed:
+        plain_size = file.with_suffix("").stat().st_size
+        packed.seek(-_GZIP_SIZE_BYTES, os.SEEK_END)
+        stated_size = int.from_bytes(packed.read(), "little")
+        if plain_size and stated_size == plain_size % 256**_GZIP_SIZE_BYTES:
+            return f"a packed copy of {printable_name(file.stem)}"
     return ""
 
 
 def _belongs_to_a_tool(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name in _TOOL_FOLDERS or (folder / "pyvenv.cfg").exists()
-
-
-def _natural(path: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)

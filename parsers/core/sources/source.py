@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Identity(NamedTuple):
-    """Differs whenever the content may: unlike mtime, ctime cannot be set back."""
+    """A file's version. It differs whenever the content may: unlike mtime, ctime cannot be set back."""
 
     inode: int
     size: int
@@ -18,6 +18,9 @@ class Identity(NamedTuple):
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+NO_IDENTITY = Identity(0, 0, 0, 0)  # of what is gone, or is no regular file
+
+
 @dataclass(frozen=True)
 class Source:
     """A file, or one member of an archive."""
@@ -26,9 +29,18 @@ class Source:
     path: str  # absolute, for opening
     identity: Identity
     named: bool = False  # by the user, and not found in a folder
-    member: str | None = None
+    member: str | None = None  # its name within the archive at `path`
+
+    @property
+    def is_file(self) -> bool:
+        return self.identity != NO_IDENTITY
+
+    def grew_from(self, earlier: "Source") -> bool:
+        """Whether this is the same file, reached the same way, and longer."""
+        same_file = self.identity.inode == earlier.identity.inode and self.named == earlier.named
+        return same_file and self.identity.size > earlier.identity.size
 
 
 def printable_name(path: str) -> str:
-    """File names need not be UTF-8, but tables and terminals must."""
+    """Spells out the bytes of a file's name that are not UTF-8, which tables and terminals need."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,7 +1,6 @@
-"""A source's content as plain bytes: decompressed, and in UTF-8 if it was UTF-16."""
+"""A source's content, decompressed."""
 
 import codecs
-import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,18 +10,16 @@ from pathlib import Path
 from typing import IO
 
 from parsers.core import limits
-from parsers.core.errors import cause_of
 from parsers.core.monitor import Monitor
-from parsers.core.sources.compression import DamagedStreamError, codec_of, decompressed
+from parsers.core.sources.compression import codec_of, decompressed
+from parsers.core.sources.counted_file import CountedFile, DamagedStreamError, InterruptedStreamError
+from parsers.core.sources.encoding import LATIN_1, UTF_8, encoding_of
 from parsers.core.sources.source import Source
 
 BLOCK_BYTES = 4 * limits.MB
-HEAD_BYTES = 64 << 10
+HEAD_BYTES = 64 * limits.KB
 
-_UTF16 = {
-    "utf-16-le": re.compile(rb"(?:\xff\xfe(?:..){0,8}?)?(?:[\t-~]\0){8}", re.DOTALL),
-    "utf-16-be": re.compile(rb"(?:\xfe\xff(?:..){0,8}?)?(?:\0[\t-~]){8}", re.DOTALL),
-}
+_BLOCKS_WITHOUT_A_THREAD = 2  # most files end within these
 
 
 class Stream:
@@ -34,12 +31,20 @@ class Stream:
         self.damage: str | None = None
         self.interrupted = False  # the damage is the file system's, and may pass
         self.verbatim = source.member is None  # offsets in the stream are offsets in the file on disk
-        self._file = file
-        self._reached = 0
-        self._blocks = self._plain_blocks()
-        self._held = b""
-        self._held = self.read(HEAD_BYTES) + self._held
-        self.head = self._held[:HEAD_BYTES]
+        self.encoding = UTF_8  # of the bytes that it gives, if they are text
+        self._held = b""  # taken from the blocks, and not yet given out
+        self._blocks: Iterator[bytes]
+        self._start(self._until_damage(self._plain_blocks(CountedFile(file, monitor))))
+
+    def open_as_text(self) -> None:
+        """Finds the `encoding`, and turns UTF-16 into UTF-8 so that patterns of ASCII match. Call it before reading."""
+        encoding = encoding_of(self.head)
+        if encoding in (UTF_8, LATIN_1):
+            self.encoding = encoding
+            return
+        self.verbatim = False
+        texts = codecs.iterdecode(chain([self._held], self._blocks), encoding, errors="replace")
+        self._start(text.encode() for text in texts)
 
     def __iter__(self) -> Iterator[bytes]:
         """The remaining bytes, a few MB at a time."""
@@ -48,8 +53,8 @@ class Stream:
             yield block
 
     def read_ahead(self) -> Iterator[bytes]:
-        """The same in full blocks, each read and decompressed while the caller works on the one before."""
-        yield from islice(self, 2)  # most files end here
+        """The remaining bytes, each block read and decompressed while the caller works on the one before."""
+        yield from islice(self, _BLOCKS_WITHOUT_A_THREAD)
         with ThreadPoolExecutor(1, "gpulens-read") as thread:
             coming = thread.submit(self.read, BLOCK_BYTES)
             while block := coming.result():
@@ -58,18 +63,19 @@ class Stream:
 
     def read(self, size: int) -> bytes:
         """Exactly `size` bytes, or fewer at the end."""
-        pieces, have = [], 0
+        pieces = []
+        missing = size
         for block in self:
-            pieces.append(block[: size - have])
-            self._held = block[size - have :]
-            have += len(pieces[-1])
-            if have == size:
+            piece, self._held = block[:missing], block[missing:]
+            pieces.append(piece)
+            missing -= len(piece)
+            if not missing:
                 break
         return b"".join(pieces)
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
-        """For formats that need to seek: the file itself or, if it is packed, a temporary copy."""
+        """The content as a file, for formats that need to seek. Packed content is copied to a temporary one."""
         if self.verbatim:
             yield Path(self.source.path)
             return
@@ -78,38 +84,27 @@ class Stream:
             copy.flush()
             yield Path(copy.name)
 
-    def _plain_blocks(self) -> Iterator[bytes]:
+    def _start(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self._held = b""
+        self.head = self.read(HEAD_BYTES)
+        self._held = self.head + self._held
+
+    def _plain_blocks(self, file: CountedFile) -> Iterator[bytes]:
+        block = file.read(HEAD_BYTES)
+        if codec := codec_of(block):
+            self.verbatim = False
+            yield from decompressed(codec, file)
+            return
+        while block:
+            yield block
+            block = file.read(BLOCK_BYTES)
+
+    def _until_damage(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         try:
-            first, blocks = _peeked(self._raw_blocks(BLOCK_BYTES))
-            if codec := codec_of(first):
-                self.verbatim = False
-                first, blocks = _peeked(decompressed(codec, lambda: self._raw_blocks(BLOCK_BYTES // 16)))
-            if encoding := next((name for name, look in _UTF16.items() if look.match(first)), None):
-                self.verbatim = False
-                first, blocks = _peeked(text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
-            if first.startswith(codecs.BOM_UTF8):
-                self.verbatim = False
-                blocks = chain([next(blocks)[len(codecs.BOM_UTF8) :]], blocks)
-            for block in filter(None, blocks):
+            for block in blocks:
                 self.monitor.advance()
                 yield block
         except DamagedStreamError as damage:
             self.damage = str(damage)
-
-    def _raw_blocks(self, size: int) -> Iterator[bytes]:
-        position = 0
-        try:
-            self._file.seek(0)
-            while block := self._file.read(size if position else HEAD_BYTES):
-                position += len(block)
-                self.monitor.advance(max(0, position - self._reached))
-                self._reached = max(position, self._reached)
-                yield block
-        except OSError as error:
-            self.interrupted = True
-            raise DamagedStreamError(f"cannot be read past byte {position:,}: {cause_of(error)}") from None
-
-
-def _peeked(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    first = next(filter(None, blocks), b"")
-    return first, chain([first], blocks)
+            self.interrupted = isinstance(damage, InterruptedStreamError)

@@ -1,1 +1,1 @@
-"""Choosing and ordering the rows of a view."""
+"""From records to answers: the data of a kind, its views as tables, queries and comparisons."""

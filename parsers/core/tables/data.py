@@ -17,18 +17,27 @@ from parsers.core.model.findings import Finding
 from parsers.core.model.options import Option
 from parsers.core.model.views import Kind
 from parsers.core.monitor import Monitor
-from parsers.core.readers.records import RecordType, joined
+from parsers.core.readers.records import RecordType
+from parsers.core.readers.table_builder import code_type, joined
 from parsers.core.sources.archives import open_source
 from parsers.core.sources.stream import Stream
 
 T = TypeVar("T")
+
+_NULLABLE = {
+    pa.bool_(): pd.BooleanDtype(),
+    pa.int8(): pd.Int8Dtype(),
+    pa.int16(): pd.Int16Dtype(),
+    pa.int32(): pd.Int32Dtype(),
+    pa.int64(): pd.Int64Dtype(),
+}
 
 _current = threading.local()
 
 
 @contextmanager
 def watched_by(monitor: Monitor) -> Iterator[None]:
-    """Work on this thread reports to the monitor, through `Data.monitor`."""
+    """Has the work on this thread report to the monitor, through `Data.monitor`."""
     _current.monitor = monitor
     try:
         yield
@@ -62,7 +71,7 @@ class Data:
 
     @property
     def monitor(self) -> Monitor:
-        """For a view that takes long."""
+        """Where a view that takes long reports its progress, and learns that it is cancelled."""
         return current_monitor()
 
     def option(self, option: Option[T]) -> T:
@@ -90,14 +99,15 @@ class Data:
 
     @contextmanager
     def open(self, file: str) -> Iterator[Stream]:
-        """An input again, for a view that needs more than the records. Raises OSError or UnreadableError."""
+        """Opens an input again, for a view that needs more than the records. Raises OSError or UnreadableError."""
         source = next((result.source for result in self.results if result.source.name == file), None)
-        if source is None or not any(source.identity):
+        if source is None or not source.is_file:
             raise UnreadableError("is gone, or is no regular file")
         with open_source(source, self.monitor) as stream:
             yield stream
 
     def only(self, run: str) -> "Data":
+        """The data of one run."""
         return self.derived(_only, run)
 
 
@@ -125,23 +135,22 @@ def folder_of(file: str) -> str:
 def _column(data: Data, type: RecordType, name: str) -> "pd.Series[Any]":
     tables = {result.source.name: result.tables[type.name] for result in data.results if type.name in result.tables}
     if name in ("run", "file") and name not in type.schema.names:
-        labels = pd.Index([data.runs[file] if name == "run" else file for file in tables], dtype="str")
-        codes, distinct = labels.factorize()
-        repeated = np.repeat(codes.astype(np.min_scalar_type(-len(distinct) - 2)), [len(t) for t in tables.values()])
-        return pd.Series(pd.Categorical.from_codes(repeated, pd.Index(distinct), validate=False))
-    field = type.schema.field(name)
-    pieces = [piece for table in tables.values() for piece in table[name].chunks] or [pa.array([], field.type)]
+        labels = [data.runs[file] if name == "run" else file for file in tables]
+        return _repeated_labels(labels, [len(table) for table in tables.values()])
+    pieces = [piece for table in tables.values() for piece in table[name].chunks]
+    return _as_series(pieces, type.schema.field(name))
+
+
+def _repeated_labels(labels: list[str], counts: list[int]) -> "pd.Series[Any]":
+    codes, distinct = pd.Index(labels, dtype="str").factorize()
+    repeated = np.repeat(codes.astype(code_type(len(distinct))), counts)
+    return pd.Series(pd.Categorical.from_codes(repeated, pd.Index(distinct), validate=False))
+
+
+def _as_series(pieces: list[pa.Array], field: pa.Field) -> "pd.Series[Any]":
+    pieces = pieces or [pa.array([], field.type)]
     values = pieces[0] if len(pieces) == 1 else joined(pieces)
     if field.type in (pa.string(), pa.large_string()):
         return pd.Series(pd.array(values, dtype="str"))  # to_pandas would make a Python string of each
     series: pd.Series[Any] = values.to_pandas(types_mapper=_NULLABLE.get if field.nullable else None)
     return series
-
-
-_NULLABLE = {
-    pa.bool_(): pd.BooleanDtype(),
-    pa.int8(): pd.Int8Dtype(),
-    pa.int16(): pd.Int16Dtype(),
-    pa.int32(): pd.Int32Dtype(),
-    pa.int64(): pd.Int64Dtype(),
-}

@@ -14,28 +14,37 @@ LINES_AROUND = 1000
 
 
 def excerpt(data: Data, file: str, line: int) -> pd.DataFrame:
-    first, last = line - LINES_AROUND, line + LINES_AROUND
-    rows: list[tuple[int, str]] = []
     try:
         with data.open(file) as stream:
             data.monitor.start(f"Finding line {line:,}", stream.source.identity.size)
-            for chunk in _chunks(stream):
-                if chunk.numbers[-1] >= first:
-                    rows += chunk.lines.where((chunk.numbers >= first) & (chunk.numbers <= last))
-                if chunk.numbers[-1] > last:
-                    break
-    except (OSError, UnreadableError) as error:
-        raise GpulensError(f"{file}: {cause_of(error) if isinstance(error, OSError) else error}") from None
-    frame = pd.DataFrame(rows, columns=["line", "text"])
-    # Of a progress bar's many states, a terminal would show only the last.
-    overdrawn = frame["line"].duplicated(keep="last") & (frame["line"] != line)
-    blank = (
-        frame["line"].duplicated(keep=False) & (frame["line"] == line) & (frame["text"].astype("str").str.strip() == "")
-    )
-    return frame[~overdrawn & ~blank]
+            rows = list(_lines_between(stream, line - LINES_AROUND, line + LINES_AROUND))
+    except OSError as error:
+        raise GpulensError(f"{file}: {cause_of(error)}") from None
+    except UnreadableError as error:
+        raise GpulensError(f"{file}: {error}") from None
+    return _without_overdrawn(pd.DataFrame(rows, columns=["line", "text"]), line)
+
+
+def _lines_between(stream: Stream, first: int, last: int) -> Iterator[tuple[int, str]]:
+    for chunk in _chunks(stream):
+        if chunk.numbers[-1] >= first:
+            yield from chunk.lines.where((chunk.numbers >= first) & (chunk.numbers <= last))
+        if chunk.numbers[-1] > last:
+            return
 
 
 def _chunks(stream: Stream) -> Iterator[Chunk]:
-    splitter = Splitter()
+    stream.open_as_text()
+    splitter = Splitter(stream.encoding)
     yield from filter(None, map(splitter.feed, stream))
     yield from (chunk for chunk, _ in splitter.flush())
+
+
+def _without_overdrawn(frame: pd.DataFrame, line: int) -> pd.DataFrame:
+    """Keeps only the last state of a progress bar, as a terminal does. The line asked for keeps all that have text."""
+    asked_for = frame["line"] == line
+    overdrawn = frame["line"].duplicated(keep="last")
+    has_several_states = frame["line"].duplicated(keep=False)
+    blank = frame["text"].astype("str").str.strip() == ""
+    dropped = (overdrawn & ~asked_for) | (asked_for & has_several_states & blank)
+    return frame[~dropped]

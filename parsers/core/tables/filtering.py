@@ -22,6 +22,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 _TRUTH = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
+_INT64_DIGITS = 18
 
 
 def passing(table: Table, terms: Iterable[Term]) -> Array:
@@ -29,13 +30,20 @@ def passing(table: Table, terms: Iterable[Term]) -> Array:
     mask = np.ones(len(table), bool)
     for term in terms:
         if term.column is None:
-            texts = [column for column in table.columns if column.type.storage == "text"]
-            # With one run, its name is on no row of the screen, yet would match them all.
-            searched = [column for column in texts if column.name != "run" or table.several_runs]
-            mask &= np.logical_or.reduce([_holds(table, column, term) for column in searched], initial=False)
+            mask &= _holds_in_any_text(table, term)
         else:
             mask &= _holds(table, table.column(term.column), term)
     return mask
+
+
+def _holds_in_any_text(table: Table, term: Term) -> Array:
+    found = np.zeros(len(table), bool)
+    for column in table.columns:
+        # With one run, its name is on no row of the screen, yet would match them all.
+        is_lone_run = column.name == "run" and not table.several_runs
+        if column.type.storage == "text" and not is_lone_run:
+            found |= _holds(table, column, term)
+    return found
 
 
 def _holds(table: Table, column: Column, term: Term) -> Array:
@@ -61,20 +69,23 @@ def _number(column: Column, term: Term) -> float:
     try:
         if column.type.look == "share" and text.endswith("%"):
             return float(text[:-1]) / 100
-        return int(text) if text.isdecimal() and len(text) < 19 else float(text)
+        if text.isdecimal() and len(text) <= _INT64_DIGITS:
+            return int(text)  # a float would round a large one
+        return float(text)
     except ValueError:
         raise GpulensError(f"{term}: {column.name} holds numbers, and {term.value!r} is not one") from None
 
 
 def _text_holds(values: "pd.Series[Any]", column: Column, term: Term) -> Array:
-    """Tests each distinct text once; the extra last one stands for empty cells, whose code is -1."""
+    """For each row, whether the term holds for its text. Each distinct text is tested once."""
     codes, distinct = pd.factorize(values)
+    # The code of an empty cell is -1, which picks the empty text added here.
     texts = pd.concat([pd.Series(distinct).astype("str"), pd.Series([""], dtype="str")], ignore_index=True)
     if term.operator == "~":
         holds = texts.str.contains(term.value, case=False, regex=False).to_numpy(bool)
     elif term.operator == "=":
         holds = (texts == term.value).to_numpy(bool)
-        if not holds.any():
+        if not holds.any():  # an exact match wins; without one, case does not matter
             holds = (texts.str.lower() == term.value.lower()).to_numpy(bool)
     else:
         ranks = natural_ranks(pd.concat([texts, pd.Series([term.value], dtype="str")]), column.order)

@@ -19,11 +19,11 @@ class Query:
     top: int | None = None
 
     def apply(self, table: Table) -> Table:
-        columns = tuple(map(table.column, dict.fromkeys(self.columns))) or table.columns
+        chosen = tuple(table.column(name) for name in dict.fromkeys(self.columns))
         frame = table.frame
         if self.where:
             frame = frame.take(np.flatnonzero(passing(table, self.where)))
         if sort := self.sort or table.sort:
             column = table.column(sort.column)
             frame = frame.take(sort_order(frame[column.name], column, sort.descending, self.top))
-        return replace(table, frame=frame.iloc[: self.top], columns=columns, sort=sort)
+        return replace(table, frame=frame.iloc[: self.top], columns=chosen or table.columns, sort=sort)

@@ -10,15 +10,18 @@ import pyarrow.compute as pc
 
 from parsers.core.model.columns import Column
 from parsers.core.model.figures import Array
+from parsers.core.natural_order import natural_keys
 
 
 def sort_order(values: "pd.Series[Any]", column: Column, descending: bool, top: int | None = None) -> Array:
     """The positions of the rows in sorted order, or of the first `top`."""
     keys = natural_ranks(values, column.order) if column.type.storage == "text" else as_floats(values)
-    keys = -keys if descending else keys
+    if descending:
+        keys = -keys
     if top and top < len(keys):
         # Only rows up to the top-th value can be among the first, which spares sorting the rest.
-        candidates = np.flatnonzero(~(keys > np.partition(keys, top - 1)[top - 1]))
+        last_key = np.partition(keys, top - 1)[top - 1]
+        candidates = np.flatnonzero(~(keys > last_key))  # `<=` would lose the empty cells
         return candidates[np.argsort(keys[candidates], kind="stable")[:top]]
     return np.argsort(keys, kind="stable")
 
@@ -32,28 +35,23 @@ def natural_ranks(values: "pd.Series[Any]", order: Sequence[str] = ()) -> Array:
     """Each text's place when `blocks.2` comes before `blocks.10`, or within `order`. NaN for empty cells."""
     codes, distinct = pd.factorize(values)
     texts = pa.array(pd.Series(distinct).astype("str"), pa.large_string())
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
     if order:
         ranks = pc.index_in(texts, pa.array(order)).to_numpy(zero_copy_only=False).astype(float)
     else:
         ranks = pc.rank(_natural_keys(texts), tiebreaker="dense").to_numpy().astype(float)
     ranks[pc.equal(texts, "").to_numpy(zero_copy_only=False)] = np.nan
-    result: Array = np.append(ranks, np.nan)[codes]
+    result: Array = np.append(ranks, np.nan)[codes]  # the code of an empty cell is -1
     return result
 
 
 def _natural_keys(texts: pa.Array) -> pa.Array:
-    """Puts its length before each run of digits, after which plain byte order is the natural one."""
+    """Keys whose byte order is the texts' natural order, in any case."""
     if len(texts) == 0:
         return texts
     _, offset_buffer, text_buffer = pc.utf8_lower(texts).buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1)
     data = np.frombuffer(text_buffer, np.uint8, offsets[-1])
-    digit = np.concatenate([[False], (data - ord("0")) < 10, [False]])
-    breaks = digit[1:] != digit[:-1]
-    breaks[offsets] = True
-    starts = np.flatnonzero(breaks & digit[1:])
-    lengths = np.flatnonzero(breaks & digit[:-1]) - starts
-    keyed = np.insert(data, starts, np.minimum(lengths, 31).astype(np.uint8))
-    moved = offsets + np.searchsorted(starts, offsets)
-    return pa.Array.from_buffers(pa.large_binary(), len(texts), [None, pa.py_buffer(moved), pa.py_buffer(keyed)])
+    keys, key_offsets = natural_keys(data, offsets)
+    return pa.Array.from_buffers(pa.large_binary(), len(texts), [None, pa.py_buffer(key_offsets), pa.py_buffer(keys)])

@@ -1,5 +1,6 @@
 """The rows of a view together with what is declared about their columns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -36,18 +37,20 @@ class Table:
         return {str(name): plain(values.iloc[position]) for name, values in self.frame.items()}
 
     def declared(self) -> pd.DataFrame:
-        """Without the columns that only charts and drills use."""
+        """The rows without the columns that only charts and drills use."""
         return self.frame[[column.name for column in self.columns]].reset_index(drop=True)
 
 
 def plain(value: Any) -> Any:
     """A cell as an ordinary Python value, None if it is empty."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if value is pd.NA or (isinstance(value, float) and value != value) else value
+    if isinstance(value, np.generic):
+        value = value.item()
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return None if is_nan or value is pd.NA else value
 
 
 def rows_in(frame: pd.DataFrame) -> Iterator[Row]:
-    """For the few rows that become findings."""
+    """Yields each row as plain values. It is slow, and meant for the few rows that become findings."""
     for values in frame.itertuples(index=False, name=None):
         yield dict(zip(frame.columns, map(plain, values), strict=True))
 
@@ -59,21 +62,31 @@ def declared_columns(kind: str, view: View) -> tuple[Column, ...]:
 
 def table_of(kind: str, view: View, frame: pd.DataFrame) -> Table:
     """Holds a view's rows to its declaration: families are spelled out, and each column gets its type."""
-    declared = declared_columns(kind, view)
+    columns = _with_family_members(declared_columns(kind, view), frame)
+    frame = frame.reset_index(drop=True)
+    for column in columns:
+        frame[column.name] = _typed(frame[column.name], column)
+    return Table(f"{kind}.{view.name}", frame, tuple(columns), view.sort, _has_several_runs(frame))
+
+
+def _with_family_members(declared: tuple[Column, ...], frame: pd.DataFrame) -> list[Column]:
+    """Replaces each family by the frame's columns that match it, and that no other column claims."""
     taken = {column.name for column in declared}
     columns: list[Column] = []
     for column in declared:
-        if "*" in column.name:
+        if column.is_family:
             members = [name for name in frame.columns if name not in taken and fnmatchcase(name, column.name)]
             taken.update(members)
             columns += [replace(column, name=name) for name in members]
         else:
             columns.append(column)
-    frame = frame.reset_index(drop=True)
-    for column in columns:
-        frame[column.name] = _typed(frame[column.name], column)
-    several_runs = "run" in frame and len(frame) > 0 and bool((frame["run"] != frame["run"].iloc[0]).any())
-    return Table(f"{kind}.{view.name}", frame, tuple(columns), view.sort, several_runs)
+    return columns
+
+
+def _has_several_runs(frame: pd.DataFrame) -> bool:
+    if "run" not in frame or frame.empty:
+        return False
+    return bool((frame["run"] != frame["run"].iloc[0]).any())
 
 
 def _typed(values: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":

@@ -1,5 +1,6 @@
 """A damaged file gives every intact record, and a problem that names the file, the place and the cause."""
 
+import bz2
 import gzip
 import lzma
 import os
@@ -10,9 +11,10 @@ import pytest
 import zstandard
 
 import parsers
-from parsers.core.loading.files import Task, read_file
+from parsers.core.loading.files import read_file
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
+from parsers.core.loading.tasks import Task
 from parsers.core.monitor import Monitor
 from tests.logs import gemm_log, scale_log
 
@@ -33,7 +35,8 @@ def test_a_cut_number_is_never_read(write):
     workspace = parsers.load(write(gemm_log([("1x2x3", 10)]) + "Throughput (in TFLOP/s) for 4x5x6: 25"))
     assert workspace.table("throughput.gemm")["tflops"].tolist() == [10]
     (problem,) = workspace.table("overview.problems").itertuples()
-    assert (problem.line, "cut short" in problem.problem) == (4, True)
+    assert problem.line == 4
+    assert "cut short" in problem.problem
 
 
 @pytest.mark.parametrize(("ending", "status"), [("nvfp4\tdy", "partial"), ("All done", "ok")])
@@ -46,9 +49,10 @@ def test_a_last_line_is_damage_only_if_it_begins_like_a_record(write, ending, st
     [
         (gzip.compress, lambda: zlib.decompressobj(31)),
         (lzma.compress, lzma.LZMADecompressor),
+        (lambda text: bz2.compress(text, 1), bz2.BZ2Decompressor),
         (zstandard.compress, lambda: zstandard.ZstdDecompressor().decompressobj()),
     ],
-    ids=["gzip", "xz", "zstd"],
+    ids=["gzip", "xz", "bz2", "zstd"],
 )
 def test_a_cut_compressed_file_keeps_all_that_can_be_decoded(write, compress, decompressor):
     packed = compress(LOG.encode())
@@ -65,6 +69,14 @@ def test_corruption_keeps_what_came_before_it(write):
     records, problems, _ = outcome(write(good + b"\xff" * 500))
     assert len(records) == 5000
     assert problems["problem"].str.contains("corrupt").any()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, bz2.compress, zstandard.compress])
+def test_a_later_member_that_begins_badly_is_reported(write, compress):
+    packed = compress(LOG.encode())
+    records, problems, _ = outcome(write(packed + b"\xff" * 20 + packed[20:]))
+    assert len(records) == 5000
+    assert "corrupt" in problems["problem"].iloc[-1]
 
 
 def test_a_wrong_checksum_is_reported(write):
@@ -148,7 +160,8 @@ def test_an_absurd_length_in_a_tars_extended_header_is_damage(write):
     header = tarfile.TarInfo("x")
     header.type, header.size = tarfile.XHDTYPE, len(record)
     status, detail = statuses(write(header.tobuf(tarfile.USTAR_FORMAT) + record.ljust(2048, b"\0")))["log.txt"]
-    assert (status, "fault in gpulens" in detail) == ("failed", False)
+    assert status == "failed"
+    assert "fault in gpulens" not in detail
 
 
 def test_a_named_empty_file_says_so(write):

@@ -4,11 +4,13 @@ import os
 import signal
 import stat
 import subprocess
+import tarfile
 import threading
 import time
 import weakref
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import parsers
@@ -123,9 +125,11 @@ class TestFollowing:
         with monkeypatch.context() as patch:
             patch.setattr("parsers.core.loading.files.open_source", stale)
             loader.refresh()
-        assert (loader.refresh(), loader.results[0].detail) == (False, "stale file handle")
+        assert not loader.refresh()
+        assert loader.results[0].detail == "stale file handle"
         loader.retry_failures = True
-        assert (loader.refresh(), loader.results[0].status) == (True, "ok")
+        assert loader.refresh()
+        assert loader.results[0].status == "ok"
 
     def test_rotation_and_new_files(self, loader, log):
         log.rename(log.with_suffix(".txt.1"))
@@ -166,7 +170,7 @@ class TestCache:
         path = write(BIG + "nvfp4\tdynamic\tbroken\n")
         problems = [self.load(path)["overview.problems"]["line"].tolist() for _ in range(2)]
         assert (problems, len(reads)) == ([[2001], [2001]], 1)
-        assert [stat.S_IMODE(entry.stat().st_mode) for entry in private_cache.iterdir()] == [0o600]
+        assert [stat.S_IMODE(entry.stat().st_mode) for entry in private_cache.iterdir()] == [0o600, 0o600]
         assert list(path.parent.iterdir()) == [path]
 
     def test_a_change_that_hides_behind_the_same_size_and_mtime_is_seen(self, write):
@@ -189,10 +193,36 @@ class TestCache:
     def test_a_corrupt_entry_is_a_miss(self, write, reads, private_cache, spoil):
         path = write(BIG)
         first = self.load(path)["scales.records"]
-        (entry,) = private_cache.iterdir()
+        (entry,) = private_cache.glob("*.arrow")
         entry.write_bytes(spoil(entry.read_bytes()))
         pd.testing.assert_frame_equal(self.load(path)["scales.records"], first)
         assert len(reads) == 2
+
+    @pytest.mark.parametrize("checksum", [None, "", "12", "not a number"])
+    def test_an_entry_without_its_checksum_is_a_miss(self, write, reads, private_cache, checksum):
+        path = write(BIG)
+        self.load(path)
+        (file,) = private_cache.glob("*.crc")
+        file.unlink()
+        if checksum is not None:
+            file.write_text(checksum)
+        assert len(self.load(path)["scales.records"]) == 2000
+        assert len(reads) == 2
+
+    def test_arrow_opens_an_entry_as_it_is(self, write, private_cache):
+        self.load(write(BIG))
+        (entry,) = private_cache.glob("*.arrow")
+        (records,) = pa.ipc.open_file(entry).read_all().to_pylist()[0].values()
+        assert [record["line"] for record in records] == list(range(1, 2001))
+
+    def test_the_members_of_an_archive_keep_their_own_records(self, write, reads, tmp_path):
+        with tarfile.open(tmp_path / "job.tar", "w") as archive:
+            for name, text in {"a.txt": BIG, "notes.txt": "no records", "b.txt": scale_line("b", 1)}.items():
+                archive.add(write(text, name), name)
+        first, second = (self.load(tmp_path / "job.tar") for _ in range(2))
+        assert len(reads) == 1
+        for view in ("overview.files", "scales.records"):
+            pd.testing.assert_frame_equal(second[view], first[view])
 
     def test_another_version_is_a_miss(self, write, reads, monkeypatch):
         path = write(BIG)
@@ -215,7 +245,7 @@ class TestCache:
     def test_the_least_recently_used_go_first(self, write, reads, private_cache, monkeypatch):
         paths = {name: write(BIG, name) for name in "abc"}
         self.load(paths["a"])
-        monkeypatch.setattr(cache, "MOST_BYTES", next(private_cache.iterdir()).stat().st_size * 2.5)
+        monkeypatch.setattr(cache, "MOST_BYTES", next(private_cache.glob("*.arrow")).stat().st_size * 2.5)
         for name in "bacab":
             self.load(paths[name])
         assert [name[-1] for name in reads] == list("abcb")
@@ -224,7 +254,7 @@ class TestCache:
         (private_cache / "train.records.csv").touch()
         os.utime(private_cache / "train.records.csv", (0, 0))
         self.load(write(BIG))
-        assert f"{private_cache}: 1 file" in gpulens("cache").out
+        assert f"{private_cache}: 2 files" in gpulens("cache").out
         gpulens("cache", "--clear")
         assert [entry.name for entry in private_cache.iterdir()] == ["train.records.csv"]
 

@@ -9,6 +9,7 @@ from parsers import GpulensError
 from parsers.core.model.columns import BOOLEAN, FRACTION, INTEGER, TEXT, Column
 from parsers.core.model.terms import Term, format_terms, parse_terms
 from parsers.core.model.views import Sort
+from parsers.core.natural_order import naturally_sorted
 from parsers.core.tables.query import Query
 from parsers.core.tables.sorting import natural_ranks
 from parsers.core.tables.table import Table
@@ -81,10 +82,17 @@ def test_sorting_is_stable_with_empty_cells_last(sort, rows, top):
 @given(st.lists(st.from_regex(r"([a-c.]{0,2}[1-9][0-9]{0,3}){1,3}[a-c]?", fullmatch=True), unique=True))
 def test_natural_order(texts):
     def key(text):
-        return [int(result) if result.isdigit() else result for result in re.split(r"(\d+)", text)]
+        return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
 
     ranks = dict(zip(texts, natural_ranks(pd.Series(texts, dtype="str")), strict=True))
     assert sorted(texts, key=ranks.get) == sorted(texts, key=key)
+    assert naturally_sorted(texts) == sorted(texts, key=key)
+
+
+def test_leading_zeros_do_not_change_a_numbers_place():
+    texts = ["step-007", "step-10", "step-0200", "step-1000"]
+    assert natural_ranks(pd.Series(texts, dtype="str")).tolist() == [1, 2, 3, 4]
+    assert naturally_sorted(reversed(texts)) == texts
 
 
 @settings(derandomize=True, database=None)

@@ -13,7 +13,7 @@ import zstandard
 
 import parsers
 from parsers.core.loading.splitter import Splitter
-from tests.logs import gemm_log, nccl_log, scale_log
+from tests.logs import gemm_log, nccl_log, scale_line, scale_log
 
 LOGS = {
     "scales.records": scale_log(),
@@ -54,6 +54,8 @@ VARIATIONS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": lambda text: text.encode("utf-16-be"),
+    "utf-16 with colours": lambda text: text.replace("\n", "\x1b[0m\n\x1b[1;32m").encode("utf-16-le"),
+    "a stray byte": lambda text: (text + "██\n").encode() + b"\xe2\x96 cut\n",
     "latin-1": lambda text: (text + "terminé à 9 h\n").encode("latin-1"),
     "colours": lambda text: ("\x1b[1;32m" + text.replace("\n", "\x1b[0m\n\x1b[38;2;1;2;3m")).encode(),
     "spaces for tabs": lambda text: text.expandtabs().encode(),
@@ -86,7 +88,8 @@ def rows(path, view):
     workspace = parsers.load(path)
     assert workspace.table("overview.problems").to_dict("records") == []
     # A collector's time stamp is a fact that the clean log lacks.
-    return workspace.table(view).drop(columns=["run", *["time_s"] * view.startswith("training")])
+    varying = ["run", "time_s"] if view.startswith("training") else ["run"]
+    return workspace.table(view).drop(columns=varying)
 
 
 @pytest.mark.parametrize("view", LOGS)
@@ -95,6 +98,32 @@ def test_same_rows(write, view, variation):
     clean = rows(write(LOGS[view], "clean.txt"), view)
     assert len(clean) >= 2
     pd.testing.assert_frame_equal(rows(write(VARIATIONS[variation](LOGS[view]), "é [v 1].json"), view), clean)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "latin-1"])
+def test_a_name_keeps_its_accents(write, encoding):
+    path = write((scale_line("tête.ffn", 20) * 3).encode(encoding))
+    assert parsers.load(path).table("scales.layers")["layer"].tolist() == ["tête.ffn"]
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_across_the_end_of_the_head_leaves_the_file_utf_8(write, shift):
+    bar = " " * shift + "█" * 30_000 + "\n"
+    path = write(bar + scale_line("tête.ffn", 20))
+    assert parsers.load(path).table("scales.layers")["layer"].tolist() == ["tête.ffn"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_text_format_that_takes_the_whole_file_is_decoded_too(write, encoding):
+    state = '{"log_history": [{"step": 1, "loss": 2.5}, {"step": 2, "loss": 2.25}]}'
+    assert rows(write(state.encode(encoding)), "training.points")["value"].tolist() == [2.5, 2.25]
+
+
+def test_a_binary_file_that_begins_like_utf_16_is_not_decoded(write):
+    # A safetensors file begins with its header's length, which here reads as a byte order mark.
+    header = b'{"w": {"dtype": "U8", "shape": [2], "data_offsets": [0, 2]}}'.ljust(0xFEFF)
+    path = write(len(header).to_bytes(8, "little") + header + bytes([3, 7]), "w.safetensors")
+    assert parsers.load(path).table("tensors.stats")["max"].tolist() == [7]
 
 
 def test_one_file_can_feed_every_kind(write):

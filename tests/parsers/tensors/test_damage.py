@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from parsers.core.loading.files import INTERNAL_ERROR, Task, read_file
+from parsers.core.loading.files import INTERNAL_ERROR, read_file
+from parsers.core.loading.tasks import Task
 from parsers.core.monitor import Monitor
 from parsers.core.sources.source import Identity, Source
 from parsers.tensors import limits

@@ -20,7 +20,7 @@ class _ReportingMonitor(Monitor):
 
 
 class _WithoutPandas:
-    """Arrow imports pandas whenever it can, which would double a worker's start-up time."""
+    """Refuses to import pandas. Arrow tries whenever it can, which would double a worker's start-up time."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
@@ -42,4 +42,5 @@ def serve() -> None:
     gc.set_threshold(100_000)  # decoding makes millions of objects and hardly any cycles
     with suppress(EOFError):
         while True:
-            _send(read_file(pickle.load(sys.stdin.buffer), _ReportingMonitor(), _send))
+            task = pickle.load(sys.stdin.buffer)
+            _send(read_file(task, _ReportingMonitor(), on_preview=_send))

@@ -1,0 +1,38 @@
+"""One file to read, and what came of it. Both can be sent to another process or machine."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from parsers.core.loading.results import FileResult
+from parsers.core.loading.text_scan import TextScan
+from parsers.core.sources.source import Source
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Source
+    forced_kind: str | None = None  # by --kind: no other kind's readers are tried
+    wanted_kind: str | None = None  # whole files of other kinds are named but not read
+    thorough: bool = False  # no work may be deferred
+    growing: bool = False  # a half-written last line is no damage
+    previews: bool = False
+    started_ns: int = field(default_factory=time.time_ns, compare=False)
+
+
+@dataclass(frozen=True)
+class TaskReport:
+    results: list[FileResult]  # one for each kind that the file feeds; for an archive, those of all its members
+    scan: TextScan | None = None  # from which reading can go on when the file grows
+    read_as_lines: bool = False
+    final_while_growing: bool = False  # more text at the end would not change it
+    complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
+
+    @property
+    def worth_retrying(self) -> bool:
+        """A failure may be a passing one, such as a full memory or a file system that did not answer."""
+        return not self.complete or any(result.status == "failed" for result in self.results)
+
+
+Preview = list[FileResult]  # of a file that is still being read
+OnPreview = Callable[[Preview], None]
