@@ -1,4 +1,7 @@
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,3 +19,23 @@ def test_the_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_examples_for_developers_work_as_written(tmp_path):
+    for package in ("parsers", "tui"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    page = (ROOT / "docs" / "development.md").read_text()
+    for name, code in re.findall(r"```python\n# (parsers/[\w/]+\.py).*?\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        with (tmp_path / name).open("a") as file:
+            file.write(code)
+    lines = ["3: TICK 1 loss 2.5;", "DISK /scratch 40%", "DISK /home 10%", "DISK /scratch 97%", "3: TICK 2 loss nan;"]
+    (tmp_path / "job.out").write_text("\n".join(lines))
+
+    def exported(view, columns):
+        command = [sys.executable, "-m", "tui", "export", view, "job.out", "--columns", columns]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.split()[1:]
+
+    assert exported("training.points", "step,value") == ["1,2.5", "2,nan"]
+    assert exported("disks.mounts", "mount,peak_frac") == ["/scratch,0.97", "/home,0.1"]
+    assert exported("overview.findings", "kind,rule") == ["training,non_finite", "disks,full_disk"]
