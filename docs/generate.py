@@ -2,52 +2,65 @@
 
 from pathlib import Path
 
-from parsers.core.model.registry import all_options, all_views
+from parsers.core.model.registry import all_options, all_views, kind_of_view
 from parsers.core.tables.table import declared_columns
-from tui.explorer.screens.keys import GROUPS
-from tui.explorer.screens.pages import keys_of
+from tui.explorer.screens.keys import GROUPS, keys_of
 from tui.text.escaping import markdown
 
 PAGE = Path(__file__).with_name("reference.md")
 
 
-def table(header, rows):
-    return ["", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), ""]
-
-
 def reference():
-    lines = ["# Reference", "", "Written by `python -m docs.generate`. `?` and `gpulens views` show the same.", ""]
-    keys = [(group, f"`{key}`", does) for group, bindings in GROUPS.items() for key, does in keys_of(bindings)]
-    lines += ["## Keys", *table(["Group", "Key", "Action"], keys)]
-    options = [
-        (f"`{o.flag} {o.metavar}`", o.default, f"`{o.dial.down}` `{o.dial.up}`" if o.dial else "", markdown(o.help))
-        for o in all_options().values()
+    introduction = [
+        "# Reference",
+        "",
+        "Written by `python -m docs.generate`. `?` and `gpulens views` show the same.",
+        "",
     ]
-    lines += [
+    return "\n".join(introduction + _keys() + _options() + _views())
+
+
+def _keys():
+    rows = []
+    for group, bindings in GROUPS.items():
+        rows += [(group, f"`{key}`", action) for key, action in keys_of(bindings)]
+    return ["## Keys", *_table(["Group", "Key", "Action"], rows)]
+
+
+def _options():
+    rows = []
+    for option in all_options().values():
+        keys = f"`{option.dial.down}` `{option.dial.up}`" if option.dial else ""
+        rows.append((f"`{option.flag} {option.metavar}`", option.default, keys, markdown(option.help)))
+    return [
         "## Options",
         "",
         "Each is a flag of every command, a setting under `O`, and a keyword of `parsers.load`.",
+        *_table(["Flag", "Default", "Keys", "Meaning"], rows),
     ]
-    lines += table(["Flag", "Default", "Keys", "Meaning"], options)
-    lines += ["## Views", "", "Bold columns are the key on which two runs are joined. `*` stands for a family.", ""]
+
+
+def _views():
+    lines = ["## Views", "", "Bold columns are the key on which two runs are joined. `*` stands for a family.", ""]
     for name, view in all_views().items():
-        gate = f" `--fail-over` judges `{view.gate.column}`." if view.gate else ""
-        columns = [
-            (
-                f"**`{c.name}`**" if c.key else f"`{c.name}`",
-                c.type.unit or c.type.storage,
-                c.worse or "",
-                markdown(c.help),
-            )
-            for c in declared_columns(name.partition(".")[0], view)
-        ]
-        lines += [
-            f"### {name}",
-            "",
-            markdown(view.help) + gate,
-            *table(["Column", "Unit", "Worse", "Meaning"], columns),
-        ]
-    return "\n".join(lines)
+        description = markdown(view.help)
+        if view.gate:
+            description += f" `--fail-over` judges `{view.gate.column}`."
+        rows = [_column_row(column) for column in declared_columns(kind_of_view(name), view)]
+        lines += [f"### {name}", "", description, *_table(["Column", "Unit", "Worse", "Meaning"], rows)]
+    return lines
+
+
+def _column_row(column):
+    name = f"**`{column.name}`**" if column.key else f"`{column.name}`"
+    unit = column.type.unit or column.type.storage
+    return name, unit, column.worse or "", markdown(column.help)
+
+
+def _table(header, rows):
+    rule = ["---"] * len(header)
+    lines = [f"| {' | '.join(row)} |" for row in [header, rule, *rows]]
+    return ["", *lines, ""]
 
 
 if __name__ == "__main__":

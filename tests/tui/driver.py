@@ -36,7 +36,7 @@ class User:
 
     @property
     def row(self):
-        return self.explorer.table.sheet.table.row(self.explorer.place.row)
+        return self.explorer.cursor_row
 
     def column(self, name):
         return self.explorer.table.sheet.table.frame[name].tolist()
@@ -74,11 +74,17 @@ class User:
             while not self.app._exit:
                 await asyncio.sleep(0.01)
 
+    def _is_idle(self):
+        explorer = self.explorer
+        if explorer is None or not self.app.screen.is_mounted:
+            return False
+        return not explorer.state.busy and not explorer.chart.drawing.running
+
     async def settle(self):
         # Twice, since new rows can change the layout, which draws the chart again.
         for _ in range(2):
             await self.until(lambda: not self.app.typeahead.keys)
-            await self.until(lambda: self.explorer and self.app.screen.is_mounted and not self.explorer.busy)
+            await self.until(self._is_idle)
             await self._pilot.pause()
 
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from parsers.core.model.registry import all_views
+from parsers.core.model.registry import all_tabs, all_views
 from parsers.core.tables.query import Query
 from tests.logs import gemm_log, scale_line, scale_log
 from tests.tui.driver import exploring
@@ -41,7 +41,8 @@ async def test_sorting_moving_and_the_chart_that_follows(log):
         assert "─ blocks.38.ffn · scale · n=4 p50" in user.screen
         assert "row 39 of 40" in user.lines[-1]
         await user.press("s")
-        assert (user.row["layer"], "layer▼" in user.lines[2]) == ("blocks.39.ffn", True)
+        assert user.row["layer"] == "blocks.39.ffn"
+        assert "layer▼" in user.lines[2]
 
 
 async def test_the_key_column_and_header_stay_in_view(log):
@@ -57,9 +58,9 @@ async def test_log_scale_and_bins(log):
         await user.press("L")
         assert "log counts" in user.screen
         await user.press("+")
-        finer = user.screen
+        assert "24 bins" in user.screen
         await user.press("-", "-")
-        assert ("24 bins" in finer, "12 bins" in user.screen) == (True, True)
+        assert "12 bins" in user.screen
 
 
 async def test_filters_have_errors_completion_and_history(log):
@@ -93,10 +94,14 @@ def held(monkeypatch):
     """Holds a function back, as a large file would, until the event is set."""
 
     def hold(owner, name):
-        go, original = threading.Event(), getattr(owner, name)
-        monkeypatch.setattr(
-            owner, name, lambda *arguments, **keywords: go.wait(60) and original(*arguments, **keywords)
-        )
+        go = threading.Event()
+        original = getattr(owner, name)
+
+        def when_released(*arguments, **keywords):
+            assert go.wait(60)
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, when_released)
         return go
 
     return hold
@@ -147,7 +152,7 @@ async def test_a_new_kind_does_not_change_the_tab(write, monkeypatch):
     monkeypatch.setattr("tui.explorer.state.session.POLL_SECONDS", 0.02)
     async with exploring(write(scale_log(), "job/a.txt").parent, follow=True) as user:
         write(gemm_log([("1x2x3", 4)]), "job/b.out")
-        await user.until(lambda: len(user.explorer.session.workspace.kinds) == 2)
+        await user.until(lambda: len(user.explorer.state.session.workspace.kinds) == 2)
         await user.settle()
         assert user.lines[1].startswith(" Layers")
 
@@ -194,7 +199,7 @@ async def test_the_copied_command_gives_the_exported_bytes(write, gpulens, tmp_p
     assert gpulens(*shlex.split(command)[1:]).out.encode() == exported.read_bytes()
 
 
-async def test_a_hostile_name_is_inert_in_the_copied_command(write):
+async def test_a_hostile_name_is_quoted_in_the_copied_command(write):
     name = "$(touch x)`y`;'\x1b[2J.txt"
     write(scale_log(), name)
     async with exploring(name) as user:
@@ -253,10 +258,11 @@ async def test_following_keeps_cursor_sort_and_filter(write, monkeypatch):
             file.write(scale_line("keep.a", 1) + "nvfp4\tdynamic\tkeep.half")
         await user.until(lambda: "keep.a" in user.screen)
         assert (user.column("layer"), user.row["layer"]) == (["keep.a", "keep.b", "keep.c"], "keep.c")
-        assert ("following" in user.lines[-1], "partial" in user.screen) == (True, False)
+        assert "following" in user.lines[-1]
+        assert "partial" not in user.screen
 
 
-async def test_names_are_inert(write):
+async def test_markup_and_controls_in_names_are_shown_as_text(write):
     name = "[/x][bold]a\x07b\x9b1m"
     async with exploring(write(scale_line(name, 1) + scale_line(name, 99), "[red].txt")) as user:
         for keys in ([], ["i"], ["escape", "enter"], ["enter"], ["1"], ["v"]):
@@ -284,7 +290,7 @@ async def test_ascii_and_resizing(demo):
         assert "blocks" in user.screen
 
 
-@pytest.mark.parametrize("kind", ["overview", "scales", "tensors", "training", "kernels", "throughput"])
+@pytest.mark.parametrize("kind", [tab.kind for tab in all_tabs()])
 async def test_every_view_draws_every_chart_and_drills(demo, kind):
     async with exploring(demo, options=OPTIONS) as user:
         for name, view in all_views().items():
@@ -299,7 +305,9 @@ async def test_every_view_draws_every_chart_and_drills(demo, kind):
 
 async def test_every_finding_leads_to_evidence(demo):
     async with exploring(demo) as user:
-        for _ in user.column("rule"):
+        rules = user.column("rule")
+        assert rules
+        for _ in rules:
             await user.press("enter")
             assert len(user.explorer.table.sheet) > 0
             await user.press("escape", "j")

@@ -45,12 +45,14 @@ async def test_choose_a_format_for_the_worst_tensor(demo):
         assert (table.name, set(user.column("layer"))) == ("tensors.formats", {"blocks.2.mlp.down"})
         reaching = table.frame[table.frame["sqnr_db"] >= 30]
         marked = table.frame[table.frame["cheapest"]]
+        assert len(marked) == 1
         assert marked["format"].tolist() == reaching.nsmallest(1, "bits_per_value")["format"].tolist()
 
 
 async def test_find_what_got_slower_between_two_runs(demo):
     async with exploring(demo) as user:
         await user.press("6", "V", "b")
-        assert (user.row["status"], "_3" in user.row["run"]) == ("worse", True)
+        assert user.row["status"] == "worse"
+        assert "_3" in user.row["run"]
         assert user.row["percent"] == pytest.approx(-50, abs=3)
         assert "before  × after" in user.screen

@@ -76,7 +76,12 @@ class Terminal:
 def start(tmp_path, write):
     write(scale_log())
     terminals = []
-    yield lambda command, **environment: terminals.append(Terminal(command, tmp_path, environment)) or terminals[-1]
+
+    def start_terminal(command, **environment):
+        terminals.append(Terminal(command, tmp_path, environment))
+        return terminals[-1]
+
+    yield start_terminal
     for terminal in terminals:
         with suppress(ProcessLookupError):
             os.killpg(terminal.process.pid, signal.SIGKILL)

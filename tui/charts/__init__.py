@@ -1,6 +1,6 @@
 """Draws figures as lines of text, for the screen and for `gpulens show`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,53 +8,75 @@ from rich.text import Text
 
 from parsers.core.model import figures
 from tui.charts import bars, heatmap, histogram, lines, timeline
-from tui.charts.canvas import Controls, Drawing, nothing, wrapped
+from tui.charts.controls import Controls
+from tui.charts.drawing import Drawing, nothing
 from tui.text.escaping import one_line
+from tui.text.fitting import wrapped
 
 __all__ = ["Controls", "draw"]
 
-_SMALLEST = (24, 3)
+_LEAST_WIDTH = 24
+_LEAST_HEIGHT = 4
 
 
 def draw(figure: figures.Figure, width: int, height: int, controls: Controls, corner: str = "") -> list[Text]:
     """At most `height` lines of at most `width` cells. The first is the title, with `corner` at its right end."""
-    fits = width >= _SMALLEST[0] and height > _SMALLEST[1]
-    drawing = _DRAWERS[type(figure)](figure, width, height - 1, controls) if fits else nothing("No room: p enlarges.")
-    result = [_title(figure.title, drawing.details, corner, width), *drawing.lines][:height]
+    if width >= _LEAST_WIDTH and height >= _LEAST_HEIGHT:
+        drawing = _DRAWERS[type(figure)](figure, width, height - 1, controls)
+    else:
+        drawing = nothing("No room: p enlarges.")
+    title = _title(figure.title, drawing.notes, corner, width)
+    result = [title, *drawing.lines][:height]
     for line in result:
         line.truncate(width)
     return result
 
 
-def _title(title: str, details: str, corner: str, width: int) -> Text:
-    """The figures matter more than the end of a long name, and both more than the corner."""
-    details = f" · {one_line(details)}" if details else ""
+def _title(title: str, notes: Sequence[str], corner: str, width: int) -> Text:
+    """Where not all fits, the corner goes first. Then the name is cut, down to two fifths of the width."""
+    details = "".join(f" · {one_line(note)}" for note in notes)
     name = Text(one_line(title), "bold")
-    name.truncate(max(width * 2 // 5, width - len(details) - 3), overflow="ellipsis")
+    left_for_name = width - len(details) - len("─  ")
+    name.truncate(max(width * 2 // 5, left_for_name), overflow="ellipsis")
     line = Text.assemble(("─ ", "dim"), name, details, " ")
-    ending = f" {corner} ─" if corner and line.cell_len + len(corner) + 4 <= width else ""
-    line.append(ending.rjust(width - line.cell_len, "─"), "dim")
+
+    cells_left = width - line.cell_len
+    ending = f" {corner} ─"
+    if not corner or len(ending) >= cells_left:
+        ending = ""
+    line.append(ending.rjust(cells_left, "─"), "dim")
     line.truncate(width, overflow="ellipsis")
     return line
 
 
 def _note(figure: figures.Note, width: int, height: int, controls: Controls) -> Drawing:
     text = wrapped(figure.text, width)
-    return Drawing(text if len(text) <= height else [*text[: height - 1], Text("… i shows the rest", "dim")])
+    if len(text) > height:
+        text = [*text[: height - 1], Text("… i shows the rest", "dim")]
+    return Drawing(text)
 
 
 def _panels(figure: figures.Panels, width: int, height: int, controls: Controls) -> Drawing:
-    rows = [figure.figures[at : at + figure.columns] for at in range(0, len(figure.figures), figure.columns)]
-    panel_width, panel_height = (width + 1) // figure.columns - 1, height // max(1, len(rows))
+    starts = range(0, len(figure.figures), figure.columns)
+    rows = [figure.figures[start : start + figure.columns] for start in starts]
+    panel_width = (width + 1) // figure.columns - 1  # with a space between two panels
+    panel_height = height // max(1, len(rows))
+    panel_controls = replace(controls, log=0)
     result = []
     for row in rows:
-        panels = [draw(panel, panel_width, panel_height, replace(controls, log=0)) for panel in row]
-        for y in range(panel_height):
-            cells = [panel[y] if y < len(panel) else Text() for panel in panels]
-            for cell in cells:
-                cell.truncate(panel_width, pad=True)
-            result.append(Text(" ").join(cells))
+        panels = [draw(panel, panel_width, panel_height, panel_controls) for panel in row]
+        result += _side_by_side(panels, panel_width, panel_height)
     return Drawing(result)
+
+
+def _side_by_side(panels: list[list[Text]], width: int, height: int) -> list[Text]:
+    result = []
+    for y in range(height):
+        pieces = [panel[y] if y < len(panel) else Text() for panel in panels]
+        for piece in pieces:
+            piece.truncate(width, pad=True)
+        result.append(Text(" ").join(pieces))
+    return result
 
 
 _DRAWERS: dict[type, Callable[[Any, int, int, Controls], Drawing]] = {

@@ -3,38 +3,76 @@
 import numpy as np
 from rich.text import Text
 
-from parsers.core.model.figures import Bars
-from tui.charts.canvas import COLOURS, FILLS, Controls, Drawing, brief, fitted, legend, nothing
+from parsers.core.model.figures import Array, Bars
+from tui.charts.axes import HUGE, brief
+from tui.charts.controls import Controls
+from tui.charts.drawing import FILLS, Drawing, colour_of, fill_of, legend, nothing
+from tui.text.fitting import fitted
+
+_CURSOR_AND_TOTAL_WIDTH = 12
+_FLAG_ARROW = " ◂ "
+_LEAST_SHARE_OF_A_CELL = 0.25  # a bar must reach further than this into a cell to fill it
+_MOST_HIDDEN_FLAGS = 2  # named in the title, for bars that are scrolled out of view
 
 
 def draw(figure: Bars, width: int, height: int, controls: Controls) -> Drawing:
-    count, stacked = len(figure.labels), len(figure.parts) > 1
-    if not count or not figure.parts:
+    if not len(figure.labels) or not figure.parts:
         return nothing("No values.")
-    values = np.column_stack([np.asarray(part, float) for part in figure.parts.values()])
-    known = np.isfinite(values).any(axis=1)
-    values = np.nan_to_num(values, posinf=0, neginf=0).clip(-1e300, 1e300)  # so that their sums are finite
-    ends = np.abs(values).cumsum(axis=1)
+    values = np.column_stack([np.asarray(part, float) for part in figure.parts.values()])  # bars × parts
+    has_value = np.isfinite(values).any(axis=1)
+    values = np.nan_to_num(values, posinf=0, neginf=0).clip(-HUGE, HUGE)  # so that their sums are finite
 
-    rows = min(count, height - stacked)
-    first = int(np.clip((figure.cursor or 0) - rows // 2, 0, count - rows))
-    shown = range(first, first + rows)
+    stacked = len(figure.parts) > 1
+    shown = _bars_in_view(figure, height - 1 if stacked else height)
     flags = figure.flags or {}
     label_width = min(width // 3, max(len(figure.labels[bar]) for bar in shown))
-    room = max(1, width - label_width - 12 - max((len(flag) + 3 for flag in flags.values()), default=0))
-    edges = np.ceil(ends / (ends.max() or 1) * room - 0.25).astype(int)
+    flag_width = max((len(_FLAG_ARROW + flag) for flag in flags.values()), default=0)
+    longest_bar = max(1, width - label_width - _CURSOR_AND_TOTAL_WIDTH - flag_width)
+    part_ends = _part_ends(values, longest_bar)
 
     lines = []
     for bar in shown:
-        here = bar == figure.cursor
-        line = Text.assemble("▸" if here else " ", fitted(figure.labels[bar], label_width), " ")
-        line.stylize("bold" if here else "")
-        for part, cells in enumerate(np.diff(edges[bar], prepend=0)):
-            line.append(FILLS[part % len(FILLS)] * cells, COLOURS[part % len(COLOURS)])
-        line.append(f" {brief(values[bar].sum())}" if known[bar] else "")
-        line.append(f" ◂ {flags[bar]}" if bar in flags else "", "bold red")
+        line = _label(figure, bar, label_width)
+        for part, cells in enumerate(np.diff(part_ends[bar], prepend=0)):
+            line.append(fill_of(part) * cells, colour_of(part))
+        if has_value[bar]:
+            line.append(f" {brief(values[bar].sum())}")
+        if bar in flags:
+            line.append(_FLAG_ARROW + flags[bar], "bold red")
         lines.append(line)
-    key = [legend(list(figure.parts), FILLS, width)] if stacked else []
-    notes = [f"{first + 1}–{first + rows} of {count:,}"] * (rows < count)
-    notes += [f"{flag}: {figure.labels[bar]}" for bar, flag in flags.items() if bar not in shown][:2]
-    return Drawing([*lines, *key], " · ".join(notes))
+    if stacked:
+        lines.append(legend(list(figure.parts), FILLS, width))
+    return Drawing(lines, _notes(figure, shown))
+
+
+def _bars_in_view(figure: Bars, height: int) -> range:
+    """As many as fit, with the cursor's in the middle."""
+    count = len(figure.labels)
+    rows = min(count, height)
+    centred = (figure.cursor or 0) - rows // 2
+    first = int(np.clip(centred, 0, count - rows))
+    return range(first, first + rows)
+
+
+def _part_ends(values: Array, longest_bar: int) -> Array:
+    """The cell at which each part of each bar ends."""
+    ends = np.abs(values).cumsum(axis=1)
+    cells: Array = np.ceil(ends / (ends.max() or 1) * longest_bar - _LEAST_SHARE_OF_A_CELL).astype(int)
+    return cells
+
+
+def _label(figure: Bars, bar: int, width: int) -> Text:
+    has_cursor = bar == figure.cursor
+    line = Text.assemble("▸" if has_cursor else " ", fitted(figure.labels[bar], width), " ")
+    if has_cursor:
+        line.stylize("bold")
+    return line
+
+
+def _notes(figure: Bars, shown: range) -> list[str]:
+    notes = []
+    if len(shown) < len(figure.labels):
+        notes.append(f"{shown.start + 1}–{shown.stop} of {len(figure.labels):,}")
+    flags = figure.flags or {}
+    hidden_flags = [f"{flag}: {figure.labels[bar]}" for bar, flag in flags.items() if bar not in shown]
+    return notes + hidden_flags[:_MOST_HIDDEN_FLAGS]

@@ -1,30 +1,23 @@
 """Heatmaps, shaded by glyph so that they need no colour. L shades by logarithm."""
 
+import math
+
 import numpy as np
 from rich.text import Text
 
 from parsers.core.model.figures import Array, Heatmap
-from tui.charts.canvas import Controls, Drawing, brief, fitted, nothing, ruler
+from tui.charts.axes import RulerLabel, brief, ruler
+from tui.charts.controls import Controls
+from tui.charts.drawing import Drawing, nothing
 from tui.text.escaping import one_line
+from tui.text.fitting import fitted
 
 _SHADES = "·░▒▓█"
-
-
-def pooled(values: Array, size: int, axis: int, how: str) -> tuple[Array, Array]:
-    """At most `size` cells along the axis, and where each begins. Unknown values do not count."""
-    length = values.shape[axis]
-    starts = np.unique(np.arange(min(size, length)) * length // min(size, length))
-    if how == "max":
-        return np.fmax.reduceat(values, starts, axis), starts
-    known = np.add.reduceat(np.isfinite(values), starts, axis, dtype=int)
-    return np.add.reduceat(np.nan_to_num(values), starts, axis) / np.where(known, known, np.nan), starts
-
-
-def _hottest_rows(values: Array, starts: Array) -> Array:
-    """A line that stands for many rows shows the one most above the rest: the straggler among a thousand ranks."""
-    known = np.nan_to_num(values)
-    heat = np.maximum(known - np.median(known, axis=0), 0).sum(axis=1)
-    return np.array([span[np.argmax(heat[span])] for span in np.split(np.arange(len(values)), starts[1:])])
+_GLYPHS = _SHADES + " "  # the last is for an unknown value
+_LOG_RANGE = 1000  # logarithmic shades span three powers of ten
+_WIDEST_CELL = 8
+_LONGEST_COLUMN_LABEL = 12
+_COLUMN_LABEL_GAP = 3
 
 
 @np.errstate(all="ignore")
@@ -34,32 +27,81 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     if np.isnan(values).all():
         return nothing("No values.")
     label_width = min(width // 4, max(map(len, figure.row_labels)))
-    room = width - label_width - 2
-    grid, named = pooled(values, max(1, height - 2), 0, figure.pool)
-    if figure.pool == "max":
-        named = _hottest_rows(values, named)
-        grid = values[named]
-    grid, column_starts = pooled(grid, room, 1, figure.pool)
-    cell_width = min(8, room // grid.shape[1])
+    indent = label_width + 2
+    grid_width = width - indent
+    grid_height = max(1, height - 2)  # above the column labels and the key
 
-    low, high, log = np.nanmin(grid), np.nanmax(grid), bool(controls.log % 2)
+    grid, labelled_rows = _fewer_rows(values, grid_height, figure.pool)
+    column_starts = _group_starts(grid.shape[1], grid_width)
+    grid = _pooled(grid, column_starts, axis=1, how=figure.pool)
+    cell_width = min(_WIDEST_CELL, grid_width // grid.shape[1])
+
+    lines = []
+    for row, shades in zip(labelled_rows, _shades(grid, controls.log_y), strict=True):
+        cells = "".join(_GLYPHS[shade] * cell_width for shade in shades)
+        lines.append(Text.assemble(" ", fitted(figure.row_labels[row], label_width), " ", (cells, "cyan")))
+    lines.append(ruler(_column_labels(figure, column_starts, cell_width), indent, width, centred=False))
+    lines.append(_key(figure, grid, indent, controls.log_y))
+    return Drawing(lines)
+
+
+def _fewer_rows(values: Array, most: int, how: str) -> tuple[Array, Array]:
+    """At most so many rows, and for each the row of `values` whose label it gets."""
+    starts = _group_starts(len(values), most)
+    if how == "max":
+        hottest = _hottest_rows(values, starts)
+        return values[hottest], hottest
+    return _pooled(values, starts, axis=0, how=how), starts
+
+
+def _group_starts(length: int, most: int) -> Array:
+    """Where each group begins, when a length is cut into at most so many groups of about one size."""
+    groups = min(most, length)
+    return np.unique(np.arange(groups) * length // groups)
+
+
+def _pooled(values: Array, starts: Array, axis: int, how: str) -> Array:
+    """Each group's maximum or mean along the axis. Unknown values do not count."""
+    if how == "max":
+        return np.fmax.reduceat(values, starts, axis)
+    known = np.add.reduceat(np.isfinite(values), starts, axis, dtype=int)
+    sums = np.add.reduceat(np.nan_to_num(values), starts, axis)
+    means: Array = sums / np.where(known, known, np.nan)
+    return means
+
+
+def _hottest_rows(values: Array, starts: Array) -> Array:
+    """In each group of rows, the one that lies most above the rest: the straggler among a thousand ranks."""
+    known = np.nan_to_num(values)
+    heat = np.maximum(known - np.median(known, axis=0), 0).sum(axis=1)
+    groups = np.split(np.arange(len(values)), starts[1:])
+    return np.array([rows[np.argmax(heat[rows])] for rows in groups])
+
+
+def _shades(grid: Array, log: bool) -> Array:
+    """Each cell's index into the glyphs."""
+    low, high = np.nanmin(grid), np.nanmax(grid)
     share = (grid - low) / ((high - low) or 1)
-    share = np.log1p(share * 999) / np.log(1000) if log else share
-    shades = np.where(np.isnan(grid), -1, np.minimum(share * len(_SHADES), len(_SHADES) - 1)).astype(int)
+    if log:
+        share = np.log1p(share * (_LOG_RANGE - 1)) / np.log(_LOG_RANGE)
+    shades = np.minimum(share * len(_SHADES), len(_SHADES) - 1)
+    return np.where(np.isnan(grid), -1, shades).astype(int)
 
-    lines = [
-        Text.assemble(
-            " ",
-            fitted(figure.row_labels[row], label_width),
-            " ",
-            ("".join(f"{_SHADES} "[shade] * cell_width for shade in line), "cyan"),
-        )
-        for row, line in zip(named, shades, strict=True)
-    ]
-    labels = [(at * cell_width, one_line(figure.column_labels[start])[:12]) for at, start in enumerate(column_starts)]
-    spaced = labels[:: -(-(max(len(label) for _, label in labels) + 3) // cell_width)]
-    key = Text.assemble(" " * (label_width + 2), f"{brief(low)} ", (_SHADES, "cyan"), f" {brief(high)}", " log" * log)
-    if len(grid) < len(values):
+
+def _column_labels(figure: Heatmap, starts: Array, cell_width: int) -> list[RulerLabel]:
+    """The label of every n-th column, as closely as the longest allows."""
+    texts = [one_line(figure.column_labels[start])[:_LONGEST_COLUMN_LABEL] for start in starts]
+    labels = [RulerLabel(column * cell_width, text) for column, text in enumerate(texts)]
+    every = math.ceil((max(map(len, texts)) + _COLUMN_LABEL_GAP) / cell_width)
+    return labels[::every]
+
+
+def _key(figure: Heatmap, grid: Array, indent: int, log: bool) -> Text:
+    low, high = brief(np.nanmin(grid)), brief(np.nanmax(grid))
+    key = Text.assemble(" " * indent, f"{low} ", (_SHADES, "cyan"), f" {high}")
+    if log:
+        key.append(" log")
+    if len(grid) < len(figure.values):
         what = "the hottest" if figure.pool == "max" else "means"
-        key.append(f"  {len(grid)} lines for {len(values):,}: {what}", "dim")
-    return Drawing([*lines, ruler(spaced, label_width + 2, width, centred=False), key])
+        key.append(f"  {len(grid)} lines for {len(figure.values):,}: {what}", "dim")
+    return key

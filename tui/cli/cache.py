@@ -13,7 +13,8 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete every entr
     from parsers.core.loading import cache as stored
 
     entries = dict(stored.entries())
-    held = f"{counted(len(entries), 'file')}, {byte_size(sum(status.st_size for status in entries.values()))}"
+    total_bytes = sum(status.st_size for status in entries.values())
+    held = f"{counted(len(entries), 'file')}, {byte_size(total_bytes)}"
     if not clear:
         print(f"{stored.folder()}: {held} of at most {byte_size(stored.MOST_BYTES)}. --clear empties it.")
         return

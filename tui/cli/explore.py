@@ -2,16 +2,18 @@
 
 import atexit
 import shutil
-import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from parsers.core.errors import GpulensError, cause_of
+from parsers.core.model.registry import home_tab
 from parsers.core.sources.paths import require_existing
 from tui.cli.flags import Ascii, Paths, Reading, with_reading
+from tui.cli.messages import say
 from tui.text.glyphs import print_safely, terminal_lacks_unicode
 
 
@@ -24,7 +26,7 @@ def open_paths(
     reading: Reading,
 ) -> None:
     """Explore files and folders (the default). Without a terminal, print the findings and the files."""
-    _open(paths or ["."], reading, follow, ascii)
+    _open(paths or ["."], reading, ascii=ascii, follow=follow)
 
 
 @with_reading()
@@ -35,39 +37,54 @@ def demo(
     reading: Reading,
 ) -> None:
     """Explore generated logs of every kind, with planted faults."""
-    from tui.demo import OPTIONS, write_demo
+    from tui.demo import OPTIONS
 
-    if write is None:
-        scratch = tempfile.mkdtemp(prefix="gpulens-")
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    folder = write or Path(scratch, "demo")
+    if write:
+        _write_demo(write)
+        say(f"wrote generated logs to {write}")
+        return
+    scratch = tempfile.mkdtemp(prefix="gpulens-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    folder = Path(scratch, "demo")
+    _write_demo(folder)
+    with_demo_options = replace(reading, options=OPTIONS | reading.options)
+    _open([str(folder)], with_demo_options, ascii=ascii, label="generated")
+
+
+def _write_demo(folder: Path) -> None:
+    from tui.demo import write_demo
+
     try:
         write_demo(folder)
     except OSError as error:
         raise GpulensError(f"cannot write {folder}: {cause_of(error)}") from None
-    if write:
-        print(f"gpulens: wrote generated logs to {folder}", file=sys.stderr)
-    else:
-        _open([str(folder)], Reading(reading.settings, OPTIONS | reading.options), False, ascii, "generated")
 
 
-def _open(paths: list[str], reading: Reading, follow: bool, ascii: bool, label: str = "") -> None:
+def _open(paths: list[str], reading: Reading, *, ascii: bool, follow: bool = False, label: str = "") -> None:
     from tui.explorer import terminal
     from tui.explorer.pipe import open_pipes
     from tui.explorer.state.startup import Startup
 
     if not terminal.is_available():
-        _print_overview(paths, reading, ascii)
+        _print_findings_and_files(paths, reading, ascii)
         return
     for path in set(paths) - {"-"}:
         require_existing(path)
     files, pipes = open_pipes(paths)
     terminal.take_keyboard()
-    startup = Startup(files, reading.settings, reading.options, pipes, follow, ascii or terminal_lacks_unicode(), label)
-    raise typer.Exit(terminal.explore(startup))
+    startup = Startup(
+        paths=files,
+        settings=reading.settings,
+        options=reading.options,
+        pipes=pipes,
+        follow=follow,
+        ascii=ascii or terminal_lacks_unicode(),
+        label=label,
+    )
+    raise typer.Exit(terminal.explore(startup, say))
 
 
-def _print_overview(paths: list[str], reading: Reading, ascii: bool) -> None:
+def _print_findings_and_files(paths: list[str], reading: Reading, ascii: bool) -> None:
     from parsers.core.tables.query import Query
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import console, print_findings, print_table
@@ -76,4 +93,4 @@ def _print_overview(paths: list[str], reading: Reading, ascii: bool) -> None:
     workspace = read_inputs(paths, reading)
     print_findings(workspace)
     console().print()
-    print_table(workspace.query("overview.files", Query()), "Files")
+    print_table(workspace.query(home_tab().files_view, Query()), "Files")

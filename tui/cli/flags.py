@@ -6,12 +6,14 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from parsers.core.errors import GpulensError
 from parsers.core.loading.settings import LoadSettings
+from parsers.core.model.options import Option
 from parsers.core.model.registry import all_views, checked_options, kind_names, options_of
 from parsers.core.model.terms import parse_terms
 
@@ -34,8 +36,10 @@ Paths = Annotated[
     list[str] | None,
     typer.Argument(metavar="[PATH]...", help="Files, folders, or - for stdin. By default, this folder."),
 ]
-
-
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
+FormatName = Annotated[
+    str | None, typer.Option("--as", metavar="FORMAT", help="csv, json, md or parquet. By default, FILE's extension.")
+]
 Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII only, as in a locale without UTF-8.")]
 
 
@@ -49,7 +53,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Selection:
-    """A query that does not yet know the view's own sort."""
+    """The flags that select and order rows, as they were typed."""
 
     sort: str | None
     desc: bool
@@ -57,24 +61,42 @@ class Selection:
     columns: str | None
     top: int | None
 
-    def query(self, default: Sort | None) -> Query:
-        from parsers.core.model.views import Sort
+    def query(self, default_sort: Sort | None) -> Query:
         from parsers.core.tables.query import Query
 
-        column = self.sort or (default.column if default and self.desc else None)
-        if self.desc and not column:
+        sort = self._sort(default_sort)
+        where = parse_terms(" ".join(self.where or ()))
+        names = [name.strip() for name in (self.columns or "").split(",")]
+        return Query(where, sort, columns=tuple(filter(None, names)), top=self.top)
+
+    def _sort(self, default: Sort | None) -> Sort | None:
+        """None keeps the view's own order. `--desc` alone sorts down by the view's own column."""
+        from parsers.core.model.views import Sort
+
+        if self.sort:
+            return Sort(self.sort, self.desc)
+        if not self.desc:
+            return None
+        if default is None:
             raise GpulensError("this view is in the log's order, so --desc needs --sort")
-        columns = tuple(filter(None, map(str.strip, (self.columns or "").split(","))))
-        sort = Sort(column, self.desc) if column else None
-        return Query(parse_terms(" ".join(self.where or ())), sort, columns, self.top)
+        return Sort(default.column, descending=True)
 
 
 def _flag(name: str, type: Any, help: str, **details: Any) -> inspect.Parameter:
+    """A parameter that Typer reads as a flag. If it is not given, a switch is False and any other is None."""
     option = typer.Option(f"--{name.replace('_', '-')}", help=help, **details)
-    default = False if type is bool else None
-    allowed = type if type is bool else type | None
-    annotation: Any = Annotated[allowed, option]
+    if type is bool:
+        default = False
+    else:
+        default = None
+        type = type | None
+    annotation: Any = Annotated[type, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _option_flag(kind: str, option: Option[Any]) -> inspect.Parameter:
+    help = f"{kind.capitalize()}: {option.help[0].lower()}{option.help[1:]}"
+    return _flag(option.name, str, help, metavar=option.metavar, show_default=option.default or False)
 
 
 def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., object]) -> Callable[[Command], Command]:
@@ -86,6 +108,7 @@ def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., objec
             value = build(**{flag.name: arguments.pop(flag.name) for flag in flags})
             command(**arguments, **{name: value})
 
+        # Typer reads the flags from the signature.
         own = inspect.signature(command, eval_str=True).parameters.values()
         parameters = [parameter for parameter in own if parameter.name != name] + flags
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -97,17 +120,9 @@ def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., objec
 
 def with_reading(*kinds: str) -> Callable[[Command], Command]:
     """Gives the command `reading: Reading`, with the options of these kinds, or of all."""
-    flags = [
-        _flag(
-            option.name,
-            str,
-            f"{kind.capitalize()}: {option.help[0].lower()}{option.help[1:]}",
-            metavar=option.metavar,
-            show_default=option.default or False,
-        )
-        for kind in kinds or kind_names()
-        for option in options_of(kind)
-    ]
+    flags = []
+    for kind in kinds or kind_names():
+        flags += [_option_flag(kind, option) for option in options_of(kind)]
     flags += [
         _flag("kind", str, f"Read every file as: {', '.join(kind_names())}.", metavar="KIND"),
         _flag("jobs", int, "Processes to read with. By default, up to 4.", metavar="N", min=1),
@@ -116,11 +131,13 @@ def with_reading(*kinds: str) -> Callable[[Command], Command]:
     ]
 
     def build(kind: str | None, jobs: int | None, no_cache: bool, cluster: str | None, **options: str) -> Reading:
-        return Reading(LoadSettings(kind, jobs, not no_cache, cluster), checked_options(options))
+        settings = LoadSettings(kind=kind, jobs=jobs, cache=not no_cache, cluster=cluster)
+        return Reading(settings, checked_options(options))
 
     return _group("reading", flags, build)
 
 
+# Gives the command `selection: Selection`.
 with_selection = _group(
     "selection",
     [

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError
 from parsers.core.loading.loader import Loader
-from parsers.core.model.registry import kind_named, kind_names
+from parsers.core.loading.results import FileResult, damage_message
+from parsers.core.model.registry import home_tab, kind_named, kind_names
 from parsers.core.monitor import Monitor
 from parsers.core.words import byte_size
 from tui.cli.flags import Reading
@@ -20,78 +21,90 @@ if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
 
 _MOST_MESSAGES = 10
+_PROGRESS_INTERVAL_SECONDS = 1
+_ERASE_TO_END_OF_LINE = "\x1b[K"
 
 
 def read_inputs(
-    paths: Sequence[str] | None, reading: Reading, kind: str = "overview", in_full: bool = False
+    paths: Sequence[str] | None, reading: Reading, kind: str | None = None, in_full: bool = False
 ) -> "Workspace":
-    """Raises GpulensError if a kind is asked for and nothing of it is readable. `in_full` puts no file off."""
-    files, pipes = open_pipes(paths or ["."])
-    wanted = None if kind == "overview" else kind
+    """Reads the paths, and says what could not be read. With `in_full`, no large file is deferred.
+
+    Raises GpulensError if a kind of log is asked for, and nothing of it is readable.
+    """
+    paths = paths or ["."]
+    wanted = kind if kind in kind_names() else None  # the home tab needs every kind
+    results = _load(paths, reading, wanted, in_full)
+
+    # Only now, so that importing pandas does not hold up the start of the reading.
+    from parsers.core.tables.workspace import Workspace
+
+    workspace = Workspace(results, reading.options)
+    if wanted and wanted not in workspace.kinds:
+        _say_about_files(results, wanted, nothing_found=True)
+        raise GpulensError(f"nothing in {', '.join(paths)} for {wanted}, which reads {kind_named(wanted).inputs}")
+    _say_about_files(results, wanted, nothing_found=False)
+    return workspace
+
+
+def _load(paths: Sequence[str], reading: Reading, wanted: str | None, in_full: bool) -> Sequence[FileResult]:
+    files, pipes = open_pipes(paths)
     loader = Loader(files, reading.settings, wanted, {pipe.path: pipe.shown_name for pipe in pipes})
-    for name in kind_names() if in_full else ():
-        loader.demand(name)
+    if in_full:
+        for kind in kind_names():
+            loader.demand(kind)
     for pipe in pipes:
         pipe.join()
         if pipe.failure:
             say(pipe.failure)
     with progress_line(loader.monitor):
         loader.refresh()
-
-    from parsers.core.tables.workspace import Workspace
-
-    workspace = Workspace(loader.results, reading.options)
-    missing = wanted is not None and wanted not in workspace.kinds
-    _say_what_happened(workspace, wanted, missing)
-    if missing:
-        where = ", ".join(paths or ["."])
-        raise GpulensError(f"nothing in {where} for {kind}, which reads {kind_named(kind).inputs}")
-    return workspace
+    return loader.results
 
 
-def input_paths(workspace: "Workspace") -> list[str]:
-    """What no output may replace. An earlier export that lies in a scanned folder is not among them."""
-    read = [result for result in workspace.results if result.source.named or result.kind or result.status == "failed"]
-    return ["/dev/stdin", *(result.source.path for result in read)]
-
-
-def _say_what_happened(workspace: "Workspace", wanted: str | None, missing: bool) -> None:
-    from parsers.core.loading.results import damage_message
-
-    messages = []
-    for result in workspace.results:
-        if wanted and result.kind not in (None, wanted):
-            if missing and result.source.named:
-                messages.append(f"{result.source.name} is of the kind {result.kind}")
-        elif result.status in ("partial", "failed"):
-            messages.append(damage_message(result))
-        elif result.detail and not result.records and (result.kind or result.source.named or missing):
-            messages.append(f"{result.source.name}: {result.detail}")
-    messages = list(dict.fromkeys(messages))
+def _say_about_files(results: Sequence[FileResult], wanted: str | None, nothing_found: bool) -> None:
+    about_each = (_message_about(result, wanted, nothing_found) for result in results)
+    messages = list(dict.fromkeys(filter(None, about_each)))
     for message in messages[:_MOST_MESSAGES]:
         say(message)
     if len(messages) > _MOST_MESSAGES:
-        say(f"and {len(messages) - _MOST_MESSAGES:,} more files: see the view overview.files")
+        say(f"and {len(messages) - _MOST_MESSAGES:,} more files: see the view {home_tab().files_view}")
+
+
+def _message_about(result: FileResult, wanted: str | None, nothing_found: bool) -> str | None:
+    """What the user should know about one file. More is said when nothing of the wanted kind was found."""
+    source = result.source
+    if wanted and result.kind not in (None, wanted):
+        if nothing_found and source.named:
+            return f"{source.name} is of the kind {result.kind}"
+        return None
+    if result.damaged:
+        return damage_message(result)
+    records_were_expected = result.kind or source.named or nothing_found
+    if records_were_expected and not result.records and result.detail:
+        return f"{source.name}: {result.detail}"
+    return None
 
 
 @contextmanager
 def progress_line(monitor: Monitor) -> Iterator[None]:
-    """On a terminal, and only once the work has taken a second."""
+    """Shows the work's progress on stderr, if that is a terminal and the work takes more than a second."""
+    if not sys.stderr.isatty():
+        yield
+        return
     done = threading.Event()
-
-    def draw() -> None:
-        while not done.wait(1):
-            if monitor.total:
-                amount = f"{byte_size(min(monitor.done, monitor.total))} of {byte_size(monitor.total)}"
-                print(f"{one_line(monitor.label)}: {amount}\x1b[K", end="\r", file=sys.stderr, flush=True)
-        print("\x1b[K", end="", file=sys.stderr, flush=True)
-
-    thread = threading.Thread(target=draw, daemon=True)
-    if sys.stderr.isatty():
-        thread.start()
+    thread = threading.Thread(target=_draw_progress, args=(monitor, done), daemon=True)
+    thread.start()
     try:
         yield
     finally:
         done.set()
-        if thread.ident:
-            thread.join()
+        thread.join()
+
+
+def _draw_progress(monitor: Monitor, done: threading.Event) -> None:
+    while not done.wait(_PROGRESS_INTERVAL_SECONDS):
+        if monitor.total:
+            amount = f"{byte_size(min(monitor.done, monitor.total))} of {byte_size(monitor.total)}"
+            print(f"{one_line(monitor.label)}: {amount}{_ERASE_TO_END_OF_LINE}", end="\r", file=sys.stderr, flush=True)
+    print(_ERASE_TO_END_OF_LINE, end="", file=sys.stderr, flush=True)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from parsers.core.errors import GpulensError
-from tui.cli import cache, explore, gates, reports, tables
+from tui.cli import cache, check, compare, explore, reports, tables
 from tui.cli.flags import Command
 from tui.cli.messages import say
 from tui.text.glyphs import print_safely, terminal_lacks_unicode
@@ -29,10 +29,11 @@ _COMMANDS: dict[str, Command] = {
     "export": tables.export,
     "show": tables.show,
     "views": tables.views,
-    "check": gates.check,
-    "compare": gates.compare,
+    "check": check.check,
+    "compare": compare.compare,
     "cache": cache.cache,
 }
+# Each module under reports/ is a command of that name.
 _REPORTS = {
     module.name: import_module(f"{reports.__name__}.{module.name}").report
     for module in pkgutil.iter_modules(reports.__path__)
@@ -68,22 +69,33 @@ def main(arguments: list[str]) -> int:
         say(str(error))
         return 2
     except SystemExit as end:
-        # Typer turns a closed pipe (`| head`) into 1, which here would mean that a gate failed.
-        return 0 if isinstance(end.__context__, BrokenPipeError) else int(end.code or 0)
+        if isinstance(end.__context__, BrokenPipeError):
+            return 0  # Typer turns a closed pipe (`| head`) into 1, which here would mean that a gate failed
+        return int(end.code or 0)
     return 0
 
 
 def run() -> None:
+    """Sets the process up, runs the command in `sys.argv`, and exits."""
+    _tune_libraries()
+    print_safely(ascii=terminal_lacks_unicode())
+    _exit_cleanly_on_signals()
+    code = main(sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
+    sys.exit(code)
+
+
+def _tune_libraries() -> None:
     # gpulens does no linear algebra, and OpenBLAS would start a thread for each of the node's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to far more memory, and here it is no faster.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing pandas and decoding traces make millions of objects and hardly any cycles.
     gc.set_threshold(100_000)
-    print_safely(ascii=terminal_lacks_unicode())
+
+
+def _exit_cleanly_on_signals() -> None:
+    """Leaves through `sys.exit`, so that drafts and temporary files are removed."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
-            signal.signal(number, lambda number, _: sys.exit(128 + number))  # so that drafts and spools are removed
-    code = main(sys.argv[1:])
-    gc.freeze()  # spares the collection at exit
-    sys.exit(code)
+            signal.signal(number, lambda received, _: sys.exit(128 + received))

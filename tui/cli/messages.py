@@ -8,7 +8,7 @@ from tui.text.escaping import one_line
 
 
 def say(message: str) -> None:
-    """A message that nobody reads (`2>&1 | head`) must not change the exit code."""
+    """Prints a line on stderr. If nobody reads it (`2>&1 | head`), that does not change the exit code."""
     try:
         print(f"gpulens: {one_line(message)}", file=sys.stderr, flush=True)
     except BrokenPipeError:
@@ -16,5 +16,5 @@ def say(message: str) -> None:
 
 
 def silence(stream: TextIO) -> None:
-    """Once its pipe has closed, since Python would fail again when it flushes at exit."""
+    """Discards the rest of a stream whose pipe has closed. Python would fail again when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -13,7 +13,7 @@ OPTIONS = {"steps": "20", "cfg_passes": "2"}
 
 
 def write_demo(folder: Path) -> None:
-    """The same bytes every time."""
+    """Writes every kind's logs, with the same bytes each time."""
     import numpy as np
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -22,4 +22,5 @@ def write_demo(folder: Path) -> None:
         raise GpulensError(f"{folder} is not empty, and the demo could replace real logs there. Name a new folder")
     note.write_text(f"{LABEL}\n")
     for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}").write(folder, np.random.default_rng(list(module.name.encode())))
+        random = np.random.default_rng(list(module.name.encode()))  # a kind's logs do not depend on the other kinds
+        import_module(f"{__name__}.{module.name}").write(folder, random)

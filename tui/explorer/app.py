@@ -22,13 +22,13 @@ from tui.text.glyphs import to_ascii
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
-class _Ascii(LineFilter):
+class _AsciiFilter(LineFilter):
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(to_ascii(text), style, control) for text, style, control in segments]
 
 
-class _Opening(Screen[None]):
-    """The first frame. Keys typed meanwhile wait for the explorer."""
+class _FirstFrame(Screen[None]):
+    """Shown while the explorer is imported. Keys typed meanwhile wait for the explorer."""
 
     def compose(self) -> ComposeResult:
         tabs = "".join(f" {tab.digit} {tab.label} " for tab in all_tabs())
@@ -49,13 +49,14 @@ class GpulensApp(App[None]):
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._startup = startup
-        self._ascii = [_Ascii()] if startup.ascii else []
+        self._own_filters = [_AsciiFilter()] if startup.ascii else []
         self.typeahead = Typeahead(self, super().on_event)
 
     def get_default_screen(self) -> Screen[None]:
-        return _Opening()
+        return _FirstFrame()
 
     async def on_event(self, event: events.Event) -> None:
+        """Queues each key as it comes from the terminal. Only Ctrl+C never waits."""
         if isinstance(event, events.Key) and not event.is_forwarded and event.key != "ctrl+c":
             self.typeahead.add(event)
         else:
@@ -71,7 +72,7 @@ class GpulensApp(App[None]):
             self._driver.write(_CLEAR_SCREEN)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._ascii]
+        return [*super().get_line_filters(), *self._own_filters]
 
     async def _open_explorer(self) -> None:
         module = await asyncio.to_thread(import_module, "tui.explorer.screens.explorer")

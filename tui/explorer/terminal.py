@@ -7,17 +7,23 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
+from tui.explorer.pipe import Pipe
 from tui.explorer.state.startup import Startup
 from tui.text.escaping import escape_controls
 
-_GRACE_SECONDS = 2.0
+_RESTORE_SECONDS = 2.0  # after a signal, to put the terminal back as it was
+_WORK_END_SECONDS = 0.5  # for cancelled work to end
+# Reading and sorting run in threads; this is how long each may keep a key waiting at a time.
+_THREAD_SWITCH_SECONDS = 0.001
+_SIGNAL_EXIT_BASE = 128  # as in a shell, the exit code after a signal is this plus its number
 
 
 def is_available() -> bool:
-    """Textual draws on stderr, and reads keys from the controlling terminal."""
+    """Whether the explorer can run. Textual draws on stderr, and reads keys from the controlling terminal."""
     if not (sys.stdout.isatty() and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         return False
     try:
@@ -28,25 +34,24 @@ def is_available() -> bool:
 
 
 def take_keyboard() -> None:
-    """Piped input has taken descriptor 0. Call this once each Pipe has its own copy."""
+    """Gives descriptor 0 back to the keyboard, if a pipe has it. Call this once each Pipe has its own copy."""
     if not os.isatty(0):
         with Path("/dev/tty").open("rb") as keyboard:
             os.dup2(keyboard.fileno(), 0)
 
 
-def explore(startup: Startup) -> int:
+def explore(startup: Startup, say: Callable[[str], None]) -> int:
+    """Runs the explorer, and returns its exit code. `say` prints a message once the screen is gone."""
     from tui.explorer.app import GpulensApp
 
     app = GpulensApp(startup)
-    # Reading and sorting run in threads; this is how long each may keep a key waiting at a time.
-    sys.setswitchinterval(0.001)
-
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     restored = threading.Event()
 
-    def stop(number: int) -> None:
-        app.exit(return_code=128 + number)
-        # With the terminal gone, restoring it can block for ever.
-        threading.Thread(target=lambda: restored.wait(_GRACE_SECONDS) or _exit_now(128 + number), daemon=True).start()
+    def stop(signal_number: int) -> None:
+        code = _SIGNAL_EXIT_BASE + signal_number
+        app.exit(return_code=code)
+        threading.Thread(target=_exit_unless_restored, args=(restored, code), daemon=True).start()
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -56,32 +61,43 @@ def explore(startup: Startup) -> int:
 
     asyncio.run(run())
     code = app.return_code or 0
-    if code != 128 + signal.SIGHUP:
+    terminal_is_gone = code == _SIGNAL_EXIT_BASE + signal.SIGHUP
+    if not terminal_is_gone:
         restored.set()
-        _pass_pipes_on(startup)
+        _pass_pipes_on(startup.pipes, say)
     if _work_is_stuck():
         _exit_now(code)
     return code
 
 
-def _pass_pipes_on(startup: Startup) -> None:
-    for pipe in startup.pipes:
-        # The job's last words, such as a traceback, would otherwise vanish with the screen.
+def _exit_unless_restored(restored: threading.Event, code: int) -> None:
+    # With the terminal gone, restoring it can block for ever.
+    if not restored.wait(_RESTORE_SECONDS):
+        _exit_now(code)
+
+
+def _pass_pipes_on(pipes: Iterable[Pipe], say: Callable[[str], None]) -> None:
+    for pipe in pipes:
+        # The job's last lines, such as a traceback, would otherwise vanish with the screen.
         print(*map(escape_controls, pipe.last_lines()), sep="\n", flush=True)
         if pipe.is_alive():
-            print(f"gpulens: {pipe.shown_name} is still being written; passing the rest through", file=sys.stderr)
+            say(f"{pipe.shown_name} is still being written; passing the rest through")
             pipe.pass_on()
 
 
 def _work_is_stuck() -> bool:
-    """Cancelled work ends within a chunk, but a thread inside NumPy or Arrow can crash a shutting-down Python."""
+    """Waits briefly for our threads, and returns whether one still runs.
+
+    Cancelled work ends within a chunk, but a thread inside NumPy or Arrow can crash a Python that is shutting down.
+    """
     ours = [thread for thread in threading.enumerate() if thread.name in ("gpulens-session", "gpulens-work")]
-    deadline = time.monotonic() + 0.5
+    deadline = time.monotonic() + _WORK_END_SECONDS
     for thread in ours:
         thread.join(max(0, deadline - time.monotonic()))
     return any(thread.is_alive() for thread in ours)
 
 
 def _exit_now(code: int) -> NoReturn:
+    """Removes the temporary files, and exits without waiting for any thread."""
     atexit._run_exitfuncs()
     os._exit(code)

@@ -1,16 +1,29 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and never in the place of an input."""
 
 import os
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError, cause_of
 
+if TYPE_CHECKING:
+    from parsers.core.tables.workspace import Workspace
+
+
+def input_paths(workspace: "Workspace") -> list[str]:
+    """The files that no output may replace. An earlier export that lies in a scanned folder is not among them."""
+    paths = ["/dev/stdin"]
+    for result in workspace.results:
+        if result.source.named or result.kind or result.status == "failed":
+            paths.append(result.source.path)
+    return paths
+
 
 def write_file(path: Path, content: Iterable[bytes], inputs: Iterable[str] = (), replace: bool = True) -> None:
-    """`inputs` are the paths that were read, none of which may be replaced."""
+    """Writes the file, or raises GpulensError. It replaces none of `inputs`, and without `replace` no file at all."""
     try:
         if path.exists():
             if not path.is_file() and not path.is_dir():  # /dev/stdout, or a named pipe

@@ -1,64 +1,84 @@
-"""Writing the rows on screen to a file."""
+"""An export from the screen: what the user can choose, and writing what was chosen."""
 
 import getpass
 import shlex
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 
+from parsers.core.model.views import View
 from parsers.core.tables.data import current_monitor
+from parsers.core.tables.query import Query
 from parsers.core.tables.table import Table
 from parsers.core.words import counted
 from tui.export.atomic import write_file
-from tui.export.formats import Format
+from tui.export.formats import ExportFormat, choose_format, formats_for
+from tui.export.names import fresh_path
 
 _ONE_AT_A_TIME = threading.Lock()  # so that two quick keys get two names
 
 
+@dataclass(frozen=True, eq=False)
+class ExportRows:
+    """Some rows of a view, under the name that the user chooses them by."""
+
+    name: str
+    table: Table
+    unsorted: Table | None = None  # the same rows with all their columns, if they are still to be sorted
+
+    def in_order(self) -> Table:
+        """Sorting can take seconds, so it waits until the rows are written."""
+        if self.unsorted is None:
+            return self.table
+        ordered = Query(sort=self.table.sort).apply(self.unsorted)
+        return replace(self.table, frame=ordered.frame)
+
+
 @dataclass(frozen=True)
 class Export:
-    table: Table
-    format: Format
+    rows: ExportRows
+    format: ExportFormat
     path: Path | None = None  # None: a fresh name in the working folder
-    order: Callable[[], Table] | None = None  # gives the same rows sorted, where that is still to be done
 
     def write(self) -> str:
-        """Never replaces a file. Returns what to tell the user."""
+        """Writes the file, and returns what to tell the user. It never replaces a file."""
         with _ONE_AT_A_TIME:
-            path = (self.path or fresh_path(self.table, self.format)).absolute()
+            path = (self.path or fresh_path(self.rows.table, self.format)).absolute()
             write_file(path, self._content(), replace=False)
-        return f"Wrote {counted(self.format.count(self.table), 'row')} to {path}\n{_scp_line(path)}"
+        written = counted(self.format.count(self.rows.table), "row")
+        return f"Wrote {written} to {path}\n{_scp_line(path)}"
 
     def _content(self) -> Iterator[bytes]:
-        table = self.table
-        if self.order:
-            table = replace(table, frame=self.order().frame)
-        for piece in self.format.encode(table):
+        for piece in self.format.encode(self.rows.in_order()):
             current_monitor().advance()  # an abandoned export ends here, and its draft is removed
             yield piece
 
 
-def fresh_path(table: Table, format: Format) -> Path:
-    """In the working folder, under a name that a later scan of that folder passes over."""
-    what = "-".join([table.name.replace(".", "-"), *([format.name] if format.suffix == ".txt" else [])])
-    stem = f"gpulens-{what}-{datetime.now():%Y%m%d-%H%M%S}"
-    paths = (Path(f"{stem}{f'-{number}' if number > 1 else ''}{format.suffix}") for number in count(1))
-    return next(path for path in paths if not _exists(path))
+@dataclass(frozen=True)
+class ExportChoices:
+    formats: list[ExportFormat]
+    rows: list[ExportRows]  # the first are those on screen
+
+    def as_shown(self, format_name: str | None = None) -> Export:
+        return Export(self.rows[0], choose_format(self.formats, format_name, None))
 
 
-def _exists(path: Path) -> bool:
-    with suppress(OSError):
-        return path.exists()
-    return False
+def export_choices(view: View, whole: Table, shown: Table, cursor: int) -> ExportChoices:
+    """`shown` is `whole` with the user's filter, sort and columns. Every choice keeps the sort and the columns."""
+    rows = [
+        ExportRows("as shown", shown),
+        ExportRows("unfiltered", replace(shown, frame=whole.frame), unsorted=whole),
+        ExportRows("cursor's", replace(shown, frame=shown.frame.iloc[cursor : cursor + 1])),
+    ]
+    return ExportChoices(formats_for(view.exports), rows)
 
 
 def _scp_line(path: Path) -> str:
-    user = ""
+    """The command that fetches the file to the user's own machine."""
+    host = socket.gethostname()
     with suppress(OSError, KeyError):  # a container's user may have no name
-        user = f"{getpass.getuser()}@"
-    return f"scp {shlex.quote(f'{user}{socket.gethostname()}:{path}')} ."
+        host = f"{getpass.getuser()}@{host}"
+    return f"scp {shlex.quote(f'{host}:{path}')} ."

@@ -15,21 +15,27 @@ def _spelled(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
 
 
+def _space_or_spelled(match: re.Match[str]) -> str:
+    return " " if match[0] in "\t\n" else _spelled(match)
+
+
 def escape_controls(text: str) -> str:
-    """With control characters spelled out, as in `\\x1b`. Tabs and line breaks stay."""
+    """The text with control characters spelled out, as in `\\x1b`. Tabs and line breaks stay."""
     return CONTROL.sub(_spelled, text)
 
 
 def one_line(text: str) -> str:
-    return _CONTROL_OR_BREAK.sub(lambda match: " " if match[0] in "\t\n" else _spelled(match), text)
+    """The text with control characters spelled out, and spaces for tabs and line breaks."""
+    return _CONTROL_OR_BREAK.sub(_space_or_spelled, text)
 
 
 def markdown(text: str) -> str:
+    """The text on one line, with a backslash before whatever Markdown would act on."""
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
 def explained(error: Exception) -> str:
-    """For the screen, which goes on working after a fault."""
+    """An error as a message for the screen, which goes on working after a fault."""
     if isinstance(error, GpulensError):
         return str(error)
     return f"A fault in gpulens stopped this ({type(error).__name__}: {error}). The other views still work."

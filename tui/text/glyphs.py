@@ -7,22 +7,25 @@ import sys
 import unicodedata
 from functools import cache
 
-_PLAIN = {
+_ASCII_FOR = {
     **dict.fromkeys("─━–—−", "-"),
     **dict.fromkeys("│┃┊▏▕▎▊", "|"),
     **dict.fromkeys("┤├┬┴┼┌┐└┘╭╮╰╯", "+"),
     **dict(zip("▁▂▃▄▅▆▇█░▒▓", "__..oo##:+%", strict=True)),
     **dict(zip("▲▼‹›◂▸…·×÷µ•⏎σ≥≤±→←↑↓", "^v<><>~.x/u*>s><+><^v", strict=True)),
 }
+_BRAILLE_BLANK = "\u2800"
+_BRAILLE_FULL = "\u28ff"
 
 
 def terminal_lacks_unicode() -> bool:
-    """A container with no locale at all is taken to have UTF-8, as Python takes it; `LANG=C` is a choice."""
-    return "utf" not in (os.environ.get("LC_ALL") or os.environ.get("LANG") or sys.stdout.encoding).lower()
+    """Whether the locale rules out UTF-8. `LANG=C` does; having no locale, as in a container, does not."""
+    locale = os.environ.get("LC_ALL") or os.environ.get("LANG") or sys.stdout.encoding
+    return "utf" not in locale.lower()
 
 
 def print_safely(ascii: bool) -> None:
-    """Printing never fails on a character. Exports are bytes, and stay UTF-8."""
+    """Makes printing replace a character that it cannot encode. Exports are bytes, and stay UTF-8."""
     codecs.register_error("gpulens", _stand_in)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -35,17 +38,20 @@ def _stand_in(error: UnicodeError) -> tuple[str, int]:
 
 
 def to_ascii(text: str) -> str:
-    """Of the same width, so that columns stay aligned."""
-    return text if text.isascii() else "".join(map(_plain, text))
+    """The text in ASCII of the same width, so that columns stay aligned."""
+    return text if text.isascii() else "".join(map(_ascii_for, text))
 
 
 @cache
-def _plain(character: str) -> str:
+def _ascii_for(character: str) -> str:
     if character.isascii():
         return character
-    if "\u2800" <= character <= "\u28ff":  # Braille dots
-        return " " if character == "\u2800" else "*"
+    if character in _ASCII_FOR:
+        return _ASCII_FOR[character]
+    if _BRAILLE_BLANK <= character <= _BRAILLE_FULL:
+        return " " if character == _BRAILLE_BLANK else "*"
     from rich.cells import cell_len
 
-    base = unicodedata.normalize("NFKD", character)[0]
-    return _PLAIN.get(character) or (base if base.isascii() else "?") * cell_len(character)
+    without_accent = unicodedata.normalize("NFKD", character)[0]
+    stand_in = without_accent if without_accent.isascii() else "?"
+    return stand_in * cell_len(character)

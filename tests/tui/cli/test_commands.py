@@ -154,6 +154,7 @@ def test_views_lists_every_view(gpulens):
 def test_the_demo_is_seeded_and_each_planted_fault_is_found(gpulens, demo, tmp_path):
     gpulens("demo", "--write", "again")
     files = [path for path in demo.rglob("*") if path.is_file()]
+    assert files
     assert all((tmp_path / "again" / path.relative_to(demo)).read_bytes() == path.read_bytes() for path in files)
     found = {(row["rule"], row["subject"].rpartition("/")[2]) for row in gpulens("check", demo, "--as", "json").json}
     assert {("unstable_layer", "blocks.7.ffn.2"), ("straggler", "5"), ("slow_link", "all_reduce_0_3.log")} <= found

@@ -61,7 +61,8 @@ def test_a_different_setup_is_warned_of(compare):
 )
 def test_what_cannot_be_compared_exits_2(compare, after, flags, message):
     ran = compare(scale_log(), after, *flags)
-    assert (ran.code, message in ran.err) == (2, True)
+    assert ran.code == 2
+    assert message in ran.err
 
 
 def test_an_error_that_the_baseline_lacks_is_warned_of(compare):
@@ -71,7 +72,8 @@ def test_an_error_that_the_baseline_lacks_is_warned_of(compare):
 def test_a_run_that_stopped_early_is_not_the_faster_one(gpulens, demo):
     rows = gpulens("compare", demo / "train_baseline.log", demo / "train_nan.log", "--as", "json").json
     (duration,) = (row for row in rows if row["column"] == "duration_s")
-    assert (duration["percent"] < -50, duration["status"]) == (True, "changed")
+    assert duration["percent"] < -50
+    assert duration["status"] == "changed"
 
 
 def test_large_checkpoints_in_folders_are_read_for_the_gate(gpulens, tmp_path):
@@ -90,14 +92,22 @@ def test_folders_pair_their_runs_by_name(gpulens, write):
     assert "not compared: c.log" in ran.err
 
 
-@pytest.mark.parametrize(("newer", "code"), [(["slurm-101.out"], 1), (["slurm-101.out", "slurm-102.out"], 0)])
-def test_runs_pair_up_across_job_ids_where_there_is_no_choice(gpulens, write, newer, code):
+@pytest.mark.parametrize(
+    ("newer", "code", "message"),
+    [
+        (["slurm-101.out"], 1, "comparing slurm-100.out with slurm-101.out"),
+        (["slurm-101.out", "slurm-102.out"], 0, "not compared: slurm-100.out, slurm-101.out and slurm-102.out"),
+    ],
+)
+def test_runs_pair_up_across_job_ids_where_there_is_no_choice(gpulens, write, newer, code, message):
     for name in ("old/same.log", "new/same.log", "old/slurm-100.out"):
         write(nccl_log(20), name)
     for name in newer:
         write(nccl_log(10), f"new/{name}")
     ran = gpulens("compare", "old", "new", "--fail-over", 5)
-    assert (ran.code, "not compared" in ran.err) == (code, not code)
+    assert ran.code == code
+    assert message in ran.err
+    assert ran.err.count("not compared") == message.count("not compared")
 
 
 def test_a_folder_does_not_differ_from_itself(gpulens, demo):

@@ -1,6 +1,8 @@
 """The general dialogs: a page of text, a list to pick from, and a line to type."""
 
+import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from rich.console import RenderableType
@@ -18,8 +20,13 @@ from tui.text.escaping import one_line
 
 T = TypeVar("T")
 
+_PICKER_NAME_WIDTH = 24
+_MOST_COMPLETIONS_LISTED = 40
+
 
 class Dialog(ModalScreen[T | None]):
+    """A box with a title above and its keys below. Esc closes it with None."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
     def __init__(self, title: str, keys: str) -> None:
@@ -38,10 +45,20 @@ class LineInput(Input):
         self.cursor_blink = False  # an idle screen sends nothing
 
     def replace_all(self, value: str) -> None:
-        self.value, self.cursor_position = value, len(value)
+        self.value = value
+        self.cursor_position = len(value)
+
+
+def move_highlight(options: OptionList, step: int) -> None:
+    if step > 0:
+        options.action_cursor_down()
+    else:
+        options.action_cursor_up()
 
 
 class Page(Dialog[None]):
+    """Text to read and scroll."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q,i,question_mark,enter", "dismiss"),
         Binding("j", "scroll(1)"),
@@ -61,16 +78,32 @@ class Page(Dialog[None]):
         self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)
 
 
+@dataclass(frozen=True)
+class PickerEntry:
+    name: str
+    about: str
+
+    def score(self, typed: str) -> tuple[bool, bool, float]:
+        """How well it matches: by a part of its name, then by having every word, then by letters in order."""
+        name = self.name.lower()
+        whole_text = f"{name} {self.about.lower()}"
+        has_every_word = all(word in whole_text for word in typed.split())
+        fuzzy_score = Matcher(typed).match(name) if typed else 0
+        return typed in name, has_every_word, fuzzy_score
+
+    def line(self) -> Text:
+        return Text.assemble(self.name.ljust(_PICKER_NAME_WIDTH), " ", (self.about, "dim"))
+
+
 class Picker(Dialog[str]):
-    """Type to narrow the choices. Returns the chosen one's key."""
+    """A list that typing narrows. It returns the key of the chosen entry."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "step(1)"), Binding("up", "step(-1)")]
 
-    def __init__(self, title: str, choices: dict[str, tuple[str, str]]) -> None:
-        """Each choice has a name and a few words about it."""
+    def __init__(self, title: str, entries: dict[str, PickerEntry]) -> None:
         super().__init__(title, "type to search · Enter picks · Esc closes")
-        self._choices = choices
-        self._listed = list(choices)
+        self._entries = entries
+        self._listed = list(entries)
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -85,24 +118,19 @@ class Picker(Dialog[str]):
         self._narrow(event.value.strip().lower())
 
     def on_input_submitted(self) -> None:
-        if (chosen := self.query_one(OptionList).highlighted) is not None:
-            self.dismiss(self._listed[chosen])
+        highlighted = self.query_one(OptionList).highlighted
+        if highlighted is not None:
+            self.dismiss(self._listed[highlighted])
 
     def action_step(self, step: int) -> None:
-        options = self.query_one(OptionList)
-        options.action_cursor_down() if step > 0 else options.action_cursor_up()
+        move_highlight(self.query_one(OptionList), step)
 
     def _narrow(self, typed: str) -> None:
-        def score(key: str) -> tuple[bool, bool, float]:
-            name, about = (text.lower() for text in self._choices[key])
-            every_word = all(word in f"{name} {about}" for word in typed.split())
-            return typed in name, every_word, Matcher(typed).match(name) if typed else 0
-
-        scores = {key: score(key) for key in self._choices}
-        self._listed = sorted((key for key in scores if any(scores[key])), key=scores.__getitem__, reverse=True)
+        scores = {key: entry.score(typed) for key, entry in self._entries.items()}
+        matching = [key for key, score in scores.items() if any(score)]
+        self._listed = sorted(matching, key=lambda key: scores[key], reverse=True)
         options = self.query_one(OptionList)
-        listed = (self._choices[key] for key in self._listed)
-        options.set_options(Text.assemble(name.ljust(24), " ", (about, "dim")) for name, about in listed)
+        options.set_options(self._entries[key].line() for key in self._listed)
         options.highlighted = 0 if self._listed else None
 
 
@@ -122,8 +150,11 @@ class Prompt(Dialog[None]):
     ) -> None:
         super().__init__(title, "Tab completes · ↑ history · Ctrl+U clears · Esc cancels")
         self._input = LineInput(value)
-        self._hint, self._accept, self._complete, self._history = hint, accept, complete, history
-        self._recalled = len(history)
+        self._hint = hint
+        self._accept = accept
+        self._complete = complete
+        self._history = history
+        self._recalled = len(history)  # a position in the history; its end is an empty line
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -138,7 +169,9 @@ class Prompt(Dialog[None]):
             self.complain(str(error))
             return
         if text:
-            self._history[:] = [*(earlier for earlier in self._history if earlier != text), text]
+            if text in self._history:
+                self._history.remove(text)
+            self._history.append(text)
         self.dismiss()
 
     def action_recall(self, step: int) -> None:
@@ -146,15 +179,15 @@ class Prompt(Dialog[None]):
         self._input.replace_all([*self._history, ""][self._recalled])
 
     def key_tab(self, event: events.Key) -> None:
-        """As a shell does: as far as all candidates agree, and then a list of them."""
+        """Completes as a shell does: as far as all candidates agree, and with a list of them."""
         event.stop()
         candidates = self._complete(self._input.value)
-        if candidates:
-            first, last = min(candidates), max(candidates)
-            shared = next(
-                (at for at, pair in enumerate(zip(first, last, strict=False)) if len(set(pair)) > 1), len(first)
-            )
-            self._input.replace_all(first[:shared])
-            word = max(first.rfind(" ", 0, shared), first.rfind("/", 0, shared)) + 1
-            listing = "  ".join(candidate[word:] for candidate in candidates[:40]) if candidates[1:] else self._hint
-            self.query_one(".message", Static).update(Text(one_line(listing), "dim"))
+        if not candidates:
+            return
+        shared = os.path.commonprefix(candidates)  # noqa: RUF071 (by characters, as meant)
+        self._input.replace_all(shared)
+        message = self._hint
+        if len(candidates) > 1:
+            word_start = max(shared.rfind(" "), shared.rfind("/")) + 1
+            message = "  ".join(candidate[word_start:] for candidate in candidates[:_MOST_COMPLETIONS_LISTED])
+        self.query_one(".message", Static).update(Text(one_line(message), "dim"))

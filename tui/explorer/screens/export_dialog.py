@@ -1,9 +1,6 @@
 """The dialog for an export's file, format and rows."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -13,11 +10,12 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input, Label, Static
 
-from parsers.core.tables.table import Table
+from parsers.core.errors import GpulensError
 from tui.explorer.screens.dialogs import LineInput
 from tui.explorer.screens.forms import Form
-from tui.export.formats import Format
-from tui.export.saving import Export, fresh_path
+from tui.export.formats import ExportFormat
+from tui.export.names import destination, fresh_path, name_in_format
+from tui.export.saving import Export, ExportChoices, ExportRows
 
 
 class Choice(Static, can_focus=True):
@@ -30,41 +28,55 @@ class Choice(Static, can_focus=True):
 
     def __init__(self, words: Sequence[str], chosen: int = 0) -> None:
         super().__init__()
-        self._words, self.chosen = words, chosen
+        self.chosen = chosen
+        self._words = words
 
     def render(self) -> Text:
-        words = (Text(f"[{w}]", "bold") if at == self.chosen else Text(f" {w} ") for at, w in enumerate(self._words))
+        words = [Text(f" {word} ") for word in self._words]
+        words[self.chosen] = Text(f"[{self._words[self.chosen]}]", "bold")
         return Text().join(words)
 
-    def action_step(self, step: int) -> None:
-        self.chosen = (self.chosen + step) % len(self._words)
+    def choose(self, position: int) -> None:
+        self.chosen = position
         self.refresh()
+
+    def action_step(self, step: int) -> None:
+        self.choose((self.chosen + step) % len(self._words))
         self.post_message(self.Changed())
 
 
 class ExportDialog(Form):
+    """The file's name and the format follow each other."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", priority=True)]
 
     def __init__(
-        self,
-        first: Export,
-        formats: Sequence[Format],
-        rows: dict[str, Table],
-        start: Callable[[Export], None],
-        complaint: str = "",
+        self, choices: ExportChoices, proposed: Export, start: Callable[[Export], None], complaint: str = ""
     ) -> None:
+        """After a failure, `proposed` is the export that failed, and `complaint` the cause."""
         super().__init__("Export", "↓ ↑ move · ← → choose · Enter writes · Esc cancels")
-        self._formats, self._tables, self._start, self._complaint = formats, list(rows.values()), start, complaint
-        self._path = LineInput(str(first.path or fresh_path(first.table, first.format)))
-        self._format = Choice(
-            [format.name for format in formats], [format.name for format in formats].index(first.format.name)
-        )
-        labels = [f"{name}: {len(table):,}" for name, table in rows.items()]
-        self._rows = Choice(labels, self._tables.index(first.table))
+        self._choices = choices
+        self._start = start
+        self._complaint = complaint
+        path = proposed.path or fresh_path(proposed.rows.table, proposed.format)
+        format_names = [format.name for format in choices.formats]
+        row_labels = [f"{rows.name}: {len(rows.table):,}" for rows in choices.rows]
+        self._path_field = LineInput(str(path))
+        self._format_field = Choice(format_names, choices.formats.index(proposed.format))
+        self._rows_field = Choice(row_labels, choices.rows.index(proposed.rows))
+
+    @property
+    def _format(self) -> ExportFormat:
+        return self._choices.formats[self._format_field.chosen]
+
+    @property
+    def _rows(self) -> ExportRows:
+        return self._choices.rows[self._rows_field.chosen]
 
     def compose(self) -> ComposeResult:
+        fields = {"file": self._path_field, "format": self._format_field, "rows": self._rows_field}
         with self._box:
-            for label, field in (("file", self._path), ("format", self._format), ("rows", self._rows)):
+            for label, field in fields.items():
                 yield Horizontal(Label(label), field, classes="field short")
             yield Static(classes="message")
 
@@ -72,27 +84,20 @@ class ExportDialog(Form):
         self.complain(self._complaint)
 
     def on_choice_changed(self) -> None:
-        chosen = self._formats[self._format.chosen]
-        stem, dot, suffix = self._path.value.rpartition(".")
-        if stem.startswith("gpulens-"):
-            self._path.replace_all(str(fresh_path(self._tables[0], chosen)))
-        elif any(dot + suffix == format.suffix for format in self._formats):
-            self._path.replace_all(stem + chosen.suffix)
+        name = name_in_format(self._path_field.value, self._rows.table, self._format, self._choices.formats)
+        if name is not None:
+            self._path_field.replace_all(name)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        for place, format in enumerate(self._formats):
+        for position, format in enumerate(self._choices.formats):
             if event.value.lower().endswith(format.suffix):
-                self._format.chosen = place
-                self._format.refresh()
+                self._format_field.choose(position)
 
     def action_submit(self) -> None:
-        export = Export(self._tables[self._rows.chosen], self._formats[self._format.chosen])
         try:
-            path = Path(self._path.value.strip()).expanduser()
-        except RuntimeError:
-            self.complain("there is no such user's home folder")
+            path = destination(self._path_field.value, self._rows.table, self._format)
+        except GpulensError as error:
+            self.complain(str(error))
             return
-        with suppress(OSError):
-            path = path / fresh_path(export.table, export.format) if path.is_dir() else path
         self.dismiss()
-        self._start(replace(export, path=path))
+        self._start(Export(self._rows, self._format, path))

@@ -1,16 +1,20 @@
 """The explorer's keys. Help, the palette and the manual are all drawn from these."""
 
+from collections.abc import Sequence
+
 from textual.binding import Binding, BindingType
 
-from parsers.core.model.registry import all_tabs
+from parsers.core.model.registry import all_tabs, all_views
+from tui.explorer.screens.dialogs import PickerEntry
 from tui.explorer.widgets.chart import ChartPane
 from tui.explorer.widgets.table import SheetTable
 
 _TABS: list[BindingType] = [Binding(str(tab.digit), f"tab('{tab.kind}')") for tab in all_tabs()]
+_TAB_DIGITS = f"{all_tabs()[0].digit}–{all_tabs()[-1].digit}"
 
-_OWN: dict[str, list[BindingType]] = {
+_SCREEN_KEYS: dict[str, list[BindingType]] = {
     "Get around": [
-        Binding("tab", "next_tab(1)", "next tab; the digits go straight to one", key_display="Tab 1–6"),
+        Binding("tab", "next_tab(1)", "next tab; the digits go straight to one", key_display=f"Tab {_TAB_DIGITS}"),
         Binding("shift+tab", "next_tab(-1)"),
         Binding("v", "next_view(1)", "next view"),
         Binding("V", "next_view(-1)", "previous view"),
@@ -46,5 +50,26 @@ _OWN: dict[str, list[BindingType]] = {
     "Chart": [Binding("p", "chart_size", "chart size: full, hidden, usual"), *ChartPane.KEYS],
 }
 
-BINDINGS = _TABS + [binding for group in _OWN.values() for binding in group]
-GROUPS = _OWN | {"Move": SheetTable.BINDINGS}
+BINDINGS = _TABS + [binding for group in _SCREEN_KEYS.values() for binding in group]
+GROUPS = _SCREEN_KEYS | {"Move": SheetTable.BINDINGS}
+
+
+def keys_of(bindings: Sequence[BindingType]) -> list[tuple[str, str]]:
+    """Each key as the user reads it, with what it does."""
+    return [(_key_label(binding), binding.description) for binding in _described(bindings)]
+
+
+def palette_entries() -> dict[str, PickerEntry]:
+    """Every view and every described key of the screen, by the action that it runs."""
+    entries = {f"view('{name}')": PickerEntry(name, view.help) for name, view in all_views().items()}
+    for binding in _described(BINDINGS):
+        entries[binding.action] = PickerEntry(binding.description, _key_label(binding))
+    return entries
+
+
+def _described(bindings: Sequence[BindingType]) -> list[Binding]:
+    return [binding for binding in bindings if isinstance(binding, Binding) and binding.description]
+
+
+def _key_label(binding: Binding) -> str:
+    return binding.key_display or binding.key

@@ -1,72 +1,100 @@
 """The contents of the help and details pages."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
-from textual.binding import Binding, BindingType
 
 from parsers.core.model.columns import Column
+from parsers.core.model.figures import Array
 from parsers.core.model.views import View
 from parsers.core.tables.sorting import as_floats
 from parsers.core.tables.table import Table
+from tui.explorer.screens.keys import GROUPS, keys_of
 from tui.text.cells import cell_text, number
 from tui.text.escaping import escape_controls, one_line
 
 FILTER_HELP = "rank=3 dur_ms>1 name~gemm word · all must hold · = != < <= > >= ~ !~"
 
+_WIDEST_NAME = 28
+_LONGEST_VALUE = 20_000
+_PERCENTILES = {"min": 0, "p1": 1, "p50": 50, "p90": 90, "p99": 99, "max": 100}
+_MOST_COMMON_VALUES = 4
+_LONGEST_COMMON_VALUE = 40
 
-def _section(title: str, rows: Iterable[tuple[str, str]], about: str = "") -> RenderableType:
-    grid = Grid.grid(padding=(0, 2))
-    grid.add_column(style="bold", overflow="fold", max_width=28)
-    grid.add_column(overflow="fold")
-    for name, text in rows:
-        grid.add_row(Text(one_line(name)), Text(escape_controls(text)))
-    return Group(Text(one_line(title), "bold underline"), *([Text(about)] if about else []), grid, Text())
-
-
-def keys_of(bindings: Sequence[BindingType]) -> list[tuple[str, str]]:
-    return [(b.key_display or b.key, b.description) for b in bindings if isinstance(b, Binding) and b.description]
+_Entry = tuple[str, str]  # a name, and the text beside it
 
 
-def help_page(groups: Mapping[str, Sequence[BindingType]], view: View) -> RenderableType:
-    dials = [(f"{o.dial.down} {o.dial.up}", f"{o.name} down, up") for o in view.options if o.dial]
-    columns = [(column.name, column.help) for column in view.columns]
+def help_page(view: View) -> RenderableType:
+    key_sections = [_section(title, keys_of(bindings)) for title, bindings in GROUPS.items()]
+    entries = []
+    for option in view.options:
+        if option.dial:
+            entries.append((f"{option.dial.down} {option.dial.up}", f"{option.name} down, up"))
+    entries += [(column.name, column.help) for column in view.columns]
     return Group(
-        *(_section(title, keys_of(bindings)) for title, bindings in groups.items()),
+        *key_sections,
         _section("Filters", [], FILTER_HELP),
-        _section(f"This view: {view.label}", [*dials, *columns], view.help),
+        _section(f"This view: {view.label}", entries, view.help),
     )
 
 
 def details_page(table: Table, position: int, column: Column) -> RenderableType:
+    """Statistics of the cursor's column, and every value of its row."""
     row = table.row(position)
     values = [(each.name, _in_full(row[each.name], each)) for each in table.columns]
-    return Group(_section(f"Column {column.name}", _described(table, column), column.help), _section("Row", values))
+    return Group(
+        _section(f"Column {column.name}", _statistics(table, column), column.help),
+        _section("Row", values),
+    )
+
+
+def _section(title: str, entries: Iterable[_Entry], about: str = "") -> RenderableType:
+    grid = Grid.grid(padding=(0, 2))
+    grid.add_column(style="bold", overflow="fold", max_width=_WIDEST_NAME)
+    grid.add_column(overflow="fold")
+    for name, text in entries:
+        grid.add_row(Text(one_line(name)), Text(escape_controls(text)))
+    heading = [Text(one_line(title), "bold underline")]
+    if about:
+        heading.append(Text(about))
+    return Group(*heading, grid, Text())
 
 
 def _in_full(value: object, column: Column) -> str:
     if value is None or column.type.storage == "boolean":
         return cell_text(value, column)
-    return f"{value} {column.type.unit}" if column.type.unit and column.type.look != "share" else str(value)[:20_000]
+    if column.type.unit and column.type.look != "share":
+        return f"{value} {column.type.unit}"
+    return str(value)[:_LONGEST_VALUE]
 
 
-def _described(table: Table, column: Column) -> list[tuple[str, str]]:
+def _statistics(table: Table, column: Column) -> list[_Entry]:
     values = table.frame[column.name]
     empty = "NaN" if column.keeps_nan else "empty"
-    facts = [("count", f"{values.count():,}, and {values.isna().sum():,} {empty}")]
+    entries = [("count", f"{values.count():,}, and {values.isna().sum():,} {empty}")]
     if column.type.numeric:
-        finite = as_floats(values)[np.isfinite(as_floats(values))]
-        if len(finite):
-            names = ("min", "p1", "p50", "p90", "p99", "max")
-            marks = np.percentile(finite, [0, 1, 50, 90, 99, 100])
-            facts.append(("percentiles", "  ".join(f"{n} {number(m)}" for n, m in zip(names, marks, strict=True))))
-            facts.append(("mean, sum", f"{number(finite.mean())}, {number(finite.sum())}"))
+        entries += _numeric_statistics(as_floats(values))
     counts = values.value_counts()
-    common = counts[counts > 1].head(4)
-    facts.append(("distinct", f"{np.count_nonzero(counts):,}"))
-    if len(common):
-        facts.append(("commonest", ", ".join(f"{cell_text(v, column)[:40]} ({n:,}×)" for v, n in common.items())))
-    return facts
+    entries.append(("distinct", f"{np.count_nonzero(counts):,}"))
+    repeated = counts[counts > 1].head(_MOST_COMMON_VALUES)
+    commonest = []
+    for value, count in repeated.items():
+        text = cell_text(value, column)[:_LONGEST_COMMON_VALUE]
+        commonest.append(f"{text} ({count:,}×)")
+    if commonest:
+        entries.append(("commonest", ", ".join(commonest)))
+    return entries
+
+
+def _numeric_statistics(values: Array) -> list[_Entry]:
+    finite = values[np.isfinite(values)]
+    if not len(finite):
+        return []
+    percentiles = zip(_PERCENTILES, np.percentile(finite, list(_PERCENTILES.values())), strict=True)
+    return [
+        ("percentiles", "  ".join(f"{name} {number(value)}" for name, value in percentiles)),
+        ("mean, sum", f"{number(finite.mean())}, {number(finite.sum())}"),
+    ]

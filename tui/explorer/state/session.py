@@ -2,30 +2,34 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from parsers.core.errors import CancelledError, GpulensError
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.previews import PreviewThrottle
+from parsers.core.model.options import Option
 from parsers.core.model.registry import checked_options
 from parsers.core.tables.workspace import Workspace
 from tui.explorer.state.startup import Startup
 
 POLL_SECONDS = 1.0
-# A folder of many files is polled less often, so that an idle follow stays near 1% of a core.
-_REST_PER_CPU_SECOND = 100
+# Seconds of rest after a poll, for each second of CPU that it took.
+_REST_WHEN_IDLE = 100  # so that an idle follow stays near 1% of a core, however many files it watches
+_REST_WHEN_GROWING = 2
 
 
 class Session:
     def __init__(self, startup: Startup, on_change: Callable[[], object]) -> None:
         """`on_change` is called, from any thread, when there is a new workspace or the reading starts or stops."""
         self.startup = startup
-        self.loader = Loader(startup.paths, startup.settings, names={p.path: p.shown_name for p in startup.pipes})
+        pipe_names = {pipe.path: pipe.shown_name for pipe in startup.pipes}
+        self.loader = Loader(startup.paths, startup.settings, names=pipe_names)
         self.workspace = Workspace([], startup.options)
         self.following = startup.follow or bool(startup.pipes)
         self.reading = True
-        self.messages: list[str] = []
+        self.messages: list[str] = []  # for the user, oldest first
         self._on_change = on_change
         self._wake = threading.Event()
         self._lock = threading.Lock()
@@ -46,11 +50,17 @@ class Session:
             self._wake.set()
         self._on_change()
 
+    def retry_and_reload(self) -> None:
+        """Reloads, and also tries the files again that had failed."""
+        self.loader.retry_failures = True
+        self.reload()
+
     def open(self, path: str) -> None:
         self.loader.add(path)
         self.reload()
 
     def demand(self, kind: str) -> None:
+        """Reads the kind's files that were only listed so far."""
         if self.loader.demand(kind):
             self.reload()
 
@@ -64,6 +74,13 @@ class Session:
             self.workspace = Workspace(self.workspace.results, options, self.workspace)
         self._on_change()
 
+    def turn_dials(self, options: Iterable[Option[Any]], key: str) -> None:
+        """Steps those of the options whose dial has this key."""
+        for option in options:
+            if option.dial and key in (option.dial.down, option.dial.up):
+                value = option.value(self.workspace.options.get(option.name, option.default))
+                self.set_options({option.name: f"{option.dial.turned(value, key):g}"})
+
     def _serve(self) -> None:
         rest = POLL_SECONDS
         with suppress(CancelledError):
@@ -72,12 +89,14 @@ class Session:
                 self._wake.clear()
                 started = time.thread_time()
                 changed = self._refresh(previews=asked)
-                rest = max(POLL_SECONDS, (time.thread_time() - started) * (2 if changed else _REST_PER_CPU_SECOND))
-
+                cpu_seconds = time.thread_time() - started
+                rest_factor = _REST_WHEN_GROWING if changed else _REST_WHEN_IDLE
+                rest = max(POLL_SECONDS, cpu_seconds * rest_factor)
                 if changed or asked:
                     self._publish(done=True, changed=changed)
 
     def _refresh(self, previews: bool) -> bool:
+        """Reads what is new, and returns whether anything changed."""
         ended = [pipe for pipe in self._open_pipes if not pipe.is_alive()]
         for pipe in ended:
             self._open_pipes.remove(pipe)
@@ -105,5 +124,6 @@ class Session:
         with self._lock:
             if changed:
                 self.workspace = Workspace(self.loader.results, self.workspace.options, self.workspace)
-            self.reading = not done or self._wake.is_set()
+            asked_again = self._wake.is_set()
+            self.reading = not done or asked_again
         self._on_change()

@@ -1,23 +1,23 @@
 """The chart that follows the cursor."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from parsers.core.model.figures import Figure, Histogram, LineChart, Note, OverlaidHistograms, Panels, Timeline
-from parsers.core.model.views import Focus
+from parsers.core.model.views import Chart, Focus
 from parsers.core.tables.charts import charts_of
 from tui.charts import Controls, draw
-from tui.charts.timeline import visible_share
 from tui.explorer.state.background import LatestTask
 from tui.explorer.state.navigation import Place
 from tui.explorer.widgets.lines import TextLines
 from tui.text.escaping import explained
 
-# How far + and - go for each kind of figure.
-_LEVELS: dict[type, tuple[int, int]] = {
+# How far - and + go for each sort of figure.
+_LEVEL_RANGES: dict[type, tuple[int, int]] = {
     Histogram: (-4, 3),
     OverlaidHistograms: (-4, 3),
     Panels: (-4, 3),
@@ -26,9 +26,15 @@ _LEVELS: dict[type, tuple[int, int]] = {
 }
 
 
-class ChartPane(TextLines):
-    """It never has the focus, so the screen binds these keys for it."""
+@dataclass(frozen=True)
+class _DrawnChart:
+    number: int  # among the view's charts
+    figure: Figure
+    lines: list[Text]
 
+
+class ChartPane(TextLines):
+    # The pane never has the focus, so the screen binds these keys for it.
     KEYS: ClassVar[list[BindingType]] = [
         Binding("n", "chart('next', 1)", "next chart of this view"),
         Binding("N", "chart('next', -1)", "previous chart"),
@@ -43,31 +49,32 @@ class ChartPane(TextLines):
         super().__init__()
         self.figure: Figure | None = None
         self.drawing = LatestTask(self.call_later, one_at_a_time=True)
-        self._subject: tuple[Place, Focus] | None = None
-        self._direction = 1
+        self._place: Place | None = None
+        self._cursor: Focus | None = None
+        self._search_step = 1  # -1 after N: the way to look for a chart that applies to the row
 
     def follow(self, place: Place, focus: Focus | None) -> None:
-        self._subject = (place, focus) if focus else None
+        self._place = place
+        self._cursor = focus
         self._redraw()
 
     def adjust(self, control: str, step: int) -> None:
-        if self._subject is None:
+        place = self._place
+        if place is None or self._cursor is None:
             return
-        place = self._subject[0]
         controls = place.controls
-        share = visible_share(controls.level)
         match control:
             case "next":
-                place.chart, place.controls, self._direction = place.chart + step, Controls(), step
+                place.chart += step
+                place.controls = Controls()
+                self._search_step = step
             case "log":
                 place.controls = replace(controls, log=controls.log + step)
             case "level":
-                lowest, highest = _LEVELS.get(type(self.figure), (0, 0))
-                level = max(lowest, min(highest, controls.level + step))
-                centred = controls.pan + (share - visible_share(level)) / 2
-                place.controls = replace(controls, level=level, pan=max(0, min(centred, 1 - visible_share(level))))
+                lowest, highest = _LEVEL_RANGES.get(type(self.figure), (0, 0))
+                place.controls = controls.at_level(max(lowest, min(highest, controls.level + step)))
             case "pan":
-                place.controls = replace(controls, pan=max(0, min(controls.pan + step * share / 4, 1 - share)))
+                place.controls = controls.panned(step)
         self._redraw()
 
     def on_resize(self) -> None:
@@ -77,29 +84,41 @@ class ChartPane(TextLines):
         self.drawing.cancel()
 
     def _redraw(self) -> None:
+        place, focus = self._place, self._cursor
         width, height = self.size
-        if self._subject is None or not self.display or not height:
+        if place is None or focus is None or not self.display or not height:
             self.drawing.cancel()
             self.set_lines()
             return
-        place, focus = self._subject
-        charts, wanted, controls, step = charts_of(place.subject.view), place.chart, place.controls, self._direction
-        self._direction = 1
+        # The work runs in a thread, so it takes copies of what the next key may change.
+        charts = charts_of(place.subject.view)
+        wanted, controls = place.chart, place.controls
+        step = self._search_step
+        self._search_step = 1
 
-        def work() -> tuple[int, Figure, list[Text]]:
-            # A chart may not apply to this row; the last one always does.
-            tried = ((wanted + step * offset) % len(charts) for offset in range(len(charts)))
-            number, figure = next((number, figure) for number in tried if (figure := charts[number](focus)))
-            corner = f"n {number + 1}/{len(charts)}" if len(charts) > 1 and not isinstance(figure, Note) else ""
-            return number, figure, draw(figure, width, height, controls, corner)
+        def work() -> _DrawnChart:
+            number, figure = _first_that_applies(charts, focus, wanted, step)
+            numbered = len(charts) > 1 and not isinstance(figure, Note)
+            corner = f"n {number + 1}/{len(charts)}" if numbered else ""
+            return _DrawnChart(number, figure, draw(figure, width, height, controls, corner))
 
-        def done(result: tuple[int, Figure, list[Text]]) -> None:
-            number, self.figure, lines = result
-            place.chart = number if place.chart else 0
-            self.set_lines(*lines)
+        def done(drawn: _DrawnChart) -> None:
+            self.figure = drawn.figure
+            if place.chart:  # the first chart is tried again for each row, even if it did not apply to this one
+                place.chart = drawn.number
+            self.set_lines(*drawn.lines)
 
         def failed(error: Exception) -> None:
             self.figure = Note("No chart", explained(error))
             self.set_lines(*draw(self.figure, width, height, controls))
 
         self.drawing.run(work, done, failed)
+
+
+def _first_that_applies(charts: Sequence[Chart], focus: Focus, start: int, step: int) -> tuple[int, Figure]:
+    """The number and figure of the first chart, going round from `start`, that has something for this row."""
+    for offset in range(len(charts)):
+        number = (start + step * offset) % len(charts)
+        if figure := charts[number](focus):
+            return number, figure
+    raise AssertionError("a view's last chart applies to every row")

@@ -1,4 +1,4 @@
-"""A widget of ready-made lines. No markup is parsed, and a line that did not change is not sent again."""
+"""Ready-made lines of text, and the widget that shows them."""
 
 from itertools import zip_longest
 
@@ -8,8 +8,12 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+_NARROWEST_CUT_TEXT = 6  # with fewer cells left, it is not shown at all
+
 
 class TextLines(Widget):
+    """Shows lines as they are: no markup is parsed, and a line that did not change is not sent again."""
+
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.lines: list[Text] = []
@@ -20,7 +24,25 @@ class TextLines(Widget):
         if changed:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
+    def set_lines_and_height(self, *lines: Text) -> None:
+        if len(lines) != len(self.lines):
+            self.styles.height = len(lines)
+        self.set_lines(*lines)
+
     def render_line(self, y: int) -> Strip:
         # Assembling turns a line's own style into a span, which is all that `render` looks at.
         segments = Text.assemble(self.lines[y]).render(self.app.console) if y < len(self.lines) else []
         return Strip(segments).apply_style(Style()).adjust_cell_length(self.size.width, Style())
+
+
+def spread(left: Text, right: Text, width: int, keep_right: bool = False) -> Text:
+    """A line with one text at each end. If both do not fit, the right one is cut, or with `keep_right` the left."""
+    left, right = left.copy(), right.copy()
+    kept, cut = (right, left) if keep_right else (left, right)
+    kept.truncate(width, overflow="ellipsis")
+    cells_left = width - kept.cell_len - 1
+    if cells_left < _NARROWEST_CUT_TEXT:
+        cut.plain = ""
+    cut.truncate(max(cells_left, 1), overflow="ellipsis")
+    gap = " " * (width - left.cell_len - right.cell_len)
+    return Text.assemble(left, gap, right)

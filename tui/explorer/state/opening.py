@@ -1,0 +1,48 @@
+"""Which view the explorer opens on."""
+
+from enum import Enum, auto
+
+from parsers.core.model.registry import home_tab
+from tui.explorer.state.navigation import Navigation
+from tui.explorer.state.session import Session
+
+
+class OpeningPhase(Enum):
+    CHOOSING = auto()  # each file that is read may still change the view
+    CHOSEN = auto()  # the first complete reading has decided, and a kind that appears later changes nothing
+    USER_MOVED = auto()  # the user has moved the cursor or gone somewhere, before or after that
+
+
+class OpeningView:
+    """Leads to the view that suits the inputs, until they are all read or the user moves."""
+
+    def __init__(self, session: Session, navigation: Navigation) -> None:
+        self.phase = OpeningPhase.CHOOSING
+        self._session = session
+        self._navigation = navigation
+
+    def note_user_moved(self) -> None:
+        self.phase = OpeningPhase.USER_MOVED
+
+    def choose(self) -> None:
+        """One kind opens on its own tab, and several on the home tab."""
+        if self.phase is not OpeningPhase.CHOOSING:
+            return
+        kinds = self._session.workspace.kinds
+        if len(kinds) == 1:
+            self._open_kind(kinds[0])
+        else:
+            self._open_home(found_logs=bool(kinds))
+        if kinds and not self._session.reading:
+            self.phase = OpeningPhase.CHOSEN
+
+    def _open_kind(self, kind: str) -> None:
+        self._navigation.to_tab(self._session.workspace.data(kind))
+        if not self._session.reading:
+            self._session.demand(kind)
+
+    def _open_home(self, found_logs: bool) -> None:
+        # The findings are a verdict, so they wait until every file is read.
+        has_verdict = found_logs and not self._session.reading
+        view = home_tab().findings_view if has_verdict else home_tab().files_view
+        self._navigation.to_view(view, remember=False)

@@ -1,0 +1,162 @@
+"""The rows of the place where the user is."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from parsers.core.model.registry import kind_named, tab_named
+from parsers.core.model.terms import Term
+from parsers.core.tables.query import Query
+from parsers.core.tables.workspace import Workspace
+from parsers.core.words import counted
+from tui.explorer.state.background import LatestTask
+from tui.explorer.state.display import Display
+from tui.explorer.state.navigation import Navigation, Place
+from tui.explorer.state.opening import OpeningPhase, OpeningView
+from tui.explorer.state.session import Session
+from tui.explorer.state.sheet import Sheet
+from tui.text.escaping import explained
+
+_MOST_FILES_EXPLAINED = 3  # in the place of an empty table
+
+
+class RowsPhase(Enum):
+    UNASKED = auto()  # the session has not reported yet
+    AWAITED = auto()  # other rows were asked for than those on screen
+    SHOWN = auto()  # the screen has the rows that were asked for, or a message. Newer data may be on its way.
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What to fetch. It copies from the place, which the user may change meanwhile."""
+
+    place: Place
+    workspace: Workspace
+    query: Query
+    row: int
+    seek: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class FetchedRows:
+    place: Place
+    workspace: Workspace
+    sheet: Sheet
+    summary: str  # a few words about the tab's inputs
+    caution: str
+    sought_row: int | None  # the row that the place's `seek` found
+
+
+class RowFetcher:
+    """Computes the current place's rows in the background, and again whenever the session has new data."""
+
+    def __init__(self, session: Session, navigation: Navigation, opening: OpeningView, display: Display) -> None:
+        self.phase = RowsPhase.UNASKED
+        self.shown: FetchedRows | None = None
+        self.task = LatestTask(display.call_later)
+        self._session = session
+        self._navigation = navigation
+        self._opening = opening
+        self._display = display
+        self._asked_of: Workspace | None = None
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return self.shown.sheet if self.shown else None
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the session has data whose rows have not been asked for."""
+        return self._asked_of is not self._session.workspace
+
+    def fetch(self) -> None:
+        """Asks for the rows of a new place or query. Keys that act on rows wait for them."""
+        self.phase = RowsPhase.AWAITED
+        self._ask()
+
+    def catch_up(self) -> None:
+        """Asks for the same rows from newer data, with the cursor staying on its row.
+
+        Rows that are being computed are finished first, or a busy log would starve the screen.
+        """
+        if not self.outdated or self.task.running:
+            return
+        if self.sheet and self._opening.phase is not OpeningPhase.CHOOSING:
+            place = self._navigation.here
+            place.seek = self.sheet.identity(place.row)
+        self._ask()
+
+    def _ask(self) -> None:
+        place = self._navigation.here
+        request = _Request(place, self._session.workspace, place.query, place.row, place.seek)
+        place.seek = ()
+        self._asked_of = request.workspace
+        if place.subject.kind not in request.workspace.filled_tabs:
+            self.task.cancel()
+            self._show_empty_tab(place.subject.kind)
+            return
+        if self.shown is None or self.shown.place is not place:
+            self.shown = None
+            self.phase = RowsPhase.AWAITED
+            self._display.show_rows(None)
+        self.task.run(
+            work=lambda: _fetched(request),
+            done=lambda rows: self._show_rows(rows, request),
+            failed=lambda error: self._show(None, explained(error)),
+        )
+        self._display.draw_bars()
+
+    def _show_empty_tab(self, kind: str) -> None:
+        advice = "Still reading." if self._session.reading else "Press o to open some."
+        self._show(None, f"Nothing here. This tab shows {kind_named(kind).inputs}. {advice}")
+
+    def _show_rows(self, rows: FetchedRows, request: _Request) -> None:
+        cursor_moved_meanwhile = rows.place.row != request.row
+        if rows.sought_row is not None and not cursor_moved_meanwhile:
+            rows.place.scroll_with_cursor(rows.sought_row)
+        self._show(rows, _why_empty(rows))
+
+    def _show(self, rows: FetchedRows | None, message: str) -> None:
+        self.shown = rows
+        self._display.show_rows(self.sheet, message)
+        self.phase = RowsPhase.SHOWN
+        self.catch_up()
+
+
+def _fetched(request: _Request) -> FetchedRows:
+    """Reads records, so it belongs in the background."""
+    subject, workspace = request.place.subject, request.workspace
+    sheet = Sheet(subject.whole(workspace, request.query), request.query)
+    return FetchedRows(
+        place=request.place,
+        workspace=workspace,
+        sheet=sheet,
+        summary=_summary(workspace, subject.kind),
+        caution=subject.caution(workspace),
+        sought_row=sheet.find(request.seek, near=request.row) if request.seek else None,
+    )
+
+
+def _summary(workspace: Workspace, kind: str) -> str:
+    """`212 files`, `3 runs`, or a single run's name and what its kind says of it."""
+    data = workspace.data(kind)
+    if not tab_named(kind).has_runs:
+        return counted(len(data.runs), "file")
+    runs = set(data.runs.values())
+    if not runs:
+        return ""
+    if len(runs) > 1:
+        return counted(len(runs), "run")
+    name = runs.pop().rpartition("/")[2].strip(".")
+    return " · ".join(filter(None, (name, data.kind.summary(data))))
+
+
+def _why_empty(rows: FetchedRows) -> str:
+    """What the table says if it has no rows."""
+    subject = rows.place.subject
+    if subject.kind in rows.workspace.kinds:
+        results = rows.workspace.data(subject.kind).results
+        if not any(result.records for result in results):
+            return "\n".join(f"{result.source.name}: {result.detail}" for result in results[:_MOST_FILES_EXPLAINED])
+    if len(rows.sheet.whole):
+        return "No row passes the filter: / changes it."
+    return subject.view.empty or "No rows."
