@@ -5,45 +5,59 @@ import numpy as np
 from parsers.core.model.figures import Array, Figure, Heatmap, Histogram, LineChart, Mark, Series
 from parsers.core.model.views import Focus
 from parsers.scales import options
-from parsers.scales.rows import layer_groups, steps, values_of
-
-
-def _of_layer(focus: Focus, column: str) -> Array:
-    return values_of(focus.data, column)[focus.data.derived(layer_groups).members(focus.row["group"])]
+from parsers.scales.analysis.layers import values_of_group
+from parsers.scales.rows import steps
 
 
 def layer_histogram(focus: Focus) -> Figure:
+    """A histogram of the layer's scales or, with the cursor on an amax column, of those."""
     column = "amax" if focus.column.name.startswith("amax") else "scale"
-    return Histogram(f"{focus.row['layer']} · {column}", _of_layer(focus, column))
+    return Histogram(_title(focus, column), _layer_values(focus, column))
 
 
 def calibrated_histogram(focus: Focus) -> Figure:
-    chosen = focus.row["input_scale"]
-    marks = [] if chosen is None else [Mark(chosen, f"input_scale, clips {focus.row['clip_frac']:.2%}")]
-    return Histogram(f"{focus.row['layer']} · scale", _of_layer(focus, "scale"), marks=marks)
+    marks = []
+    if focus.row["input_scale"] is not None:
+        marks.append(Mark(focus.row["input_scale"], f"input_scale, clips {focus.row['clip_frac']:.2%}"))
+    return Histogram(_title(focus, "scale"), _layer_values(focus, "scale"), marks=marks)
 
 
 def scale_over_time(focus: Focus) -> Figure:
-    scales = _of_layer(focus, "scale")
-    return LineChart(f"{focus.row['layer']} · scale", [Series("scale", np.arange(len(scales)), scales)], "call")
+    scales = _layer_values(focus, "scale")
+    series = Series("scale", np.arange(len(scales)), scales)
+    return LineChart(_title(focus, "scale"), [series], "call")
 
 
 def scale_by_step(focus: Focus) -> Figure:
-    cells = focus.data.derived(steps)
-    own = cells[cells["group"] == focus.row["group"]]
-    series = Series("scale", own["step"].to_numpy(), own["scale"].to_numpy())
-    return LineChart(f"{focus.row['layer']} · scale", [series], "step", marks=[Mark(focus.row["step"], "this row")])
+    all_steps = focus.data.derived(steps)
+    of_layer = all_steps[all_steps["group"] == focus.row["group"]]
+    series = Series("scale", of_layer["step"].to_numpy(), of_layer["scale"].to_numpy())
+    return LineChart(_title(focus, "scale"), [series], "step", marks=[Mark(focus.row["step"], "this row")])
 
 
 def layer_step_heatmap(focus: Focus) -> Figure | None:
-    """Each layer against its own mean: layers differ by orders of magnitude, which would hide the steps."""
+    """The scale of every layer at every step, in the cursor's run and format.
+
+    Each layer is divided by its own mean: layers differ by orders of magnitude, which would hide the steps.
+    """
     if not focus.data.option(options.STEPS):
         return None
-    cells = focus.data.derived(steps)
-    cells = cells[(cells["run"] == focus.row["run"]) & (cells["format"] == focus.row["format"])]
+    all_steps = focus.data.derived(steps)
+    cells = all_steps[(all_steps["run"] == focus.row["run"]) & (all_steps["format"] == focus.row["format"])]
     if cells.empty:
         return None
-    rows, names = cells["layer"].factorize()
-    grid = np.full((len(names), cells["step"].max() + 1), np.nan)
-    grid[rows, cells["step"]] = cells["scale"] / cells.groupby("group")["scale"].transform("mean")
-    return Heatmap("scale ÷ the layer's mean · layer × step", grid, list(names), list(map(str, range(grid.shape[1]))))
+    row_of_cell, layers = cells["layer"].factorize()
+    step_count = cells["step"].max() + 1
+    layer_mean = cells.groupby("group")["scale"].transform("mean")
+    grid = np.full((len(layers), step_count), np.nan)
+    grid[row_of_cell, cells["step"]] = cells["scale"] / layer_mean
+    step_labels = [str(step) for step in range(step_count)]
+    return Heatmap("scale ÷ the layer's mean · layer × step", grid, list(layers), step_labels)
+
+
+def _title(focus: Focus, column: str) -> str:
+    return f"{focus.row['layer']} · {column}"
+
+
+def _layer_values(focus: Focus, column: str) -> Array:
+    return values_of_group(focus.data, column, focus.row["group"])

@@ -3,21 +3,29 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from parsers.core.model.figures import Array
 from parsers.core.model.findings import Finding, SourceLine, rows_of
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.scales import options
 from parsers.scales.analysis.grouping import count_where
-from parsers.scales.rows import UNSTABLE_CV, dynamic_layers, layer_groups, layers, values_of
+from parsers.scales.analysis.layers import UNSTABLE_CV, layer_groups, values_of
+from parsers.scales.rows import dynamic_layers, layers
+
+_LAST_DECIMAL = 1e-6  # logs round their scales to six decimals
+
+# Calibration clips a little by design, so a provided scale must be exceeded both often and by some margin.
+_TOLERATED_CLIP_SHARE = 0.01
+_TOLERATED_EXCESS = 1.05
 
 # amax / scale, by a part of the format's name. The first that fits counts.
 _DIVISORS = {"nvfp4": 6 * 448, "e4m3fnuz": 240, "e4m3": 448, "e5m2": 57344, "int8": 127}
-# Calibration clips a little by design, and so does rounding to six decimals.
-_TOLERATED_CLIP_SHARE = 0.01
-_TOLERATED_EXCESS = 1.05
-_LAST_DECIMAL = 1e-6
+_LEAST_PRECISE_SCALE = 50 * _LAST_DECIMAL  # rounding moves a smaller one by more than 1%
+_TOLERATED_RATIO_ERROR = 0.05
+_SAME_DIVISOR_WITHIN = 0.02  # a ratio this near another format's divisor is taken to be that
 
 
 def findings(data: Data) -> Iterator[Finding]:
@@ -26,31 +34,76 @@ def findings(data: Data) -> Iterator[Finding]:
 
 
 def _non_finite(data: Data) -> Iterator[Finding]:
-    """One finding a run, for the first layer: a NaN spreads to every layer after it."""
-    groups = data.derived(layer_groups)
-    bad = ~np.isfinite(values_of(data, "scale")) | np.isinf(values_of(data, "amax"))
-    if not bad.any():
+    """Name the first layer of each run with a NaN or infinite input: a NaN spreads to every layer after it."""
+    # An unknown amax is NaN too, as in every provided record, so only an infinite one counts.
+    is_bad = ~np.isfinite(values_of(data, "scale")) | np.isinf(values_of(data, "amax"))
+    if not is_bad.any():
         return
-    counts = count_where(bad, groups)
-    hit = groups.keys[counts > 0].assign(records=counts[counts > 0])
-    lines = values_of(data, "line")
-    hit["line"] = [lines[members[bad[members]][0]] for members in map(groups.members, hit.index)]
-    for run, rows in hit.sort_values("line").groupby("run"):
-        first = next(rows_in(rows))
-        others = rows["layer"].nunique() - 1
+    for run, affected in _layers_with(data, is_bad).sort_values("line").groupby("run"):
+        first = next(rows_in(affected))
+        extent = f"{counted(int(affected['records'].sum()), 'record')} in all"
+        other_layers = affected["layer"].nunique() - 1
+        if other_layers:
+            extent += f", in it and {counted(other_layers, 'other layer')}"
         message = (
-            f"{first['layer']} is the first layer with a NaN or infinite input, at line {first['line']}: "
-            f"{counted(int(rows['records'].sum()), 'record')} in all"
-            + (f", in it and {counted(others, 'other layer')}" if others else "")
-            + ". Look at what feeds it; the statistics leave these records out."
+            f"{first['layer']} is the first layer with a NaN or infinite input, at line {first['line']}: {extent}. "
+            "Look at what feeds it; the statistics leave these records out."
         )
         yield Finding("error", str(run), "non_finite", first["layer"], message, SourceLine(str(run), first["line"]))
 
 
+def _layers_with(data: Data, is_bad: Array) -> pd.DataFrame:
+    """The layers that have bad records, with how many `records` those are, and the `line` of the first."""
+    groups = data.derived(layer_groups)
+    counts = count_where(is_bad, groups)
+    has_bad = counts > 0
+    lines = values_of(data, "line")
+    first_lines = []
+    for group in np.flatnonzero(has_bad).tolist():
+        members = groups.members(group)
+        bad_members = members[is_bad[members]]
+        first_lines.append(lines[bad_members[0]])
+    return groups.keys[has_bad].assign(records=counts[has_bad], line=first_lines)
+
+
+def _scale_ratio(data: Data) -> Iterator[Finding]:
+    """Warn of scales that were derived from amax with another divisor than their format's."""
+    dynamic = dynamic_layers(data)
+    precise = dynamic[dynamic["scale_mean"] > _LEAST_PRECISE_SCALE]
+    of_layers = precise.assign(ratio=precise["amax_mean"] / precise["scale_mean"])
+    of_formats = of_layers.groupby(["run", "format"])["ratio"].median().dropna().reset_index()
+    for row in rows_in(of_formats):
+        format, ratio = row["format"], row["ratio"]
+        expected = _divisor_of(format)
+        if expected is None or ratio <= 0 or abs(ratio / expected - 1) <= _TOLERATED_RATIO_ERROR:
+            continue
+        mismatch = f"{format} scales are amax / {ratio:.0f}, but the format calls for amax / {expected}"
+        if other_format := _format_with_divisor(ratio):
+            mismatch += f": the writer uses {other_format}'s divisor"
+        message = f"{mismatch}. Unless that is meant, multiply them by {ratio / expected:.3g} before you ship them."
+        evidence = rows_of("scales.records", run=row["run"], format=format, mode="dynamic")
+        yield Finding("warning", row["run"], "scale_ratio", format, message, evidence)
+
+
+def _divisor_of(format: str) -> int | None:
+    for name, divisor in _DIVISORS.items():
+        if name in format:
+            return divisor
+    return None
+
+
+def _format_with_divisor(ratio: float) -> str | None:
+    for name, divisor in _DIVISORS.items():
+        if abs(ratio / divisor - 1) < _SAME_DIVISOR_WITHIN:
+            return name
+    return None
+
+
 def _unstable_layers(data: Data) -> Iterator[Finding]:
-    frame = dynamic_layers(data)
-    unstable = frame[frame["scale_cv"] >= UNSTABLE_CV].sort_values("scale_cv", ascending=False)
-    for row in rows_in(unstable.drop_duplicates(["run", "layer"])):
+    """Warn once of each unstable layer, in the format in which it varies most."""
+    dynamic = dynamic_layers(data)
+    worst_first = dynamic[dynamic["scale_cv"] >= UNSTABLE_CV].sort_values("scale_cv", ascending=False)
+    for row in rows_in(worst_first.drop_duplicates(["run", "layer"])):
         message = (
             f"{row['layer']} is unstable: its scale has a CV of {row['scale_cv']:.2f} over {row['count']:,} "
             f"{row['format']} calls, from {row['scale_min']:.3g} to {row['scale_max']:.3g}. From {UNSTABLE_CV} no "
@@ -62,51 +115,52 @@ def _unstable_layers(data: Data) -> Iterator[Finding]:
 
 
 def _overflowing_scales(data: Data) -> Iterator[Finding]:
-    frame = data.derived(layers)
+    """Warn of provided scales that are too small for the inputs that the same layer saw, the worst first."""
+    paired = _dynamic_with_provided_scale(data)
+    tolerated = paired["provided"] * _TOLERATED_EXCESS + _LAST_DECIMAL
+    exceeded = paired[paired["scale_max"] > tolerated]
+    worst_first = exceeded.take(np.argsort(exceeded["provided"] / exceeded["scale_max"]))
+    groups = data.derived(layer_groups)
+    scales = values_of(data, "scale")
+    for row in rows_in(worst_first):
+        needed = scales[groups.members(row["group"])]
+        clip_share = np.mean(needed > row["provided"])
+        if clip_share <= _TOLERATED_CLIP_SHARE:
+            continue
+        message = (
+            f"{row['layer']} would clip in {clip_share:.0%} of {row['count']:,} calls: its provided {row['format']} "
+            f"scale is {row['provided']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
+            "Take a new one from scales.calibration."
+        )
+        cursor = {"mode": "provided"}
+        evidence = rows_of("scales.layers", cursor, run=row["run"], format=row["format"], layer=row["layer"])
+        yield Finding("warning", row["run"], "scale_overflow", row["layer"], message, evidence)
+
+
+def _dynamic_with_provided_scale(data: Data) -> pd.DataFrame:
+    """The dynamic layers that also have provided records, with the largest scale of those as `provided`."""
     keys = ["run", "format", "layer"]
-    provided = frame[frame["mode"] == "provided"][[*keys, "scale_max"]].rename(columns={"scale_max": "provided"})
-    pairs = dynamic_layers(data).merge(provided, on=keys)
-    pairs = pairs[pairs["scale_max"] > pairs["provided"] * _TOLERATED_EXCESS + _LAST_DECIMAL]
-    groups, scales = data.derived(layer_groups), values_of(data, "scale")
-    for row in rows_in(pairs.take(np.argsort(pairs["provided"] / pairs["scale_max"]))):
-        share = np.mean(scales[groups.members(row["group"])] > row["provided"])
-        if share > _TOLERATED_CLIP_SHARE:
-            message = (
-                f"{row['layer']} would clip in {share:.0%} of {row['count']:,} calls: its provided {row['format']} "
-                f"scale is {row['provided']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
-                "Take a new one from scales.calibration."
-            )
-            evidence = rows_of("scales.layers", {"mode": "provided"}, **{key: row[key] for key in keys})
-            yield Finding("warning", row["run"], "scale_overflow", row["layer"], message, evidence)
-
-
-def _scale_ratio(data: Data) -> Iterator[Finding]:
-    frame = dynamic_layers(data)
-    precise = frame[frame["scale_mean"] > 50 * _LAST_DECIMAL]
-    ratios = precise.assign(ratio=precise["amax_mean"] / precise["scale_mean"])
-    for row in rows_in(ratios.groupby(["run", "format"])["ratio"].median().dropna().reset_index()):
-        expected = next((divisor for part, divisor in _DIVISORS.items() if part in row["format"]), None)
-        if expected and row["ratio"] > 0 and abs(row["ratio"] / expected - 1) > 0.05:
-            known = [name for name, divisor in _DIVISORS.items() if abs(row["ratio"] / divisor - 1) < 0.02]
-            message = (
-                f"{row['format']} scales are amax / {row['ratio']:.0f}, but the format calls for amax / {expected}"
-                + (f": the writer uses {known[0]}'s divisor" if known else "")
-                + f". Unless that is meant, multiply them by {row['ratio'] / expected:.3g} before you ship them."
-            )
-            evidence = rows_of("scales.records", run=row["run"], format=row["format"], mode="dynamic")
-            yield Finding("warning", row["run"], "scale_ratio", row["format"], message, evidence)
+    all_layers = data.derived(layers)
+    provided = all_layers[all_layers["mode"] == "provided"]
+    scales = provided[keys].assign(provided=provided["scale_max"])
+    return dynamic_layers(data).merge(scales, on=keys)
 
 
 def _step_mismatch(data: Data) -> Iterator[Finding]:
-    steps, passes = data.option(options.STEPS), data.option(options.CFG_PASSES)
+    """Say where the records do not make whole images, which casts doubt on --steps and --cfg-passes."""
+    steps = data.option(options.STEPS)
     if not steps:
         return
-    frame = dynamic_layers(data)
-    for run, rows in frame[frame["count"] % (steps * passes) != 0].groupby("run"):
-        first = next(rows_in(rows))
+    passes = data.option(options.CFG_PASSES)
+    calls_per_image = steps * passes
+    dynamic = dynamic_layers(data)
+    has_remainder = dynamic["count"] % calls_per_image != 0
+    for run, misfits in dynamic[has_remainder].groupby("run"):
+        first = next(rows_in(misfits))
+        layer_count = counted(misfits["layer"].nunique(), "layer")
         message = (
-            f"The records of {counted(rows['layer'].nunique(), 'layer')} do not fit {steps} steps × {passes} passes: "
-            f"{first['layer']} has {first['count']:,}, which is no multiple of {steps * passes}. "
+            f"The records of {layer_count} do not fit {steps} steps × {passes} passes: "
+            f"{first['layer']} has {first['count']:,}, which is no multiple of {calls_per_image}. "
             "Check --steps and --cfg-passes; if the log merely stops within an image, the figures hold."
         )
         evidence = rows_of("scales.layers", {"layer": first["layer"]}, run=str(run), mode="dynamic")

@@ -1,6 +1,7 @@
 """The scale views."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from parsers.core.model.columns import BOOLEAN, COUNT, FRACTION, INTEGER, LINE, NUMBER, TEXT, Column
 from parsers.core.model.findings import rows_of
@@ -18,8 +19,8 @@ _MODE = Column("mode", TEXT, "dynamic: computed from the input. provided: read f
 _LAYER = Column("layer", TEXT, "The linear layer.", key=True)
 _COUNT = Column("count", COUNT, "Records.")
 _CV = Column("scale_cv", NUMBER, "Standard deviation ÷ mean of the scale. Unstable from 0.4.", worse="higher")
-_LAYER_TYPE = "The layer's name with * for its block's number."
-_BLOCK = "The layer's name up to its block's number."
+_LAYER_TYPE_HELP = "The layer's name with * for its block's number."
+_BLOCK_HELP = "The layer's name up to its block's number."
 
 
 def _statistics_of(value: str) -> Iterator[Column]:
@@ -47,8 +48,8 @@ LAYERS = View(
         Column("scale_step_*_steps", COUNT, "With --steps: how many steps had records."),
         Column("scale_step_*", NUMBER, "With --steps: mean, min and max over the steps of each step's percentile."),
         Column("non_finite", COUNT, "Records with a NaN or infinite scale, which the statistics leave out."),
-        Column("layer_type", TEXT, _LAYER_TYPE, hidden=True),
-        Column("block", TEXT, _BLOCK, hidden=True),
+        Column("layer_type", TEXT, _LAYER_TYPE_HELP, hidden=True),
+        Column("block", TEXT, _BLOCK_HELP, hidden=True),
     ),
     sort=descending("scale_cv"),
     charts=(charts.layer_histogram, charts.scale_over_time, charts.layer_step_heatmap),
@@ -108,7 +109,7 @@ TYPES = View(
     "types",
     "Layers of one type across all blocks: does trouble follow the type?",
     rows=rows.layer_types,
-    columns=(Column("layer_type", TEXT, _LAYER_TYPE, key=True), *_POOLED),
+    columns=(Column("layer_type", TEXT, _LAYER_TYPE_HELP, key=True), *_POOLED),
     sort=descending("mean_scale_cv"),
     charts=(bars("mean_scale_cv", by=("layer_type", "format")),),
     drill=into("scales.layers", on=("format", "layer_type")),
@@ -118,7 +119,7 @@ BLOCKS = View(
     "blocks",
     "The layers of each block: does trouble follow depth?",
     rows=rows.blocks,
-    columns=(Column("block", TEXT, _BLOCK, key=True), *_POOLED),
+    columns=(Column("block", TEXT, _BLOCK_HELP, key=True), *_POOLED),
     charts=(bars("mean_scale_cv", by=("block", "format")),),
     drill=into("scales.layers", on=("format", "block")),
 )
@@ -129,7 +130,9 @@ RECORDS = View(
     rows=rows.records,
     columns=(
         LINE,
-        *(Column(column.name, column.type, column.help) for column in (_FORMAT, _MODE, _LAYER)),
+        replace(_FORMAT, key=False),
+        replace(_MODE, key=False),
+        replace(_LAYER, key=False),
         Column("scale", NUMBER, "The scale used for this call.", keeps_nan=True),
         Column("amax", NUMBER, "Largest magnitude of the input; empty for a provided scale."),
         Column("shape", TEXT, "The input's shape."),
@@ -139,7 +142,8 @@ RECORDS = View(
 
 
 def _summary(data: Data) -> str:
-    return counted(len(data.records(SCALES, "layer")["layer"].cat.categories), "layer")
+    layers = data.records(SCALES, "layer")["layer"].cat.categories
+    return counted(len(layers), "layer")
 
 
 KIND = Kind(

@@ -6,7 +6,9 @@ _percentile = number_between(0, 100)
 
 
 def _percentiles(text: str) -> tuple[float, ...]:
-    return tuple(dict.fromkeys(map(_percentile, text.split(","))))
+    """Parse `50,90,99`, and drop repeats."""
+    percentiles = [_percentile(part) for part in text.split(",")]
+    return tuple(dict.fromkeys(percentiles))
 
 
 PERCENTILES = Option("percentiles", "50,90,95,99,99.9", _percentiles, "P,P", "Percentiles of scale and amax.")

@@ -5,94 +5,127 @@ import numpy as np
 from parsers.core.model.figures import Bars, Figure, Histogram, LineChart, Mark, Note, Panels, Series
 from parsers.core.model.views import Chart, Focus, Row
 from parsers.tensors import options
-from parsers.tensors.analysis.formats import FORMATS, as_float32
+from parsers.tensors.analysis.formats import FORMATS, QuantisationFormat
 from parsers.tensors.analysis.histograms import StoredHistograms
 from parsers.tensors.records import dumps
 from parsers.tensors.rows import channels_of_tensor, record_of
 
-_ROLES = dict(zip(dumps.TENSOR_NAMES, ("original", "restored", "codes"), strict=True))
-
-
-def _record(focus: Focus, name: str | None = None) -> Row | None:
-    """Of the cursor's tensor, or of another in its file. A row of the error view stands for its original."""
-    return record_of(focus.data, focus.row["file"], name or focus.row.get("name", dumps.ORIGINAL))
-
-
-def _title(record: Row) -> str:
-    return f"{record['layer']} · {_ROLES.get(record['name'], record['name'])}" if record["layer"] else record["name"]
-
-
-def _nothing_to_draw(record: Row) -> Note:
-    if record["nan"] is None:
-        return Note(_title(record), record["note"] or "Its values have not been read yet.")
-    return Note(_title(record), "It has no finite values." if record["count"] else "It is empty.")
-
-
-def _histogram(record: Row, log_counts: bool | None = None) -> Figure:
-    if record["histograms"] is None:
-        return _nothing_to_draw(record)
-    points, weights = StoredHistograms.unpacked(record["histograms"]).of_values(record["min"], record["max"])
-    figures = "  ".join(f"{name} {record[name]:.3g}" for name in ("min", "max", "mean", "std"))
-    summary = f"n={record['count'] - record['nan'] - record['inf']:,}  {figures}"
-    return Histogram(_title(record), points, weights, log_counts=log_counts, summary=summary)
+_ROLES = {dumps.ORIGINAL: "original", dumps.RESTORED: "restored", dumps.CODES: "codes"}
 
 
 def distribution(focus: Focus) -> Figure | None:
-    """With the whole screen: in linear and log counts, and for a dump all of original, restored and codes."""
-    if (record := _record(focus)) is None:
+    """A histogram of the values. The full screen has linear and log counts, and all three tensors of a dump."""
+    record = _cursor_record(focus)
+    if record is None:
         return None
     if not focus.large or record["histograms"] is None:
         return _histogram(record)
-    parts = (
-        [_record(focus, name) for name in dumps.TENSOR_NAMES]
-        if record["layer"] and record["name"] in _ROLES
-        else [record]
-    )
-    panels = [_histogram(part, log_counts) for part in parts if part for log_counts in (False, True)]
+    shown: list[Row | None] = [record]
+    if record["layer"] and record["name"] in dumps.TENSOR_NAMES:
+        shown = [_record_in_file(focus, name) for name in dumps.TENSOR_NAMES]
+    panels = []
+    for tensor in shown:
+        if tensor:
+            panels += [_histogram(tensor, log_counts=False), _histogram(tensor, log_counts=True)]
     return Panels(f"{record['layer'] or record['name']} · linear and log counts", panels)
 
 
-def part_of_dump(name: str) -> Chart:
+def distribution_of(name: str) -> Chart:
+    """The chart of one named tensor in the cursor's dump."""
+
     def chart(focus: Focus) -> Figure | None:
-        record = _record(focus, name)
+        record = _record_in_file(focus, name)
         return _histogram(record) if record else None
 
     return chart
 
 
 def magnitudes(focus: Focus) -> Figure | None:
-    """Marks what the format can hold under the scale of the tensor's largest value."""
-    if (record := _record(focus)) is None:
+    """A histogram of log2 |x|, with marks for the range that a format can hold."""
+    record = _cursor_record(focus)
+    if record is None:
         return None
-    if not record["absmax"]:
-        return _nothing_to_draw(record) if record["absmax"] is None else Note(_title(record), "It is all zeros.")
+    if record["absmax"] is None:
+        return _nothing_to_draw(record)
+    if record["absmax"] == 0:
+        return Note(_title(record), "It is all zeros.")
     format = FORMATS[focus.row.get("format") or focus.data.option(options.QUANT_FORMAT)]
-    largest = as_float32(np.array([record["absmax"]]))
-    scale = float(format.scales(largest, largest[0])[0])
-    ends = {"min": format.element.smallest * scale, "max": format.element.largest * scale} if scale else {}
-    marks = [Mark(float(np.log2(value)), f"{format.name} {end}") for end, value in ends.items()]
+    block = format.fixed_block or focus.data.option(options.BLOCK)
+    summary = f"{format.name}'s range"
+    if block != options.PER_TENSOR:
+        summary += " in the block with the largest value"
     points, weights = StoredHistograms.unpacked(record["histograms"]).of_log2_magnitudes()
-    blocked = (format.block or focus.data.option(options.BLOCK)) != options.PER_TENSOR
-    summary = f"{format.name}'s range" + (" in the block with the largest value" if blocked else "")
+    marks = _range_marks(format, record["absmax"])
     return Histogram(f"{_title(record)} · log2 |x|", points, weights, marks, summary=summary)
 
 
 def sqnr_by_format(focus: Focus) -> Figure | None:
-    rows, record = focus.rows, _record(focus)
+    record = _cursor_record(focus)
     if record is None:
         return None
-    own = rows[(rows["file"] == record["file"]) & (rows["name"] == record["name"])]
-    names = own["format"].tolist()
-    labels = [f"{name} · {bits:.3g} bits" for name, bits in zip(names, own["bits_per_value"], strict=True)]
-    sqnr = own["sqnr_db"].to_numpy()
-    flags = {int(at): "exact" for at in np.flatnonzero(np.isposinf(sqnr))}
-    flags |= {int(at): "cheapest" for at in np.flatnonzero(own["cheapest"])}
-    return Bars(f"{_title(record)} · SQNR, dB", labels, {"sqnr_db": sqnr}, names.index(focus.row["format"]), flags)
+    of_tensor = (focus.rows["file"] == record["file"]) & (focus.rows["name"] == record["name"])
+    candidates = focus.rows[of_tensor]
+    formats = candidates["format"].tolist()
+    labels = [f"{name} · {bits:.3g} bits" for name, bits in zip(formats, candidates["bits_per_value"], strict=True)]
+    sqnr = candidates["sqnr_db"].to_numpy()
+    flags = {int(bar): "exact" for bar in np.flatnonzero(np.isposinf(sqnr))}
+    flags |= {int(bar): "cheapest" for bar in np.flatnonzero(candidates["cheapest"])}
+    cursor = formats.index(focus.row["format"])
+    return Bars(f"{_title(record)} · SQNR, dB", labels, {"sqnr_db": sqnr}, cursor=cursor, flags=flags)
 
 
 def absmax_by_channel(focus: Focus) -> Figure | None:
-    record = _record(focus)
-    if record is None or (channels := channels_of_tensor(focus.data, record)) is None:
+    record = _cursor_record(focus)
+    if record is None:
+        return None
+    channels = channels_of_tensor(focus.data, record)
+    if channels is None:
         return None
     series = Series("absmax", channels["channel"], channels["absmax"])
     return LineChart(f"{_title(record)} · absmax", [series], "channel", marks=[Mark(focus.row["channel"], "this row")])
+
+
+def _cursor_record(focus: Focus) -> Row | None:
+    """The record of the cursor's tensor. A row of the error view has no name, and stands for its original."""
+    return _record_in_file(focus, focus.row.get("name", dumps.ORIGINAL))
+
+
+def _record_in_file(focus: Focus, name: str) -> Row | None:
+    return record_of(focus.data, focus.row["file"], name)
+
+
+def _title(record: Row) -> str:
+    name: str = record["name"]
+    if not record["layer"]:
+        return name
+    return f"{record['layer']} · {_ROLES.get(name, name)}"
+
+
+def _nothing_to_draw(record: Row) -> Note:
+    if record["nan"] is None:
+        reason = record["note"] or "Its values have not been read yet."
+    elif record["count"]:
+        reason = "It has no finite values."
+    else:
+        reason = "It is empty."
+    return Note(_title(record), reason)
+
+
+def _histogram(record: Row, log_counts: bool | None = None) -> Figure:
+    if record["histograms"] is None:
+        return _nothing_to_draw(record)
+    points, weights = StoredHistograms.unpacked(record["histograms"]).of_values(record["min"], record["max"])
+    finite = record["count"] - record["nan"] - record["inf"]
+    statistics = "  ".join(f"{name} {record[name]:.3g}" for name in ("min", "max", "mean", "std"))
+    return Histogram(_title(record), points, weights, log_counts=log_counts, summary=f"n={finite:,}  {statistics}")
+
+
+def _range_marks(format: QuantisationFormat, absmax: float) -> list[Mark]:
+    """The smallest and largest magnitude that the format holds, under the scale of the tensor's largest value."""
+    scale = float(format.scale_of_largest(absmax)[0])
+    if not scale:
+        return []
+    return [
+        Mark(float(np.log2(format.element.smallest * scale)), f"{format.name} min"),
+        Mark(float(np.log2(format.element.largest * scale)), f"{format.name} max"),
+    ]

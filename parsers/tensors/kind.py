@@ -64,7 +64,12 @@ ERROR = View(
         _FILE,
     ),
     sort=ascending("sqnr_db"),
-    charts=(charts.distribution, *map(charts.part_of_dump, (dumps.RESTORED, dumps.CODES)), charts.magnitudes),
+    charts=(
+        charts.distribution,
+        charts.distribution_of(dumps.RESTORED),
+        charts.distribution_of(dumps.CODES),
+        charts.magnitudes,
+    ),
     drill=lambda row: rows_of("tensors.formats", {"cheapest": True}, run=row["run"], file=row["file"]),
     empty="The error needs a dump with `tensor` and `RQtensor`. For any other tensor, see tensors.formats.",
     options=(options.QUANT_FORMAT,),
@@ -93,7 +98,7 @@ FORMATS = View(
     drill=into("tensors.channels", on=("file", "name")),
     empty="Formats are tried on floating-point tensors with a finite value, but not on a dump's RQtensor or Qtensor.",
     options=(options.BLOCK, options.TARGET_SQNR),
-    narrow_by=rows.IDENTITY,
+    narrow_by=rows.TENSOR_KEYS,
 )
 
 CHANNELS = View(
@@ -116,7 +121,7 @@ CHANNELS = View(
     charts=(charts.absmax_by_channel,),
     drill=into("tensors.formats", on=("file", "name")),
     empty=f"Channels need a tensor that has statistics, and a last axis of at most {limits.CHANNELS:,}.",
-    narrow_by=rows.IDENTITY,
+    narrow_by=rows.TENSOR_KEYS,
 )
 
 

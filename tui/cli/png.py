@@ -15,7 +15,7 @@ def can_draw() -> bool:
 
 
 def new_figure(width: float, height: float) -> "Figure":
-    """In inches. Without pyplot, so no display is looked for."""
+    """An empty figure of this size in inches. It is made without pyplot, which would look for a display."""
     from matplotlib.figure import Figure
 
     return Figure((width, height), dpi=100, layout="constrained")

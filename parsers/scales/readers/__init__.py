@@ -1,1 +1,1 @@
-"""One module for each format."""
+"""A module for each format."""

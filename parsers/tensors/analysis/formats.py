@@ -6,14 +6,16 @@ from typing import ClassVar
 import numpy as np
 
 from parsers.core.model.figures import Array
+from parsers.tensors.analysis.matrix import divide_rounding_up
 from parsers.tensors.options import Block
 
 _FLOAT32 = np.finfo(np.float32)
 _EXPONENT_MASK = np.uint32(0x7F80_0000)
+_LARGEST_E8M0_EXPONENT = 127
 
 
 @dataclass(frozen=True)
-class Element:
+class ElementType:
     """A small floating-point type. An integer type is one that has only subnormals."""
 
     bits: int
@@ -26,10 +28,11 @@ class Element:
         return 2.0 ** (self.least_exponent - self.mantissa_bits)
 
     def rounded(self, values: Array) -> Array:
-        """To nearest even, saturating."""
+        """The nearest values of this type, with ties to even. Those beyond its range saturate."""
         clipped = values.clip(-self.largest, self.largest)
-        octave = (clipped.view(np.uint32) & _EXPONENT_MASK).view(np.float32)  # 2 ** floor(log2 |x|)
-        step = np.maximum(octave, 2.0**self.least_exponent, out=octave)
+        power_of_two = (clipped.view(np.uint32) & _EXPONENT_MASK).view(np.float32)  # 2 ** floor(log2 |x|)
+        # The distance between neighbouring values of this type, around each value.
+        step = np.maximum(power_of_two, 2.0**self.least_exponent, out=power_of_two)
         step *= 2.0**-self.mantissa_bits
         clipped /= step
         result: Array = np.rint(clipped, out=clipped)
@@ -37,64 +40,79 @@ class Element:
         return result
 
 
-E4M3 = Element(8, 448, 3, -6)
-E5M2 = Element(8, 57344, 2, -14)
-E2M1 = Element(4, 6, 1, 0)
-INT8 = Element(8, 127, 7, 7)
-INT4 = Element(4, 7, 3, 3)
+E4M3 = ElementType(bits=8, largest=448, mantissa_bits=3, least_exponent=-6)
+E5M2 = ElementType(bits=8, largest=57344, mantissa_bits=2, least_exponent=-14)
+E2M1 = ElementType(bits=4, largest=6, mantissa_bits=1, least_exponent=0)
+INT8 = ElementType(bits=8, largest=127, mantissa_bits=7, least_exponent=7)
+INT4 = ElementType(bits=4, largest=7, mantissa_bits=3, least_exponent=3)
 
 
 @dataclass(frozen=True)
 class QuantisationFormat:
-    """A float32 scale for each block maps its largest magnitude to the element's."""
+    """Elements under a float32 scale for each block, which maps the block's largest magnitude to the element's."""
 
     name: str
-    element: Element
+    element: ElementType
 
-    block: ClassVar[Block | None] = None  # None leaves it to the user
+    fixed_block: ClassVar[Block | None] = None  # None leaves the block's shape to the user
     scale_bits: ClassVar[int] = 32
     tensor_scales: ClassVar[int] = 0  # float32 scales above the blocks' own
 
-    def scales(self, block_absmax: Array, absmax: np.float32) -> Array:
+    def scales(self, block_absmax: Array, tensor_absmax: np.float32) -> Array:
         return block_absmax / np.float32(self.element.largest)
+
+    def scale_of_largest(self, tensor_absmax: float) -> Array:
+        """The scale of the block that holds the tensor's largest value, as an array of one."""
+        block_absmax = as_float32(np.array([tensor_absmax]))
+        return self.scales(block_absmax, block_absmax[0])
 
     def restored(self, values: Array, scales: Array) -> Array:
         """What comes back for each value. A scale of 0 gives 0."""
         with np.errstate(over="ignore"):
-            codes = self.element.rounded(values / np.maximum(scales, _FLOAT32.smallest_subnormal))
-            codes *= scales
-        return codes.clip(_FLOAT32.min, _FLOAT32.max, out=codes)
+            result = self.element.rounded(values / np.maximum(scales, _FLOAT32.smallest_subnormal))
+            result *= scales
+        return result.clip(_FLOAT32.min, _FLOAT32.max, out=result)
 
     def scale_count(self, shape: tuple[int, int], block: Block) -> int:
-        height, width = block_within(shape, self.block or block)
-        return -(-shape[0] // height) * -(-shape[1] // width) + self.tensor_scales
+        return self._block_count(shape, block) + self.tensor_scales
 
     def bits_per_value(self, shape: tuple[int, int], block: Block) -> float:
-        blocks = self.scale_count(shape, block) - self.tensor_scales
-        return self.element.bits + (blocks * self.scale_bits + self.tensor_scales * 32) / (shape[0] * shape[1])
+        rows, columns = shape
+        bits_of_scales = self._block_count(shape, block) * self.scale_bits + self.tensor_scales * _FLOAT32.bits
+        return self.element.bits + bits_of_scales / (rows * columns)
+
+    def _block_count(self, shape: tuple[int, int], block: Block) -> int:
+        rows, columns = shape
+        height, width = block_within(shape, self.fixed_block or block)
+        return divide_rounding_up(rows, height) * divide_rounding_up(columns, width)
 
 
 class Microscaling(QuantisationFormat):
     """OCP MX 1.0: a power of two for every 32 values."""
 
-    block = (1, 32)
+    fixed_block = (1, 32)
     scale_bits = 8
 
-    def scales(self, block_absmax: Array, absmax: np.float32) -> Array:
-        exponents = np.frexp(block_absmax)[1] - np.frexp(self.element.largest)[1]
-        return np.ldexp(np.float32(1), exponents.clip(-127, 127))  # type: ignore[no-any-return]
+    def scales(self, block_absmax: Array, tensor_absmax: np.float32) -> Array:
+        _, block_exponents = np.frexp(block_absmax)
+        _, element_exponent = np.frexp(self.element.largest)
+        exponents = (block_exponents - element_exponent).clip(-_LARGEST_E8M0_EXPONENT, _LARGEST_E8M0_EXPONENT)
+        scales: Array = np.ldexp(np.float32(1), exponents)
+        return scales
 
 
 class Nvfp4(QuantisationFormat):
     """An e4m3 scale for every 16 values, under one float32 scale."""
 
-    block = (1, 16)
+    fixed_block = (1, 16)
     scale_bits = 8
     tensor_scales = 1
 
-    def scales(self, block_absmax: Array, absmax: np.float32) -> Array:
-        outer = max(absmax / np.float32(self.element.largest * E4M3.largest), _FLOAT32.smallest_subnormal)
-        return E4M3.rounded(super().scales(block_absmax, absmax) / outer) * outer
+    def scales(self, block_absmax: Array, tensor_absmax: np.float32) -> Array:
+        largest_product = np.float32(self.element.largest * E4M3.largest)
+        tensor_scale = max(tensor_absmax / largest_product, _FLOAT32.smallest_subnormal)
+        exact_scales = super().scales(block_absmax, tensor_absmax)
+        return E4M3.rounded(exact_scales / tensor_scale) * tensor_scale
 
 
 FORMATS = {
@@ -112,13 +130,16 @@ FORMATS = {
 
 
 def block_within(shape: tuple[int, int], block: Block) -> Block:
-    """No larger than the matrix, and without -1."""
-    height, width = (size if side < 0 else min(side, size) for side, size in zip(block, shape, strict=True))
+    """A block's actual size in a matrix: no larger than the matrix, and with a whole axis for -1."""
+    rows, columns = shape
+    height, width = block
+    height = rows if height < 0 else min(height, rows)
+    width = columns if width < 0 else min(width, columns)
     return height, width
 
 
 def as_float32(values: Array) -> Array:
-    """Saturating, for float64 values beyond its range."""
+    """The values as float32. Those beyond its range saturate."""
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
     return narrow.clip(_FLOAT32.min, _FLOAT32.max, out=narrow)

@@ -13,51 +13,58 @@ from parsers.core.errors import GpulensError, UnreadableError, cause_of
 from parsers.core.loading.results import FileResult
 from parsers.core.model.views import Row
 from parsers.core.sources.random_access import RandomAccessFile, open_random_access
+from parsers.core.sources.source import Source
 from parsers.core.tables.data import Data
 from parsers.tensors.analysis.tensor import Tensor
 
 T = TypeVar("T")
 
-# By the file's reading and not by Data, which is made anew for each turn of a dial.
-_kept: WeakKeyDictionary[FileResult, dict[Hashable, Any]] = WeakKeyDictionary()
+# Kept with each file's result and not with Data, which is made anew whenever an option changes.
+_computed: WeakKeyDictionary[FileResult, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
-def tensor_of(row: Row) -> Tensor:
-    return msgspec.msgpack.decode(row["layout"], type=Tensor)
+def tensor_of(record: Row) -> Tensor:
+    return msgspec.msgpack.decode(record["layout"], type=Tensor)
 
 
-def from_values(
-    data: Data, rows: Sequence[Row], label: str, compute: Callable[..., T], *arguments: Hashable
+def compute_from_values(
+    data: Data, records: Sequence[Row], label: str, compute: Callable[..., T], *arguments: Hashable
 ) -> list[T]:
-    """`compute(file, row, *arguments)` for each tensor's record, worked out once for as long as its file is loaded."""
-    results = data.derived(_parts)
+    """`compute(file, record, *arguments)` for each tensor's record, with progress shown under `label`.
 
-    def place(row: Row) -> tuple[dict[Hashable, Any], Hashable]:
-        return _kept.setdefault(results[row["file"]], {}), (compute, row["name"], *arguments)
+    Each answer is remembered for as long as its file stays loaded.
+    """
+    results = data.derived(_results_by_file)
 
-    missing = [row for row in rows for kept, key in [place(row)] if key not in kept]
+    def answers_in_file(record: Row) -> dict[Hashable, Any]:
+        return _computed.setdefault(results[record["file"]], {})
+
+    def question(record: Row) -> Hashable:
+        return (compute, record["name"], *arguments)
+
+    missing = [record for record in records if question(record) not in answers_in_file(record)]
     if missing:
-        data.monitor.start(label, sum(tensor.count * tensor.itemsize for tensor in map(tensor_of, missing)))
-    for name, own in groupby(missing, lambda row: row["file"]):
+        data.monitor.start(label, sum(tensor_of(record).nbytes for record in missing))
+    for name, in_file in groupby(missing, key=lambda record: record["file"]):
         with reopened(data, name) as file:
-            for row in own:
-                kept, key = place(row)
-                kept[key] = compute(file, row, *arguments)
+            for record in in_file:
+                answers_in_file(record)[question(record)] = compute(file, record, *arguments)
                 file.delete_inflated_copies()
-    return [kept[key] for kept, key in map(place, rows)]
+    return [answers_in_file(record)[question(record)] for record in records]
 
 
 @contextmanager
 def reopened(data: Data, name: str) -> Iterator[RandomAccessFile]:
-    """Raises GpulensError if the file is no longer the one that the records describe."""
-    source = data.derived(_parts)[name].source
+    """Open a loaded file again. Raises GpulensError if it is no longer the one that the records describe."""
+    source = data.derived(_results_by_file)[name].source
     try:
-        now = Path(source.path).stat()
-        if (now.st_ino, now.st_mtime_ns) != (source.identity.inode, source.identity.modified_ns):
+        if _has_changed(source):
             raise UnreadableError("has changed since it was read. Reload it")
-        monitor, done = data.monitor, data.monitor.done
+        monitor = data.monitor
+        done_before = monitor.done
         with data.open(name) as stream, open_random_access(stream) as file:
-            file.monitor, monitor.done = monitor, done  # opening is no progress
+            file.monitor = monitor
+            monitor.done = done_before  # the bytes read in opening it are not part of the work's total
             yield file
     except OSError as error:
         raise GpulensError(f"{name}: {cause_of(error)}") from None
@@ -65,5 +72,10 @@ def reopened(data: Data, name: str) -> Iterator[RandomAccessFile]:
         raise GpulensError(f"{name}: {error}") from None
 
 
-def _parts(data: Data) -> dict[str, FileResult]:
+def _has_changed(source: Source) -> bool:
+    now = Path(source.path).stat()
+    return now.st_ino != source.identity.inode or now.st_mtime_ns != source.identity.modified_ns
+
+
+def _results_by_file(data: Data) -> dict[str, FileResult]:
     return {result.source.name: result for result in data.results}

@@ -123,7 +123,11 @@ def _header_bytes(file: RandomAccessFile, extent: Extent) -> bytes:
 
 def _parse(data: bytes) -> _ArrayHeader | None:
     """What NumPy reads in a header; None if it is damaged."""
-    stream = io.BytesIO(data)
+    literal_end = data.rfind(b"}") + 1
+    if literal_end <= _SHORT_LEAD_BYTES:
+        return None
+    # NumPy takes only spaces for padding, though other bytes there do the array no harm.
+    stream = io.BytesIO(data[:literal_end].ljust(len(data)))
     major_version, _ = read_magic(stream)
     # Version 3 differs from 2 only in how it encodes the names of fields, which are not needed.
     read_header = read_array_header_1_0 if major_version == 1 else read_array_header_2_0

@@ -96,7 +96,8 @@ def test_provided_scales_alone_give_no_rows_in_the_dynamic_views(write, view):
 def test_calibration_as_safetensors_and_as_a_list(gpulens, write, tmp_path):
     path = write(log_of({"a": [1.0, 9.0], "b": [2.0, 2.0]}) + log_of({"a": [1.0, 9.0]}, "mxfp4"))
     refused = gpulens("export", "scales.calibration", path, "-o", "s.safetensors")
-    assert (refused.code, (tmp_path / "s.safetensors").exists()) == (2, False)
+    assert refused.code == 2
+    assert not (tmp_path / "s.safetensors").exists()
     assert "holds one format" in refused.err
     gpulens("export", "scales.calibration", path, "-o", "s.safetensors", "--where", "format=nvfp4", "--percentile", 100)
     data = (tmp_path / "s.safetensors").read_bytes()
@@ -151,5 +152,7 @@ def test_report_pools_on_request_sorts_naturally_and_writes_strict_json(gpulens,
 def test_report_without_matplotlib_warns_once_and_writes_the_rest(gpulens, write, tmp_path, monkeypatch):
     monkeypatch.setattr("tui.cli.png.find_spec", lambda name: None)
     ran = gpulens("scales", write(log_of({"a": [0.1]})), "--csv", "s.csv")
-    assert (ran.code, ran.err.count("png extra"), (tmp_path / "plots").exists()) == (0, 1, False)
+    assert ran.code == 0
+    assert ran.err.count("png extra") == 1
+    assert not (tmp_path / "plots").exists()
     assert (tmp_path / "s.csv").read_text().startswith("layer,count,scale_min,")

@@ -3,7 +3,7 @@ import pytest
 
 import parsers
 from parsers.core.tables.table import rows_in
-from parsers.tensors.analysis import matrix, tally, what_if
+from parsers.tensors.analysis import finite_values, matrix, what_if
 
 
 class Loaded:
@@ -54,5 +54,5 @@ def tiny_tiles(monkeypatch):
     """Small tensors then take every path that large ones do."""
     monkeypatch.setattr(matrix, "TILE_VALUES", 53)
     monkeypatch.setattr(matrix, "LONGEST_READ", 300)
-    monkeypatch.setattr(tally, "COUNTED_AT_ONCE", 101)
+    monkeypatch.setattr(finite_values, "COUNTED_AT_ONCE", 101)
     monkeypatch.setattr(what_if, "REGION_BLOCKS", 7)

@@ -24,7 +24,7 @@ ONES = np.ones(2, np.float32)
 
 
 def read(path, content):
-    """The file's part and records, without the cost of pandas."""
+    """The file's result and records, without the cost of pandas."""
     path.write_bytes(content)
     source = Source(path.name, str(path), Identity.of(path.stat()), named=True)
     result, *_ = read_file(Task(source), Monitor()).results
@@ -62,15 +62,43 @@ def test_any_prefix_gives_a_prefix_and_says_so(tmp_path, container):
         if result.records is not None and suffix != ".npz":  # an npz names its arrays only as they come
             assert result.records + result.skipped == len(ARRAYS), size
         kept = len(rows)
-    assert kept == len(ARRAYS) - (container in ("safetensors", "torch legacy"))
+    ends_with_values = container in ("safetensors", "torch legacy")
+    assert kept == (len(ARRAYS) - 1 if ends_with_values else len(ARRAYS))
 
 
 def test_any_prefix_of_an_npy_fails_with_its_place(tmp_path):
     content = writers.npy(ARRAYS["a"])
     for size in range(1, len(content)):
         result, rows = read(tmp_path / "x.npy", content[:size])
-        assert (result.status, rows) == ("failed", [])
+        assert result.status == "failed"
+        assert rows == []
         assert f" {size}" in result.detail
+
+
+@pytest.mark.parametrize(
+    "literal",
+    [
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (2,",
+        "{'descr': '<f4', 'fortran_order': False}",
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (-2,)}",
+        "{'descr': (), 'fortran_order': False, 'shape': (2,)}",
+        "{[]: 1}",
+        "{\0}",
+        pytest.param("{'descr': '<f4', 'fortran_order': True, 'shape': (" + "9," * 65 + ")}", id="65 axes"),
+        pytest.param("{" + "(" * 5000 + "}", id="deep brackets"),
+        pytest.param("{" + "-" * 10_000 + "1}", id="deep signs"),
+        pytest.param("{" + "1+" * 10_000 + "1}", id="deep sum"),
+    ],
+)
+def test_a_damaged_npy_header(load, literal):
+    loaded = load(writers.npy_with_header(literal, ONES.tobytes()), "x.npy")
+    assert loaded.problems == "x: its header at byte 0 is damaged"
+
+
+def test_other_bytes_in_the_padding_of_an_npy_header_do_no_harm(load):
+    loaded = load(writers.npy(ONES).replace(b"}   ", b"}\0\xff("), "x.npy")
+    assert loaded.problems == ""
+    assert loaded.stats["x"]["mean"] == 1
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -117,7 +145,8 @@ def test_zeros_after_a_crash_do_not_pass_for_values(load):
 @pytest.mark.parametrize("write", [writers.torch_zip, writers.npz])
 def test_a_changed_value_fails_the_checksum(load, write):
     loaded = load(write(ARRAYS).replace(ARRAYS["b"].tobytes(), bytes(40)))
-    assert [bool(row["note"]) for row in loaded.stats.values()] == [False, True, False]
+    notes = {name: row["note"] for name, row in loaded.stats.items()}
+    assert notes == {"a": None, "b": "fails its checksum, so some values may be wrong", "c": None}
     assert loaded.problems.startswith("b: fails its checksum")
 
 

@@ -108,7 +108,8 @@ def test_non_finite_in_a_checkpoint(load):
 def test_the_report_prints_and_writes_nothing(gpulens, demo):
     ran = gpulens("tensors", demo / "visualize")
     assert ran.code == 0
-    assert all(words in ran.out for words in ("absmax", "sqnr dB", "warning quantisation_loss"))
+    for words in ("absmax", "sqnr dB", "warning quantisation_loss"):
+        assert words in ran.out
     assert not list(demo.rglob("*.png"))
 
 

@@ -59,11 +59,12 @@ def reference(array, name, block):
             part = x[top : top + height, left : left + width]
             if part.any() and (scale := scale_of(name, np.abs(part).max(), np.abs(x).max())):
                 restored[top : top + height, left : left + width] = nearest(part / scale, GRIDS[name]) * scale
-    scale_bits = blocks * (8 if name in OWN_BLOCKS else 32) + 32 * (name == "nvfp4")
+    tensor_scales = 1 if name == "nvfp4" else 0
+    scale_bits = blocks * (8 if name in OWN_BLOCKS else 32) + 32 * tensor_scales
     return {
         "sqnr_db": 10 * np.log10(np.sum(x.astype(np.float64) ** 2) / np.sum((x - restored) ** 2)),
         "underflow_frac": np.mean(restored[x != 0] == 0),
-        "scales": blocks + (name == "nvfp4"),
+        "scales": blocks + tensor_scales,
         "bits_per_value": (4 if name.endswith("4") else 8) + scale_bits / x.size,
     }
 
@@ -116,7 +117,9 @@ def test_values_that_are_not_finite_are_left_out(load, random):
     clean[0, :2] = 0
     dirty = clean.copy()
     dirty[0, :2] = np.nan, np.inf
-    for row in load(writers.npy(dirty), "x.npy").rows("tensors.formats"):
+    rows = load(writers.npy(dirty), "x.npy").rows("tensors.formats")
+    assert len(rows) == 7
+    for row in rows:
         assert row["sqnr_db"] == pytest.approx(reference(clean, row["format"], (-1, -1))["sqnr_db"])
 
 

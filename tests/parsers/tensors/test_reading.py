@@ -176,19 +176,49 @@ def test_what_has_no_statistics_is_listed_with_the_reason(load):
     )
     assert (loaded.file.status, loaded.file.records, loaded.file.skipped) == ("ok", 1, 3)
     *listed, good = loaded.stats.values()
-    assert [(row["name"] in row["note"], row["mean"], row["nan"]) for row in listed] == [(True, None, None)] * 3
+    assert [row["name"] for row in listed] == ["complex", "sparse", "sign"]
+    for row in listed:
+        assert row["name"] in row["note"]
+        assert row["mean"] is None
+        assert row["nan"] is None
     assert good["mean"] == 1
 
 
 def test_arrays_that_are_not_numbers(load):
     arrays = {"object": np.array([{}]), "text": np.array(["a"]), "structured": np.zeros(1, "i4,f4"), "ok": np.ones(1)}
     stats = load(writers.npz(arrays), "x.npz").stats
-    assert [(row["dtype"], bool(row["note"])) for row in stats.values()] == [
-        ("object", True),
-        ("text", True),
-        ("structured", True),
-        ("float64", False),
-    ]
+    assert [row["dtype"] for row in stats.values()] == ["object", "text", "structured", "float64"]
+    assert {name: row["note"] for name, row in stats.items()} == {
+        "object": "an object array is a pickle, and is not read",
+        "text": "not an array of numbers",
+        "structured": "not an array of numbers",
+        "ok": None,
+    }
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_every_version_of_npy(load, version):
+    array = np.asfortranarray([[1.5, -3, 0], [4, 5, 6]])
+    assert_describes(load(writers.npy(array, version), "x.npy").stats["x"], array)
+
+
+def test_npy_with_many_fields_named_beyond_latin_1(load):
+    fields = [(f"损失{number}", "f4") for number in range(1000)]  # a longer header than NumPy loads by default
+    row = load(writers.npy(np.zeros(2, fields), (3, 0)), "x.npy").stats["x"]
+    assert (row["dtype"], row["shape"]) == ("structured", "(2)")
+
+
+def test_npy_of_python_2_is_read_without_a_warning(load, recwarn):
+    array = np.array([[1.0, 2, 4]])
+    content = writers.npy_with_header("{'descr': '<f8', 'fortran_order': False, 'shape': (1L, 3L), }", array.tobytes())
+    assert_describes(load(content, "x.npy").stats["x"], array)
+    assert [str(warning.message) for warning in recwarn if warning.category is UserWarning] == []
+
+
+def test_npy_of_a_dtype_that_numpy_cannot_load_is_listed(load):
+    stats = load(writers.npz({"fp8": np.ones((2, 3), ml_dtypes.float8_e5m2), "ok": np.ones(1)}), "x.npz").stats
+    assert stats["fp8"]["shape"] == "(2, 3)"
+    assert stats["fp8"]["note"] == "its dtype 'float8' is unknown"
 
 
 def test_an_unknown_dtype_leaves_the_others(load):

@@ -99,7 +99,8 @@ def _pickled(value, protocol, legacy):
         def persistent_id(self, value):
             if isinstance(value, Storage):
                 key = storages.setdefault(value, str(len(storages)))
-                return ("storage", torch_name(value.type, "torch"), key, "cuda:3", value.count, *[None] * legacy)
+                reference = ("storage", torch_name(value.type, "torch"), key, "cuda:3", value.count)
+                return (*reference, None) if legacy else reference
             return None
 
     out = io.BytesIO()
@@ -154,10 +155,14 @@ def safetensors(arrays):
     return with_header(dict(sorted(header.items())), data)
 
 
-def npy(array):
+def npy(array, version=None):
     out = io.BytesIO()
-    np.save(out, array)
+    np.lib.format.write_array(out, array, version)
     return out.getvalue()
+
+
+def npy_with_header(literal, data):
+    return np.lib.format.magic(1, 0) + struct.pack("<H", len(literal)) + literal.encode() + data
 
 
 def npz(arrays, save=np.savez, streamed=False):

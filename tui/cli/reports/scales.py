@@ -1,5 +1,6 @@
 """`gpulens scales`, in place of analyze_input_scale_log.py."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from parsers.core.tables.table import Table
     from parsers.core.tables.workspace import Workspace
 
+# The start of each picture's name, and the column that it shows.
 _PLOTS = {"scale_cv": "scale_cv", "outlier_frac_3std": "scale_outlier_frac_3std", "kurtosis": "scale_kurtosis"}
-_FIRST_PRINTED = ("layer", "count", "scale_cv")
+_MAIN_COLUMNS = ("layer", "count", "scale_cv")
 
 
 class Mode(StrEnum):
@@ -40,12 +42,10 @@ def report(
     reading: Reading,
 ) -> None:
     """Statistics of each layer in a scale log."""
-    if not (log := input or path) or (input and path):
+    log = input or path
+    if not log or (input and path):
         raise GpulensError("name one scale log: gpulens scales FILE")
 
-    import msgspec
-
-    from parsers.core.tables.table import rows_in
     from parsers.scales.legacy import script_table
     from tui.cli.inputs import read_inputs
     from tui.cli.output import is_stdout, write_output
@@ -55,12 +55,10 @@ def report(
     workspace = read_inputs([log], reading, "scales")
     data = workspace.data("scales")
     table = script_table(data, format.lower(), mode.value)
-    if pooled := [name for name, value in (("formats", format.lower()), ("modes", mode)) if value == "all"]:
-        say(f"each layer's row pools all {' and all '.join(pooled)}")
+    _say_what_is_pooled(format.lower(), mode)
     if json:
-        rows = list(rows_in(table.declared()))
-        summary = {"format": format, "mode": mode.value, "percentiles": data.option(PERCENTILES), "layers": rows}
-        write_output(json, [msgspec.json.format(msgspec.json.encode(summary)), b"\n"], workspace)
+        settings = {"format": format, "mode": mode.value, "percentiles": data.option(PERCENTILES)}
+        write_output(json, [_json_summary(settings, table), b"\n"], workspace)
     if csv:
         write_output(csv, SCRIPT_CSV.encode(table), workspace)
     if png.can_draw():
@@ -68,13 +66,36 @@ def report(
     else:
         say(png.NEEDS_EXTRA)
     if not is_stdout(json) and not is_stdout(csv):
-        print_table(replace(table, columns=tuple(sorted(table.columns, key=lambda c: c.name not in _FIRST_PRINTED))))
+        print_table(_main_columns_first(table))
         print_findings(workspace, "scales")
 
 
-def _draw_histograms(table: "Table", folder: Path, workspace: "Workspace") -> None:
-    import numpy as np
+def _say_what_is_pooled(format: str, mode: Mode) -> None:
+    pooled = []
+    if format == "all":
+        pooled.append("all formats")
+    if mode == Mode.all:
+        pooled.append("all modes")
+    if pooled:
+        say(f"each layer's row pools {' and '.join(pooled)}")
 
+
+def _json_summary(settings: Mapping[str, object], table: "Table") -> bytes:
+    import msgspec
+
+    from parsers.core.tables.table import rows_in
+
+    summary = {**settings, "layers": list(rows_in(table.declared()))}
+    return msgspec.json.format(msgspec.json.encode(summary))
+
+
+def _main_columns_first(table: "Table") -> "Table":
+    main = [column for column in table.columns if column.name in _MAIN_COLUMNS]
+    others = [column for column in table.columns if column.name not in _MAIN_COLUMNS]
+    return replace(table, columns=(*main, *others))
+
+
+def _draw_histograms(table: "Table", folder: Path, workspace: "Workspace") -> None:
     from tui.cli.output import write_output
 
     try:
@@ -82,12 +103,20 @@ def _draw_histograms(table: "Table", folder: Path, workspace: "Workspace") -> No
     except OSError as error:
         raise GpulensError(f"cannot make {folder}: {cause_of(error)}. Set --plots-dir") from None
     for name, column in _PLOTS.items():
-        values = table.frame[column].to_numpy()
-        values = values[np.isfinite(values)]
-        # NumPy refuses more bins than there are numbers between nearly equal values.
-        span = (values[0] - 0.5, values[0] + 0.5) if len(values) and np.allclose(values, values[0]) else None
-        figure = png.new_figure(8, 5)
-        axes = figure.subplots()
-        axes.hist(values, bins=len(table), range=span)
-        axes.set(xlabel=column, ylabel="layers", title=f"{column} of {len(table)} layers")
-        write_output(folder / f"{name}_hist_{len(table)}.png", [png.png_bytes(figure)], workspace)
+        write_output(folder / f"{name}_hist_{len(table)}.png", [_histogram(table, column)], workspace)
+
+
+def _histogram(table: "Table", column: str) -> bytes:
+    import numpy as np
+
+    values = table.frame[column].to_numpy()
+    values = values[np.isfinite(values)]
+    x_range = None
+    # NumPy refuses more bins than there are numbers between nearly equal values.
+    if len(values) and np.allclose(values, values[0]):
+        x_range = (values[0] - 0.5, values[0] + 0.5)
+    figure = png.new_figure(width=8, height=5)
+    axes = figure.subplots()
+    axes.hist(values, bins=len(table), range=x_range)
+    axes.set(xlabel=column, ylabel="layers", title=f"{column} of {len(table)} layers")
+    return png.png_bytes(figure)

@@ -12,7 +12,11 @@ from tui.cli.messages import say
 
 if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
-    from parsers.tensors.legacy import Binned
+    from parsers.tensors.legacy import ExactHistogram
+
+_WIDTH_INCHES = 12
+_TITLE_INCHES = 0.5
+_ROW_INCHES = 2.5
 
 
 @with_reading("tensors")
@@ -33,8 +37,9 @@ def report(
 
     workspace = read_inputs(paths, reading, "tensors")
     print_table(workspace.query("tensors.stats", Query()), "Tensors")
-    if len(error := workspace.query("tensors.error", Query())):
-        print_table(error, "Quantisation error, worst first")
+    errors = workspace.query("tensors.error", Query())
+    if len(errors):
+        print_table(errors, "Quantisation error, worst first")
     print_findings(workspace, "tensors")
     if draw:
         _write_pictures(workspace, bins)
@@ -54,26 +59,28 @@ def _write_pictures(workspace: "Workspace", bins: int) -> None:
             say(f"{name} is in an archive or a pipe, so there is no place for a picture beside it")
             continue
         path = Path(name).with_suffix(".png")
-        path = Path(f"{name}.png") if path in written else path
+        if path in written:  # `x.pt` and `x.npy` would share one
+            path = Path(f"{name}.png")
         written.add(path)
         write_output(path, [_picture(name, histograms)], workspace)
     if undrawn:
         say(f"no picture of {counted(len(undrawn), 'file')} with many tensors: the explorer charts each of those")
 
 
-def _picture(title: str, histograms: "dict[str, Binned | None]") -> bytes:
+def _picture(title: str, histograms: "dict[str, ExactHistogram | None]") -> bytes:
+    """A row for each tensor: its histogram in linear counts, and in log counts."""
     from tui.text.escaping import one_line
 
-    figure = png.new_figure(12, 0.5 + 2.5 * len(histograms))
+    figure = png.new_figure(_WIDTH_INCHES, _TITLE_INCHES + _ROW_INCHES * len(histograms))
     figure.suptitle(one_line(title), parse_math=False)
     grid = figure.subplots(len(histograms), 2, squeeze=False)
-    for (name, binned), row in zip(histograms.items(), grid, strict=True):
+    for (name, histogram), row in zip(histograms.items(), grid, strict=True):
         for scale, axes in zip(("linear", "log"), row, strict=True):
             axes.set_title(f"{one_line(name)}, {scale} counts", parse_math=False)
-            if binned is None:
+            if histogram is None:
                 axes.text(0.5, 0.5, "no values", horizontalalignment="center")
                 axes.set_axis_off()
             else:
-                axes.stairs(binned.counts, binned.edges, fill=True, edgecolor="C0", linewidth=0.5)
+                axes.stairs(histogram.counts, histogram.edges, fill=True, edgecolor="C0", linewidth=0.5)
                 axes.set(yscale=scale, xmargin=0)
     return png.png_bytes(figure)
