@@ -55,7 +55,7 @@ class _Descriptor(NamedTuple):
     size: int
 
 
-class _Member(NamedTuple):
+class _ZipMember(NamedTuple):
     name: str | None  # None if the file ends within it
     content: Extent | UnreadableMember
     end: int
@@ -101,7 +101,7 @@ class ZipMembers:
             position = self._next_header(member.end)
         self._check_end()
 
-    def _member_at(self, position: int) -> _Member | None:
+    def _member_at(self, position: int) -> _ZipMember | None:
         """The member whose header is at a position; None if the file ends within that header."""
         fixed_part = self._file.at(position, _HEADER_LAYOUT.size)
         if len(fixed_part) < _HEADER_LAYOUT.size:
@@ -121,13 +121,13 @@ class ZipMembers:
             following = self._stated_after_data(name or "", header.method, start)
             if following is None:
                 damaged = UnreadableMember(f"the zip is damaged after byte {start:,}, where its data starts")
-                return _Member(name, damaged, end=start)
+                return _ZipMember(name, damaged, end=start)
             descriptor = following
 
         end = start + descriptor.packed_size
         if end > self._file.size:
             descriptor = descriptor._replace(crc=0)  # a part cannot be checked
-        return _Member(name, _extent(start, header, descriptor), end)
+        return _ZipMember(name, _extent(start, header, descriptor), end)
 
     def _stated_after_data(self, name: str, method: int, start: int) -> _Descriptor | None:
         """The descriptor after the data at `start`. Without one, the member is taken to be cut by the file's end.
