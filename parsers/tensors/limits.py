@@ -3,14 +3,14 @@
 The bounds on a pickle are with its reader, in parsers/core/readers/pickles.py.
 """
 
-from parsers.core.limits import MB
+from parsers.core.limits import KB, MB
 
 # A larger file is only listed until its statistics are asked for.
 READ_AT_ONCE_BYTES = 16 * MB
 
 NESTING = 100
 SAFETENSORS_HEADER_BYTES = 100 * MB
-NPY_HEADER_BYTES = 1 * MB
+NPY_HEADER_BYTES = 64 * KB  # an array of numbers needs under 2 kB, and NumPy takes seconds to parse 1 MB
 
 TENSORS = 200_000
 AXES = 32

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from numpy.lib.format import MAGIC_LEN, MAGIC_PREFIX, read_array_header_1_0, read_array_header_2_0, read_magic
 
 from parsers.core.errors import UnreadableError
-from parsers.core.limits import MB
+from parsers.core.limits import KB
 from parsers.core.readers.base import NotThisFormatError
 from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
 from parsers.core.sources.zip_members import ZipMembers, first_member, may_be_zip
@@ -113,8 +113,8 @@ def _header_bytes(file: RandomAccessFile, extent: Extent) -> bytes:
     lead_size = _SHORT_LEAD_BYTES if lead.startswith(_VERSION_1) else _LONG_LEAD_BYTES
     length = int.from_bytes(lead[MAGIC_LEN:lead_size], "little")
     if length > limits.NPY_HEADER_BYTES:
-        most = limits.NPY_HEADER_BYTES // MB
-        raise UnreadableError(f"claims a header of {length:,} bytes, past the limit of {most} MB")
+        most = limits.NPY_HEADER_BYTES // KB
+        raise UnreadableError(f"claims a header of {length:,} bytes, past the limit of {most} kB")
     data = file.head(extent, lead_size + length)
     if len(data) < lead_size + length:
         raise UnreadableError(f"the file ends at byte {file.size:,}, within its header. Is it still being written?")

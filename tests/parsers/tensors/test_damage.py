@@ -254,7 +254,7 @@ REFUSALS = {
     "reaches to byte 8,000,000,000,128": writers.npy(np.ones(1)).replace(
         b"(1,), }" + b" " * 12, b"(1000000000000,), }"
     ),
-    "past the limit of 1 MB": b"\x93NUMPY\x02\x00\xff\xff\xff\xff{",
+    "past the limit of 64 kB": b"\x93NUMPY\x02\x00\xff\xff\xff\xff{",
     "pickle nests deeper than the limit of 100": pickled(b"]" * 50_000 + b"a" * 49_999 + b"."),
     "is not complete": pickled(b"\x8e" + struct.pack("<Q", 1 << 50)),
     "pickle is damaged before byte": pickled(b"a" * 9),
