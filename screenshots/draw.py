@@ -19,7 +19,9 @@ from tui.demo import OPTIONS, write_demo
 FOLDER = Path(__file__).parent
 SNAPSHOTS = FOLDER.parent / "tests/tui/snapshots"
 
-SMALL, WIDE = (80, 24), (150, 26)
+SMALL = (80, 24)
+WIDE = (150, 26)
+# For each screenshot, the size of the terminal and the keys to press.
 SCENES = {
     "overview": ((120, 26), "jjjjjjj"),
     "scales": (SMALL, "2"),
@@ -32,9 +34,10 @@ SCENES = {
     "help": (SMALL, "?"),
 }
 
-_NORMAL = ["1c1f26", "f0707a", "8fd08a", "e6c071", "6cb0f5", "d08fe8", "5cc8d0", "d8dce4"]
-_RGB = [tuple(bytes.fromhex(colour)) for colour in _NORMAL]
-_THEME = TerminalTheme(_RGB[0], _RGB[7], _RGB)
+# The terminal's eight colours, from black to white.
+_HEX_COLOURS = ["1c1f26", "f0707a", "8fd08a", "e6c071", "6cb0f5", "d08fe8", "5cc8d0", "d8dce4"]
+_COLOURS = [tuple(bytes.fromhex(colour)) for colour in _HEX_COLOURS]
+_THEME = TerminalTheme(background=_COLOURS[0], foreground=_COLOURS[-1], normal=_COLOURS)
 
 
 async def scene(name, demo):
@@ -55,12 +58,14 @@ def _svg(app):
     svg = console.export_svg(title="gpulens demo", theme=_THEME, font_aspect_ratio=0.602, unique_id="screen")
     svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     # Without the web font, so that opening a screenshot fetches nothing.
-    return re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL).replace("Fira Code", "DejaVu Sans Mono, Menlo")
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    return svg.replace("Fira Code", "DejaVu Sans Mono, Menlo")
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        write_demo(demo := Path(scratch, "demo"))
+        demo = Path(scratch, "demo")
+        write_demo(demo)
         for name in SCENES:
             text, svg = asyncio.run(scene(name, demo))
             (SNAPSHOTS / f"{name}.txt").write_text(text)
