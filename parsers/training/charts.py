@@ -1,6 +1,7 @@
 """The charts of the training views."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,44 +11,57 @@ from parsers.core.tables.sorting import as_floats
 from parsers.training import limits
 from parsers.training.analysis.attempts import restarts
 from parsers.training.analysis.curves import Curve
-from parsers.training.analysis.logs import Log, logs
+from parsers.training.analysis.logs import Log, logs_by_run
 
-_MOST_MARKS = 5
+_MOST_RESTART_MARKS = 5
+
+
+class _RunCurve(NamedTuple):
+    log: Log
+    curve: Curve
 
 
 def against_step(focus: Focus) -> Figure | None:
-    if not (shown := _curves(focus)):
+    curves = _curves(focus)
+    if not curves:
         return None
-    log, own = shown[0]
-    like = [(log, curve) for log, curve in shown if curve.axis == own.axis]
-    series = [Series(label, curve.position, curve.value) for label, _, curve in _labelled(like)]
-    marks = [Mark(own.position[index], label) for index, label in _incidents(focus, log, own)]
-    return LineChart(_title(like), series, own.axis, marks=marks)
+    own_log, own = curves[0]
+    on_same_axis = [each for each in curves if each.curve.axis == own.axis]
+    series = [Series(label, curve.position, curve.value) for label, _, curve in _labelled(on_same_axis)]
+    marks = [Mark(own.position[index], label) for index, label in _marked_points(focus, own_log, own)]
+    return LineChart(_title(on_same_axis), series, own.axis, marks=marks)
 
 
 def against_time(focus: Focus) -> Figure | None:
-    shown = _curves(focus)
-    timed = [(log, curve) for log, curve in shown if not np.isnan(curve.time_s).all()]
-    if not timed or timed[0][1] is not shown[0][1]:
+    curves = _curves(focus)
+    if not curves or not _has_times(curves[0].curve):
         return None
-    log, own = timed[0]
-    series = [Series(label, c.time_s - of.time_span[0], c.value) for label, of, c in _labelled(timed)]
-    marks = [Mark(own.time_s[index] - log.time_span[0], label) for index, label in _incidents(focus, log, own)]
-    return LineChart(_title(timed), series, "time, s", marks=[mark for mark in marks if not np.isnan(mark.x)])
+    own_log, own = curves[0]
+    timed = [each for each in curves if _has_times(each.curve)]
+    series = [Series(label, curve.time_s - log.time_span[0], curve.value) for label, log, curve in _labelled(timed)]
+    marks = []
+    for index, label in _marked_points(focus, own_log, own):
+        since_start_s = own.time_s[index] - own_log.time_span[0]
+        if not np.isnan(since_start_s):
+            marks.append(Mark(since_start_s, label))
+    return LineChart(_title(timed), series, "time, s", marks=marks)
 
 
 def histogram(focus: Focus) -> Figure | None:
-    return next((Histogram(curve.metric, curve.value) for _, curve in _curves(focus)), None)
+    curves = _curves(focus)
+    if not curves:
+        return None
+    own = curves[0].curve
+    return Histogram(own.metric, own.value)
 
 
 def by_epoch(focus: Focus) -> Figure | None:
-    """The cursor's column or, from the epoch's own, the first that has values."""
-    own = focus.rows[focus.rows["run"] == focus.row["run"]]
-    choices = (focus.column.name, "mean_loss", "accuracy", "duration_s")
-    column = next((name for name in choices if name not in ("run", "epoch") and own[name].notna().any()), None)
+    """One column against the epoch, for the cursor's run and the others that the filter lets through."""
+    column = _column_to_draw(focus)
     if column is None:
         return None
-    runs = list(dict.fromkeys([focus.row["run"], *focus.rows["run"].unique()]))[: limits.CURVES_PER_CHART]
+    own_run = focus.row["run"]
+    runs = [own_run, *_other_runs(focus)][: limits.CURVES_PER_CHART]
     series = []
     for run, label in zip(runs, _short_names(runs), strict=True):
         rows = focus.rows[focus.rows["run"] == run].sort_values("epoch")
@@ -55,47 +69,84 @@ def by_epoch(focus: Focus) -> Figure | None:
     return LineChart(column, series, "epoch", marks=[Mark(focus.row["epoch"], "this row")])
 
 
-def _curves(focus: Focus) -> list[tuple[Log, Curve]]:
-    """The cursor's curve, then the same metric of the other runs and workers that the filter lets through."""
-    everything = focus.data.derived(logs)
-    log = everything[focus.row["run"]]
-    metric = focus.row.get("metric") or (log.lead.metric if log.lead else None)
-    others = [run for run in focus.rows["run"].unique() if run != log.run]
-    workers = set(focus.rows["worker"].unique()) if "worker" in focus.rows else None
-    own = sorted(log.curves_of(metric), key=lambda curve: curve.worker != focus.row.get("worker"))
-    shown = [(log, curve) for curve in own]
-    shown += [(everything[run], curve) for run in others for curve in everything[run].curves_of(metric) if own]
-    return [(log, curve) for log, curve in shown if workers is None or curve.worker in workers]
+def _column_to_draw(focus: Focus) -> str | None:
+    """The cursor's column or, if that has nothing to draw, the first of the usual ones that has."""
+    own_rows = focus.rows[focus.rows["run"] == focus.row["run"]]
+    for name in (focus.column.name, "mean_loss", "accuracy", "duration_s"):
+        if name not in ("run", "epoch") and own_rows[name].notna().any():
+            return name
+    return None
 
 
-def _labelled(shown: list[tuple[Log, Curve]]) -> Iterator[tuple[str, Log, Curve]]:
-    shown = shown[: limits.CURVES_PER_CHART]
-    runs = list(dict.fromkeys(log.run for log, _ in shown))
-    run_labels = dict(zip(runs, _short_names(runs), strict=True))
-    several_workers = len({curve.worker for _, curve in shown}) > 1
-    for log, curve in shown:
-        parts = [run_labels[log.run]] * (len(runs) > 1) + [f"worker {curve.worker}"] * several_workers
+def _other_runs(focus: Focus) -> list[str]:
+    return [run for run in focus.rows["run"].unique() if run != focus.row["run"]]
+
+
+def _curves(focus: Focus) -> list[_RunCurve]:
+    """The cursor's curve, then the same metric of the other workers and runs that the filter lets through."""
+    logs = focus.data.derived(logs_by_run)
+    log = logs[focus.row["run"]]
+    metric = focus.row.get("metric")
+    if not metric and log.main_curve:
+        metric = log.main_curve.metric
+    own_worker_first = sorted(log.curves_of(metric), key=lambda curve: curve.worker != focus.row.get("worker"))
+    if not own_worker_first:
+        return []
+    curves = [_RunCurve(log, curve) for curve in own_worker_first]
+    for run in _other_runs(focus):
+        curves += [_RunCurve(logs[run], curve) for curve in logs[run].curves_of(metric)]
+    if "worker" not in focus.rows:
+        return curves
+    workers = set(focus.rows["worker"].unique())
+    return [each for each in curves if each.curve.worker in workers]
+
+
+def _has_times(curve: Curve) -> bool:
+    return not np.isnan(curve.time_s).all()
+
+
+def _labelled(curves: list[_RunCurve]) -> Iterator[tuple[str, Log, Curve]]:
+    """As many curves as fit in a chart, each with a label that says what sets it apart."""
+    curves = curves[: limits.CURVES_PER_CHART]
+    runs = list(dict.fromkeys(log.run for log, _ in curves))
+    short_name_of = dict(zip(runs, _short_names(runs), strict=True))
+    workers = {curve.worker for _, curve in curves}
+    for log, curve in curves:
+        parts = []
+        if len(runs) > 1:
+            parts.append(short_name_of[log.run])
+        if len(workers) > 1:
+            parts.append(f"worker {curve.worker}")
         yield " ".join(parts) or curve.metric, log, curve
 
 
-def _title(shown: list[tuple[Log, Curve]]) -> str:
-    metric = shown[0][1].metric
-    too_many = len(shown) > limits.CURVES_PER_CHART
-    return f"{metric} · {limits.CURVES_PER_CHART} of {len(shown):,} curves" if too_many else metric
+def _title(curves: list[_RunCurve]) -> str:
+    metric = curves[0].curve.metric
+    if len(curves) > limits.CURVES_PER_CHART:
+        return f"{metric} · {limits.CURVES_PER_CHART} of {len(curves):,} curves"
+    return metric
 
 
-def _incidents(focus: Focus, log: Log, curve: Curve) -> Iterator[tuple[int, str]]:
+def _marked_points(focus: Focus, log: Log, curve: Curve) -> Iterator[tuple[int, str]]:
+    """The index and the label of each point to mark."""
     if line := focus.row.get("line"):
         yield int(np.searchsorted(curve.line, line)), "this row"
-    if (bad := ~np.isfinite(curve.value)).any():
-        yield int(bad.argmax()), "not finite"
-    for index in restarts(log, curve)[:_MOST_MARKS] if log.lead and len(restarts(log, log.lead)) else ():
-        yield index, "restart"
+    non_finite = ~np.isfinite(curve.value)
+    if non_finite.any():
+        yield int(non_finite.argmax()), "not finite"
+    run_was_restarted = log.main_curve is not None and len(restarts(log, log.main_curve)) > 0
+    if run_was_restarted:
+        for index in restarts(log, curve)[:_MOST_RESTART_MARKS]:
+            yield index, "restart"
 
 
 def _short_names(runs: list[str]) -> list[str]:
-    """Without the folders that all share."""
-    shared = runs[0][: runs[0].rfind("/") + 1]
+    """The runs' names without the folders that all of them share."""
+    shared = _up_to_last_slash(runs[0])
     while not all(run.startswith(shared) for run in runs):
-        shared = shared[: shared.rfind("/", 0, -1) + 1]
+        shared = _up_to_last_slash(shared.removesuffix("/"))
     return [run.removeprefix(shared) for run in runs]
+
+
+def _up_to_last_slash(path: str) -> str:
+    return path[: path.rfind("/") + 1]

@@ -7,10 +7,9 @@ from parsers.core.model.views import Gate, Kind, Row, View, into, to_source
 from parsers.core.tables.charts import bars
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.training import charts
-from parsers.training import rows as tables
-from parsers.training.analysis.logs import all_logs
-from parsers.training.findings.all import findings
+from parsers.training import charts, rows
+from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.findings import findings
 
 _CURVES = (charts.against_step, charts.against_time, charts.histogram)
 _METRIC = "The log's own name for it, except that the training loss is always `loss`."
@@ -33,7 +32,7 @@ _SETUP = {
 METRICS = View(
     "metrics",
     "Every metric that the job logged, with its curve.",
-    rows=tables.metrics,
+    rows=rows.metrics,
     columns=(
         Column("metric", TEXT, _METRIC, key=True),
         Column("worker", INTEGER, _WORKER, key=True),
@@ -49,14 +48,14 @@ METRICS = View(
     charts=_CURVES,
     drill=into("training.points", on=("metric", "worker")),
     empty="The log holds settings and events, but no metric yet.",
-    comparable=tables.comparable_metrics,
-    gate=Gate("recent", error="recent_error", only=lambda rows: rows["worse"].notna()),
+    comparable=rows.comparable_metrics,
+    gate=Gate("recent", error="recent_error", only=lambda metrics: metrics["worse"].notna()),
 )
 
 RUNS = View(
     "runs",
     "How each run ended, and how far it got.",
-    rows=tables.runs,
+    rows=rows.runs,
     columns=(
         Column(
             "status",
@@ -72,23 +71,26 @@ RUNS = View(
     ),
     charts=_CURVES,
     drill=into("training.metrics", on=()),
-    comparable=tables.comparable_runs,
+    comparable=rows.comparable_runs,
     # Only a benchmark's run ends at a fixed goal, so that its length is a result.
-    gate=Gate("duration_s", only=lambda rows: rows["format"].str.contains("MLPerf|MLLOG", na=False)),
+    gate=Gate("duration_s", only=lambda runs: runs["is_mlperf"]),
 )
 
 
 def _into_epoch(row: Row) -> Target:
+    run, epoch = row["run"], row["epoch"]
     if not row["fractional"]:
-        return rows_of("training.points", run=row["run"], epoch=row["epoch"])
-    after = Term("epoch", ">" if row["epoch"] > 1 else ">=", str(row["epoch"] - 1))
-    return Rows("training.points", (*equalities({"run": row["run"]}), after, Term("epoch", "<=", str(row["epoch"]))))
+        return rows_of("training.points", run=run, epoch=epoch)
+    # Fractional epochs were rounded up, and 0 belongs to the first.
+    after_start = Term("epoch", ">" if epoch > 1 else ">=", str(epoch - 1))
+    up_to_end = Term("epoch", "<=", str(epoch))
+    return Rows("training.points", (*equalities({"run": run}), after_start, up_to_end))
 
 
 EPOCHS = View(
     "epochs",
     "Each epoch's length, loss and accuracy.",
-    rows=tables.epochs,
+    rows=rows.epochs,
     columns=(
         Column("epoch", INTEGER, "As the log numbers it. Fractional epochs are rounded up.", key=True),
         Column("duration_s", SECONDS, "From its start to its stop, or else between last points.", worse="higher"),
@@ -105,7 +107,7 @@ EPOCHS = View(
 PHASES = View(
     "phases",
     "Where the time went, by the blocks that the log times from X_start to X_stop.",
-    rows=tables.phases,
+    rows=rows.phases,
     columns=(
         Column("phase", TEXT, "The block's name. Blocks lie within each other, so totals do not add up.", key=True),
         Column("worker", INTEGER, _WORKER, key=True),
@@ -122,7 +124,7 @@ PHASES = View(
 SETTINGS = View(
     "settings",
     "The arguments and hyperparameters that the job printed.",
-    rows=tables.settings,
+    rows=rows.settings,
     columns=(
         Column("key", TEXT, "The setting; a nested one is `tag_key`.", key=True),
         Column("value", PROSE, "Its last value."),
@@ -134,7 +136,7 @@ SETTINGS = View(
 POINTS = View(
     "points",
     "Every logged number, in the log's order.",
-    rows=tables.points,
+    rows=rows.points,
     columns=(
         LINE,
         Column("metric", TEXT, _METRIC),
@@ -150,22 +152,36 @@ POINTS = View(
 
 
 def _summary(data: Data) -> str:
+    """`torchtitan · 760 steps · success`, if there is only one run."""
     if len(data.results) != 1:
         return ""
-    run = data.derived(tables.runs).iloc[0].dropna()
-    steps = counted(int(run["steps"]), "step") if "steps" in run else None
-    return " · ".join(filter(None, (run["format"], steps, run.get("status"))))
+    run = data.derived(rows.runs).iloc[0].dropna()
+    parts = [run["format"]]
+    if "steps" in run:
+        parts.append(counted(int(run["steps"]), "step"))
+    if "status" in run:
+        parts.append(run["status"])
+    return " · ".join(parts)
 
 
 def _setup(data: Data) -> dict[str, str]:
     setup = {}
     for log in all_logs(data):
         for name, keys in _SETUP.items():
-            if value := next(filter(None, map(log.setting, keys)), None):
+            if value := _first_setting(log, keys):
                 setup[name] = value
     # A loss is only comparable at the same step. A benchmark's runs end where they reach their target.
-    runs = data.derived(tables.runs).dropna(subset=["steps", "final_loss"])
-    return setup | ({"steps": f"{runs['steps'].max():,.0f}"} if len(runs) and "benchmark" not in setup else {})
+    runs_with_loss = data.derived(rows.runs).dropna(subset=["steps", "final_loss"])
+    if len(runs_with_loss) and "benchmark" not in setup:
+        setup["steps"] = f"{runs_with_loss['steps'].max():,.0f}"
+    return setup
+
+
+def _first_setting(log: Log, keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if value := log.setting(key):
+            return value
+    return None
 
 
 KIND = Kind(

@@ -2,7 +2,6 @@
 
 from parsers.core.limits import MB
 
-JSON_DEPTH = 64
 TRAINER_STATE_BYTES = 512 * MB
 NAME_CHARACTERS = 200
 SETTING_CHARACTERS = 2_000

@@ -2,87 +2,156 @@
 
 from collections.abc import Callable
 from math import isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.training.analysis.blocks import run_time, timed_blocks
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.endings import status
-from parsers.training.analysis.epochs import COLUMNS as EPOCH_COLUMNS
-from parsers.training.analysis.epochs import epochs_of
+from parsers.training.analysis.epochs import EPOCH_COLUMNS, epochs_of
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.analysis.pace import logged_step_times
 from parsers.training.analysis.score import scores
-from parsers.training.records import names
+from parsers.training.records import Outcome, names
 
-_STATISTICS = ("count", "first", "last", "min", "max", "mean", "recent", "non_finite", "recent_error")
 # The standard error of a median, as a multiple of the median absolute deviation over the root of the count.
 _MEDIAN_ERROR = 1.858
+_INTEGER_LIMIT = 2**63  # of a column
+_METRIC_COLUMNS = (
+    "run",
+    "metric",
+    "worker",
+    "count",
+    "first",
+    "last",
+    "min",
+    "max",
+    "mean",
+    "recent",
+    "non_finite",
+    "recent_error",
+)
+
+
+class _RunRow(NamedTuple):
+    run: str
+    format: str
+    status: Outcome | None
+    duration_s: float
+    steps: float
+    final_loss: float
+    score_s: float
+    is_mlperf: bool  # for the gate
 
 
 def metrics(data: Data) -> pd.DataFrame:
-    rows = [(log.run, c.metric, c.worker, *_statistics(c)) for log in all_logs(data) for c in log.curves]
-    return pd.DataFrame(rows, columns=["run", "metric", "worker", *_STATISTICS])
+    rows = [_metric_row(log, curve) for log in all_logs(data) for curve in log.curves]
+    return pd.DataFrame(rows, columns=list(_METRIC_COLUMNS))
 
 
-def _statistics(curve: Curve) -> tuple[float, ...]:
+@np.errstate(over="ignore", invalid="ignore")  # a log may hold absurdly large numbers
+def _metric_row(log: Log, curve: Curve) -> dict[str, object]:
     values = curve.value
     finite = values[np.isfinite(values)]
-    tail = values[-max(1, len(values) // 10) :]
-    tail = tail[np.isfinite(tail)] if np.isfinite(values[-1]) else tail[:0]
-    with np.errstate(over="ignore", invalid="ignore"):
-        spread = (finite.min(), finite.max(), finite.mean()) if len(finite) else (nan, nan, nan)
-        recent = np.median(tail) if len(tail) else values[-1]
-        error = _MEDIAN_ERROR * np.median(np.abs(tail - recent)) / np.sqrt(len(tail)) if len(tail) else 0
-    return len(values), values[0], values[-1], *spread, recent, len(values) - len(finite), error
+    recent, recent_error = _recent(values)
+    return {
+        "run": log.run,
+        "metric": curve.metric,
+        "worker": curve.worker,
+        "count": len(values),
+        "first": values[0],
+        "last": values[-1],
+        "min": finite.min() if len(finite) else nan,
+        "max": finite.max() if len(finite) else nan,
+        "mean": finite.mean() if len(finite) else nan,
+        "recent": recent,
+        "non_finite": len(values) - len(finite),
+        "recent_error": recent_error,
+    }
+
+
+def _recent(values: Array) -> tuple[float, float]:
+    """The median of the last tenth of the values, and its standard error. A last value that is not finite stands."""
+    if not np.isfinite(values[-1]):
+        return values[-1], 0
+    last_tenth = values[-max(1, len(values) // 10) :]
+    finite = last_tenth[np.isfinite(last_tenth)]
+    median = np.median(finite)
+    deviation = np.median(np.abs(finite - median))
+    return float(median), _MEDIAN_ERROR * deviation / np.sqrt(len(finite))
 
 
 def comparable_metrics(data: Data) -> pd.DataFrame:
-    """Each row says which way is worse."""
+    """The metrics, with a column that says which way is worse for each."""
     frame = data.derived(metrics)
-    worse = pd.Series([names.worse_direction(metric) for metric in frame["metric"]], frame.index, dtype=object)
+    directions = [names.worse_direction(metric) for metric in frame["metric"]]
+    worse = pd.Series(directions, frame.index, dtype=object)
     # MLPerf's eval_accuracy is whatever the benchmark targets, which may be a loss.
-    worse[(frame["metric"] == "eval_accuracy") & (frame["last"] < frame["first"])] = None
+    may_be_a_loss = (frame["metric"] == "eval_accuracy") & (frame["last"] < frame["first"])
+    worse[may_be_a_loss] = None
     return frame.assign(worse=worse)
 
 
 def runs(data: Data) -> pd.DataFrame:
     score_of = {run: score.score_s for score in data.derived(scores) for run in score.seconds}
     rows = [
-        (log.run, log.format, status(log), _duration(log), _steps(log), _final_loss(log), score_of.get(log.run, nan))
+        _RunRow(
+            run=log.run,
+            format=log.format,
+            status=status(log),
+            duration_s=_duration(log),
+            steps=_steps(log),
+            final_loss=_final_loss(log),
+            score_s=score_of.get(log.run, nan),
+            is_mlperf=log.traits.is_mlperf,
+        )
         for log in all_logs(data)
     ]
-    frame = pd.DataFrame(rows, columns=["run", "format", "status", "duration_s", "steps", "final_loss", "score_s"])
+    frame = pd.DataFrame(rows, columns=list(_RunRow._fields))
     return frame.assign(status=frame["status"].map(str, na_action="ignore"))
 
 
 def comparable_runs(data: Data) -> pd.DataFrame:
-    """A run that stopped early is not the faster one."""
+    """The runs, with those that did not succeed marked as neither better nor worse: stopping early is not faster."""
     frame = data.derived(runs)
-    return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(frame["status"] != "success"))
+    stopped_early = frame["status"] != Outcome.SUCCESS
+    return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(stopped_early))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an absurd sum is no duration, and is passed over below
 def _duration(log: Log) -> float:
-    first, last = log.time_span
-    choices = [run_time(log), last - first, *(curve.value[-1] for curve in log.curves_of("train_runtime"))]
-    for curve, unit_s in logged_step_times(log, log.lead) if log.lead else ():
-        choices.append(unit_s * float(np.sum(curve.value * curve.advance.clip(0))))
+    """The first that is known of: MLPerf's run time, the span of the time stamps, and the job's own figures."""
+    first_s, last_s = log.time_span
+    choices = [run_time(log), last_s - first_s]
+    choices += [curve.value[-1] for curve in log.curves_of("train_runtime")]
+    if log.main_curve:
+        for step_time, unit_s in logged_step_times(log, log.main_curve):
+            steps = step_time.advance.clip(min=0)
+            choices.append(unit_s * float(np.sum(step_time.value * steps)))
     return next((seconds for seconds in choices if 0 < seconds < np.inf), nan)
 
 
 def _steps(log: Log) -> float:
-    if not log.lead or log.lead.axis != "step":
+    main = log.main_curve
+    if not main or main.axis != "step":
         return nan
-    steps = float(log.lead.position[-1] + (log.lead.position.min() == 0))
-    return steps if abs(steps) < 2**63 else nan
+    steps = float(main.position[-1])
+    counts_from_zero = main.position.min() == 0
+    if counts_from_zero:
+        steps += 1
+    return steps if abs(steps) < _INTEGER_LIMIT else nan
 
 
 def _final_loss(log: Log) -> float:
-    return float(log.lead.value[-1]) if log.lead and log.lead.metric == names.LOSS else nan
+    main = log.main_curve
+    if not main or main.metric != names.LOSS:
+        return nan
+    return float(main.value[-1])
 
 
 def epochs(data: Data) -> pd.DataFrame:
@@ -95,14 +164,17 @@ def phases(data: Data) -> pd.DataFrame:
 
 def _phases_of(log: Log) -> pd.DataFrame:
     blocks = timed_blocks(log)
-    blocks = blocks.assign(open=blocks["end_line"].isna(), open_line=blocks["line"].where(blocks["end_line"].isna()))
+    is_open = blocks["end_line"].isna()
+    blocks = blocks.assign(open=is_open, open_line=blocks["line"].where(is_open))
     groups = blocks.groupby(["phase", "worker"], sort=False)
+    # Enter leads to the first block that never stopped, or else to the first of all.
+    line = groups["open_line"].first().fillna(groups["line"].first())
     columns = {
         "count": groups.size(),
         "total_s": groups["seconds"].sum(min_count=1),
         "mean_s": groups["seconds"].mean(),
         "open": groups["open"].sum(),
-        "line": groups["open_line"].first().fillna(groups["line"].first()).astype(int),
+        "line": line.astype(int),
     }
     return pd.DataFrame(columns).reset_index().astype({"phase": "str"})
 
@@ -112,20 +184,25 @@ def settings(data: Data) -> pd.DataFrame:
 
 
 def points(data: Data) -> pd.DataFrame:
-    def timed_from_start(log: Log) -> pd.DataFrame:
-        start = log.time_span[0]
-        return log.points if isnan(start) else log.points.assign(time_s=log.points["time_s"] - start)
+    frame = _of_each_run(data, _points_timed_from_start, ("line", "worker", "epoch", "step", "time_s", "value"))
+    # Joined apart from the other columns, since `concat` would turn differing categories into plain text.
+    metric_of_each_run = [log.points["metric"] for log in all_logs(data)]
+    return frame.assign(metric=union_categoricals(metric_of_each_run) if metric_of_each_run else "")
 
-    frame = _of_each_run(data, timed_from_start, ("line", "worker", "epoch", "step", "time_s", "value"))
-    metric = [log.points["metric"] for log in all_logs(data)]
-    return frame.assign(metric=union_categoricals(metric) if metric else "")
+
+def _points_timed_from_start(log: Log) -> pd.DataFrame:
+    start_s, _ = log.time_span
+    if isnan(start_s):
+        return log.points
+    return log.points.assign(time_s=log.points["time_s"] - start_s)
 
 
 def _of_each_run(data: Data, rows_of: Callable[[Log], pd.DataFrame], columns: tuple[str, ...]) -> pd.DataFrame:
+    """The rows of all logs in one table, with `run` and `file` added."""
     logs = all_logs(data)
     frames = [rows_of(log)[list(columns)] for log in logs]
     filled = [frame for frame in frames if len(frame)]
-    frame = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=list(columns))
-    codes = np.repeat(np.arange(len(logs), dtype=np.int32), [len(rows) for rows in frames])
-    run = pd.Categorical.from_codes(codes, pd.Index([log.run for log in logs], dtype="str"))
-    return frame.assign(run=run, file=run)
+    joined = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=list(columns))
+    run_codes = np.repeat(np.arange(len(logs), dtype=np.int32), [len(frame) for frame in frames])
+    run = pd.Categorical.from_codes(run_codes, pd.Index([log.run for log in logs], dtype="str"))
+    return joined.assign(run=run, file=run)

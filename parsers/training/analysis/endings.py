@@ -1,4 +1,4 @@
-"""How each attempt of a run ended."""
+"""How each attempt of a run ended: by a declared end, by a fault, or not at all."""
 
 import re
 from collections.abc import Iterator
@@ -7,79 +7,132 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from parsers.training.analysis.attempts import relaunches
+from parsers.training.analysis.attempts import relaunch_lines
+from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
-from parsers.training.records import GPU_CAUSES, Cause, Event, Note, Outcome
+from parsers.training.records import GPU_CAUSES, Cause, Event, FileTrait, Outcome
 
-_PRIORITY = {cause: place for place, cause in enumerate(Cause)}
+_ROOT_CAUSE_ORDER = {cause: order for order, cause in enumerate(Cause)}
+# Cancellations that Python raises as exceptions, and so prints below a traceback.
+_INTERRUPT = re.compile("KeyboardInterrupt|SignalException")
 
 
 @dataclass(frozen=True)
 class Ending:
+    """The end of one attempt. The faults are rows of `Log.events`."""
+
     declared: Outcome | None  # by the log itself, once training was over; any fatal fault came after that
-    fatal: pd.DataFrame  # the faults after which no step was taken, the likeliest root cause first
-    survived: pd.DataFrame
+    fatal: pd.DataFrame  # the faults that ended the attempt, the likeliest root cause first
+    survived: pd.DataFrame  # the faults after which training went on
+
+    @property
+    def root_cause(self) -> Cause | None:
+        return _first_cause(self.fatal)
 
     @property
     def outcome(self) -> Outcome | None:
-        if self.declared or self.fatal.empty:
+        if self.declared:
             return self.declared
-        return Outcome.ABORTED if self.fatal["name"].iloc[0] == Cause.CANCELLED else Outcome.CRASHED
+        if self.root_cause is None:
+            return None
+        return Outcome.ABORTED if self.root_cause == Cause.CANCELLED else Outcome.CRASHED
+
+
+@dataclass(frozen=True)
+class _LastSteps:
+    """The lines where an attempt's last two steps are first logged."""
+
+    second_last: float
+    last: float
 
 
 def status(log: Log) -> Outcome | None:
-    """Unknown for a log of no known format, whose way of ending cannot be known either."""
+    """How the last attempt ended. None if it shows no end and its format has no marker for one."""
     *_, last = endings(log)
-    return last.outcome or (None if "last resort" in log.format else Outcome.UNFINISHED)
+    if last.outcome:
+        return last.outcome
+    return Outcome.UNFINISHED if log.traits.has_end_marker else None
 
 
 def endings(log: Log) -> Iterator[Ending]:
+    """The ending of the last attempt, after those of the earlier ones that have a fault or a declared end."""
     events = log.events_of(Event.FAULT, Event.END)
-    bounds = [0, *relaunches(log).tolist(), np.inf]
-    # Only attempts in which something happened, and the last.
-    eventful = {*np.searchsorted(bounds, events["line"], "right").tolist(), len(bounds) - 1}
-    for attempt in sorted(eventful):
-        first, end = bounds[attempt - 1], bounds[attempt]
-        yield _ending(log, events[events["line"].between(first, end, "left")], first, end)
+    # Attempt n, counted from 1, has the lines from bounds[n - 1] up to bounds[n].
+    bounds = [0, *relaunch_lines(log).tolist(), np.inf]
+    attempts_with_events = np.searchsorted(bounds, events["line"], side="right").tolist()
+    last_attempt = len(bounds) - 1
+    for attempt in sorted({*attempts_with_events, last_attempt}):
+        first_line, end_line = bounds[attempt - 1], bounds[attempt]
+        own_events = events[events["line"].between(first_line, end_line, inclusive="left")]
+        yield _ending(log, own_events, _last_steps(log.main_curve, first_line, end_line))
 
 
-def _ending(log: Log, events: pd.DataFrame, first: float, end: float) -> Ending:
-    step_before, last_step = _last_steps(log, first, end)
-    ends = events[(events["event"] == Event.END) & (events["line"] >= last_step)]
+def without_traceback_headers(faults: pd.DataFrame) -> pd.DataFrame:
+    """Leaves out each `Traceback (most recent call last):`, which says less than the exception below it."""
+    return faults[faults["name"] != Cause.TRACEBACK]
+
+
+def _last_steps(main: Curve | None, first_line: float, end_line: float) -> _LastSteps:
+    """An attempt's first line stands in if it logged no step, and its only step for both if it logged one."""
+    if not main:
+        return _LastSteps(first_line, first_line)
+    start, stop = np.searchsorted(main.line, [first_line, end_line])
+    is_new_step = np.diff(main.position[start:stop], prepend=np.nan) != 0
+    last_two = main.line[start:stop][is_new_step][-2:]
+    if not len(last_two):
+        return _LastSteps(first_line, first_line)
+    return _LastSteps(second_last=last_two[0], last=last_two[-1])
+
+
+def _ending(log: Log, events: pd.DataFrame, steps: _LastSteps) -> Ending:
     faults = events[events["event"] == Event.FAULT]
-    is_fatal = faults["line"] > ends["line"].min() if len(ends) else _killed(log, faults, step_before, last_step)
-    fatal = faults[is_fatal]
+    # An end marker counts only if no further step follows it.
+    ends = events[(events["event"] == Event.END) & (events["line"] >= steps.last)]
+    if len(ends):
+        declared = Outcome(ends["name"].iloc[-1])
+        is_fatal = faults["line"] > ends["line"].min()
+    else:
+        declared = None
+        is_fatal = _not_survived(log, faults, steps)
+    return Ending(declared, fatal=_root_cause_first(faults[is_fatal]), survived=faults[~is_fatal])
+
+
+def _not_survived(log: Log, faults: pd.DataFrame, steps: _LastSteps) -> "pd.Series[bool]":
+    """Which faults were fatal to an attempt that declares no end.
+
+    In general those after the last step, but steps can reach the log after the fault that ended them.
+    """
+    if not log.main_curve or log.has_trait(FileTrait.OUT_OF_ORDER):
+        # No step can show that training went on.
+        return pd.Series(True, faults.index)
+    is_fatal = faults["line"] > steps.last
+
+    # A dying process flushes its buffered steps after its traceback, and then the launcher reports its exit.
+    only_exits_follow = is_fatal.any() and (faults.loc[is_fatal, "name"] == Cause.EXIT).all()
+    if only_exits_follow:
+        points_before = np.searchsorted(log.main_curve.line, faults["line"])
+        latest_earlier_fault = points_before[~is_fatal].max(initial=0)
+        is_fatal |= points_before >= latest_earlier_fault
+
+    # Other ranks can log one more step after one has died. That takes a sign of death: a later fault, or the GPU's.
+    within_last_step = faults["line"] > steps.second_last
+    gpu_failed = (within_last_step & faults["name"].isin(GPU_CAUSES)).any()
+    if is_fatal.any() or gpu_failed:
+        is_fatal |= within_last_step
+    return is_fatal
+
+
+def _root_cause_first(fatal: pd.DataFrame) -> pd.DataFrame:
     # An interrupt has a traceback of its own. One before the scheduler's notice is of an earlier error.
-    telling = fatal[fatal["name"] != Cause.TRACEBACK]
-    if len(telling) and re.search("KeyboardInterrupt|SignalException", telling["text"].iloc[0]):
-        fatal = telling
+    errors = without_traceback_headers(fatal)
+    if len(errors) and _INTERRUPT.search(errors["text"].iloc[0]):
+        fatal = errors
     # What follows a cancellation is its result.
-    if len(fatal) and fatal["name"].iloc[0] != Cause.CANCELLED:
-        fatal = fatal.take(np.argsort([_PRIORITY[cause] for cause in fatal["name"]], kind="stable"))
-    return Ending(Outcome(ends["name"].iloc[-1]) if len(ends) else None, fatal, faults[~is_fatal])
+    if fatal.empty or _first_cause(fatal) == Cause.CANCELLED:
+        return fatal
+    order = [_ROOT_CAUSE_ORDER[cause] for cause in fatal["name"]]
+    return fatal.take(np.argsort(order, kind="stable"))
 
 
-def _killed(log: Log, faults: pd.DataFrame, step_before: float, last_step: float) -> "pd.Series[bool]":
-    """Which faults of an attempt that declares no end were not survived."""
-    fatal = faults["line"] > last_step
-    if not log.lead or log.notes(Note.OUT_OF_ORDER):
-        return fatal | True
-    if fatal.any() and (faults.loc[fatal, "name"] == Cause.EXIT).all():
-        # A dying process flushes its buffered steps after its traceback, and then the launcher speaks.
-        points_before = np.searchsorted(log.lead.line, faults["line"])
-        fatal |= points_before >= points_before[~fatal].max(initial=0)
-    # Other ranks can log one more step after one has died.
-    late = faults["line"] > step_before
-    return fatal | late if fatal.any() or (late & faults["name"].isin(GPU_CAUSES)).any() else fatal
-
-
-def _last_steps(log: Log, first: float, end: float) -> tuple[float, float]:
-    """The lines where the attempt's last two steps are first logged."""
-    if not (lead := log.lead):
-        return first, first
-    own = slice(*np.searchsorted(lead.line, [first, end]))
-    line, position = lead.line[own], lead.position[own]
-    new_steps = line[np.diff(position, prepend=np.nan) != 0]
-    if not len(new_steps):
-        return first, first
-    return new_steps[max(0, len(new_steps) - 2)], new_steps[-1]
+def _first_cause(faults: pd.DataFrame) -> Cause | None:
+    return Cause(faults["name"].iloc[0]) if len(faults) else None

@@ -1,4 +1,4 @@
-"""One run's records, with the decisions made that need all of them: which metric is the loss, and the like."""
+"""One run's records, with the decisions that need all of them, such as which curve shows its progress."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,140 +11,147 @@ from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.training.analysis.curves import Curve, EpochStarts
-from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level, Note, names
-
-
-def logs(data: Data) -> dict[str, "Log"]:
-    return {result.source.name: Log(result, Data(data.kind, [result], data.options)) for result in data.results}
-
-
-def all_logs(data: Data) -> list["Log"]:
-    return list(data.derived(logs).values())
+from parsers.training.analysis.metrics import metric_names, without_constant_settings
+from parsers.training.records import EVENTS, FORMATS, POINTS, SETTINGS, Event, FileTrait, FormatTraits, Level, names
 
 
 class Log:
+    """One file, which is one run."""
+
     def __init__(self, result: FileResult, data: Data) -> None:
         self.run = result.source.name
-        self.format = result.format or ""
-        self.data = data
+        self.format = result.format or ""  # only to be shown; `traits` has what follows from it
+        self.data = data  # of this file alone
+        self._tables = result.tables
+
+    @cached_property
+    def traits(self) -> FormatTraits:
+        """What holds for the file, which may mix several formats."""
+        rows = self._tables[FORMATS.name].to_pylist() if FORMATS.name in self._tables else []
+        formats = [FormatTraits(**row) for row in rows] or [FormatTraits()]
+        return FormatTraits(
+            has_end_marker=all(traits.has_end_marker for traits in formats),
+            logs_nan_as_zero=all(traits.logs_nan_as_zero for traits in formats),
+            is_mlperf=any(traits.is_mlperf for traits in formats),
+        )
+
+    def has_trait(self, trait: FileTrait) -> bool:
+        events = self.data.records(EVENTS, "event", "name")
+        is_trait = (events["event"] == Event.TRAIT) & (events["name"] == trait)
+        return bool(is_trait.any())
 
     @cached_property
     def events(self) -> pd.DataFrame:
         events = self.data.records(EVENTS, *EVENTS.schema.names)
-        return events.assign(worker=np.int32(0)) if self._has_one_writer else events
+        if self._has_one_writer:
+            return events.assign(worker=np.int32(0))
+        return events
 
-    def events_of(self, *kinds: Event) -> pd.DataFrame:
-        return self.events[self.events["event"].isin(kinds)]
+    def events_of(self, *events: Event) -> pd.DataFrame:
+        return self.events[self.events["event"].isin(events)]
 
-    def lines_of(self, kind: Event) -> Array:
-        return self.events_of(kind)["line"].to_numpy()
-
-    def notes(self, note: Note) -> bool:
-        events = self.data.records(EVENTS, "event", "name")
-        return bool(((events["event"] == Event.NOTE) & (events["name"] == note)).any())
+    def lines_of(self, event: Event) -> Array:
+        return self.events_of(event)["line"].to_numpy()
 
     @cached_property
     def settings(self) -> pd.DataFrame:
-        """The last value of each."""
+        """The last value of each setting."""
         settings = self.data.records(SETTINGS, *SETTINGS.schema.names)
         return settings.drop_duplicates("key", keep="last").astype({"key": "str"})
 
     def setting(self, key: str) -> str | None:
-        return next(iter(self.settings.loc[self.settings["key"] == key, "value"].dropna()), None)
+        values = self.settings.loc[self.settings["key"] == key, "value"].dropna()
+        return next(iter(values), None)
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        points = _without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
-        points["metric"] = _final_names(points)
+        """Every value of every metric, under the names that the views show."""
+        points = without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
+        points["metric"] = metric_names(points)
         if self._has_one_writer:
             points["worker"] = np.int32(0)
-        return points.assign(step=np.nan, time_s=np.nan) if self.notes(Note.OUT_OF_ORDER) else points
+        if self.has_trait(FileTrait.OUT_OF_ORDER):
+            return points.assign(step=np.nan, time_s=np.nan)
+        return points
 
     @cached_property
     def time_span(self) -> tuple[float, float]:
         """The first and the last time in the log's order: a wild one in between would spoil the extremes."""
-        stamps = []
-        for records in (self.points, self.events[:0] if self.notes(Note.OUT_OF_ORDER) else self.events):
-            line, time_s = records["line"].to_numpy(), records["time_s"].to_numpy()
-            known = np.flatnonzero(~np.isnan(time_s))
-            stamps += [(line[at], time_s[at]) for at in (*known[:1], *known[-1:])]
-        return (float(min(stamps)[1]), float(max(stamps)[1])) if stamps else (np.nan, np.nan)
+        stamps = _first_and_last_time(self.points)
+        if not self.has_trait(FileTrait.OUT_OF_ORDER):
+            stamps += _first_and_last_time(self.events)
+        if not stamps:
+            return np.nan, np.nan
+        _, first_s = min(stamps)
+        _, last_s = max(stamps)
+        return float(first_s), float(last_s)
 
     @cached_property
     def curves(self) -> list[Curve]:
-        """The loss first, and the others as they first appear."""
+        """A curve for each metric and worker: the loss first, and the others as they first appear."""
         columns = {name: self.points[name].to_numpy() for name in ("line", "epoch", "step", "time_s", "value")}
-        curves = [Curve(metric, worker, rows, columns) for metric, worker, rows in self._series()]
+        curves = [Curve(metric, worker, rows, columns) for metric, worker, rows in _rows_of_each_curve(self.points)]
         curves.sort(key=lambda curve: (curve.metric != names.LOSS, curve.rows[0]))
-        stepped = [curve for curve in curves if not np.isnan(columns["step"][curve.rows[0]])]
-        lead = _lead_of(stepped)
-        starts = EpochStarts.of(lead.epoch, lead.step) if lead else None
-        return [replace(curve, epoch_starts=starts) for curve in curves]
+        with_steps = [curve for curve in curves if not np.isnan(columns["step"][curve.rows[0]])]
+        best = _best_for_progress(with_steps)
+        epoch_starts = EpochStarts.of(best.epoch, best.step) if best else None
+        return [replace(curve, epoch_starts=epoch_starts) for curve in curves]
 
     def curves_of(self, metric: str | None) -> list[Curve]:
         return [curve for curve in self.curves if curve.metric == metric]
 
     @cached_property
-    def lead(self) -> Curve | None:
-        """The curve that best shows the run's progress."""
+    def main_curve(self) -> Curve | None:
+        """The curve that best shows the run's progress: as a rule, the loss."""
         level = self.points["level"].to_numpy()
-        return _lead_of([curve for curve in self.curves if level[curve.rows[0]] < Level.SUMMARY])
-
-    def _series(self) -> Iterator[tuple[str, int, Array]]:
-        metric = self.points["metric"].cat
-        worker, workers = pd.factorize(self.points["worker"].to_numpy())
-        key = metric.codes.to_numpy().astype(np.int64) * len(workers) + worker
-        # NumPy sorts 16-bit integers by radix.
-        order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(order) else ():
-            code, which = divmod(int(key[rows[0]]), len(workers))
-            yield metric.categories[code], int(workers[which]), rows
+        during_training = [curve for curve in self.curves if level[curve.rows[0]] < Level.SUMMARY]
+        return _best_for_progress(during_training)
 
     @cached_property
     def _has_one_writer(self) -> bool:
-        """Then the rank in a launcher's prefix only says which process does the printing."""
+        """Whether one process logs for all. The rank in a launcher's prefix then only says which one does."""
         workers = self.data.records(POINTS, "worker")["worker"]
-        return bool(workers.min() == workers.max()) and not self.notes(Note.OWN_WORKERS)
+        return bool(workers.min() == workers.max()) and not self.has_trait(FileTrait.OWN_WORKERS)
 
 
-def _lead_of(curves: list[Curve]) -> Curve | None:
-    return max(curves, key=lambda c: (c.metric == names.LOSS, not names.is_evaluation(c.metric), len(c)), default=None)
+def logs_by_run(data: Data) -> dict[str, Log]:
+    """Call it through `data.derived`, so that what each log has worked out is kept."""
+    return {result.source.name: Log(result, Data(data.kind, [result], data.options)) for result in data.results}
 
 
-def _without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
-    candidates = points[points["level"] == Level.SETTING]
-    if candidates.empty:
-        return points
-    # A hyperparameter with several values at one position is each layer's, and has not changed.
-    layered = candidates["metric"].isin(filter(names.is_hyperparameter, candidates["metric"].unique()))
-    superseded = layered & candidates.duplicated(["metric", "worker", "epoch", "step"], keep="last")
-    values = candidates["value"].mask(superseded).groupby([candidates["metric"], candidates["worker"]])
-    return points.drop(index=candidates.index[values.transform("nunique") < 2]).reset_index(drop=True)
+def all_logs(data: Data) -> list[Log]:
+    return list(data.derived(logs_by_run).values())
 
 
-def _final_names(points: pd.DataFrame) -> pd.Categorical:
-    """A name that recurs at several levels is several metrics, and the training loss is `loss`."""
-    logged = points["metric"].cat.categories
-    key = points["metric"].cat.codes.to_numpy().astype(np.int32) * len(Level) + points["level"].to_numpy()
-    present = np.flatnonzero(np.bincount(key))
-    pairs = [(logged[found // len(Level)], Level(found % len(Level))) for found in present.tolist()]
-    loss = _training_loss(pairs)
-    plain_level = dict(reversed(pairs))
-
-    def final_name(name: str, level: Level) -> str:
-        if (name, level) == loss:
-            return names.LOSS
-        return name if level == plain_level[name] and name != names.LOSS else f"{name} ({level.name.lower()})"
-
-    final = [final_name(*pair) for pair in pairs]
-    codes, categories = pd.factorize(pd.Index(final, dtype="str"))
-    renumbered = np.zeros(len(logged) * len(Level), np.int32)
-    renumbered[present] = codes
-    return pd.Categorical.from_codes(renumbered[key], categories, validate=False)
+def _first_and_last_time(records: pd.DataFrame) -> list[tuple[int, float]]:
+    """The line and time of the first and the last record that has a time."""
+    line = records["line"].to_numpy()
+    time_s = records["time_s"].to_numpy()
+    timed = np.flatnonzero(~np.isnan(time_s))
+    if not len(timed):
+        return []
+    return [(line[row], time_s[row]) for row in (timed[0], timed[-1])]
 
 
-def _training_loss(pairs: list[tuple[str, Level]]) -> tuple[str, Level] | None:
-    for wanted in (Level.STEP, Level.EPOCH):
-        if name := names.training_loss([name for name, level in pairs if level == wanted]):
-            return name, wanted
-    return None
+def _rows_of_each_curve(points: pd.DataFrame) -> Iterator[tuple[str, int, Array]]:
+    """Each metric and worker, with the indices of its points."""
+    if points.empty:
+        return
+    metrics = points["metric"].cat
+    worker_codes, workers = pd.factorize(points["worker"].to_numpy())
+    key = metrics.codes.to_numpy().astype(np.int64) * len(workers) + worker_codes
+    narrow_key = key.astype(np.min_scalar_type(key.max(initial=0)))  # NumPy sorts 16-bit integers by radix
+    order = np.argsort(narrow_key, kind="stable")
+    curve_starts = np.flatnonzero(np.diff(key[order])) + 1
+    for rows in np.split(order, curve_starts):
+        metric_code, worker_code = divmod(int(key[rows[0]]), len(workers))
+        yield metrics.categories[metric_code], int(workers[worker_code]), rows
+
+
+def _best_for_progress(curves: list[Curve]) -> Curve | None:
+    def merit(curve: Curve) -> tuple[bool, bool, int]:
+        is_loss = curve.metric == names.LOSS
+        is_of_training = not names.is_evaluation(curve.metric)
+        return is_loss, is_of_training, len(curve)
+
+    return max(curves, key=merit, default=None)

@@ -14,7 +14,8 @@ from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.records import Outcome
 
 _RESULT_FILE = re.compile(r"result_\d+\b")
-_DROPPED_AT_EACH_END = {"unet3d": 4}
+_LEAST_RESULTS = 3  # so that one is left when the fastest and the slowest are dropped
+_DROPPED_AT_EACH_END = {"unet3d": 4}  # for other benchmarks, one
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Score:
 
     @property
     def dropped(self) -> int:
+        """How many of the fastest runs do not count, and how many of the slowest."""
         return _DROPPED_AT_EACH_END.get(self.benchmark or "", 1)
 
     @property
@@ -32,28 +34,40 @@ class Score:
         return sum(not isfinite(seconds) for seconds in self.seconds.values())
 
     @property
-    def score_s(self) -> float:
+    def too_many_failed(self) -> bool:
         """A failed run counts as the slowest, so more of them than are dropped leave no score."""
-        counted = sorted(self.seconds.values())[self.dropped : -self.dropped]
-        return fmean(counted) if counted and self.failed <= self.dropped else nan
+        return self.failed > self.dropped
+
+    @property
+    def score_s(self) -> float:
+        """The mean time of the runs that are not dropped; NaN if there is no score."""
+        kept = sorted(self.seconds.values())[self.dropped : -self.dropped]
+        if not kept or self.too_many_failed:
+            return nan
+        return fmean(kept)
 
 
 def scores(data: Data) -> list[Score]:
-    results: dict[str, list[Log]] = defaultdict(list)
+    by_folder: dict[str, list[Log]] = defaultdict(list)
     for log in all_logs(data):
-        if _RESULT_FILE.match(PurePath(log.run).name) and re.search("MLPerf|MLLOG", log.format):
-            results[folder_of(log.run)].append(log)
-    return [
-        Score(folder, _benchmark(logs), {log.run: _time_to_target(log) for log in logs})
-        for folder, logs in results.items()
-        if len(logs) >= 3
-    ]
+        if _RESULT_FILE.match(PurePath(log.run).name) and log.traits.is_mlperf:
+            by_folder[folder_of(log.run)].append(log)
+    return [_score(folder, logs) for folder, logs in by_folder.items() if len(logs) >= _LEAST_RESULTS]
+
+
+def _score(folder: str, logs: list[Log]) -> Score:
+    seconds = {log.run: _time_to_target(log) for log in logs}
+    return Score(folder, _benchmark(logs), seconds)
 
 
 def _benchmark(logs: list[Log]) -> str | None:
-    return next(filter(None, (log.setting("submission_benchmark") for log in logs)), None)
+    for log in logs:
+        if benchmark := log.setting("submission_benchmark"):
+            return benchmark
+    return None
 
 
 def _time_to_target(log: Log) -> float:
     seconds = run_time(log)
-    return seconds if isfinite(seconds) and status(log) == Outcome.SUCCESS else inf
+    reached_target = isfinite(seconds) and status(log) == Outcome.SUCCESS
+    return seconds if reached_target else inf

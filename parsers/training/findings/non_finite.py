@@ -4,73 +4,113 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from parsers.core.model.findings import Finding, Severity, SourceLine
+from parsers.core.model.findings import Finding, Severity
 from parsers.core.words import counted, listed
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
+from parsers.training.findings.wording import line_of
 from parsers.training.records import names
 
 # Loss scaling overflows the gradient on purpose, but for no more than a few logged steps in a row.
 _LASTING_POINTS = 5
 _CLEAR_OF_ZERO = 0.05  # a smaller loss may have been rounded to 0
-_FORMATS_THAT_HIDE_NAN = ("Hugging Face stdout", "trainer_state.json")
+_BEST_SO_FAR = ("best", "top", "min")  # such a loss is infinite until there is a first one
 
 
 def non_finite(log: Log) -> Iterator[Finding]:
-    """A NaN loss spoils everything after it, so then it is the only one told."""
-    first_bad: dict[str, tuple[Curve, int]] = {}
-    affected = [(curve, int(bad.argmax())) for curve in log.curves if (bad := ~np.isfinite(curve.value)).any()]
-    for curve, index in sorted(affected, key=lambda pair: pair[0].line[pair[1]]):
-        first_bad.setdefault(curve.metric, (curve, index))
-    if loss := first_bad.pop(names.LOSS, None):
-        others = f" So {'is' if len(first_bad) == 1 else 'are'} {listed(first_bad)}." if first_bad else ""
-        advice = "Look at the gradient norm and the batches before it, and resume from an earlier checkpoint."
-        yield _finding("error", log, *loss, f"{others} {advice}")
+    """A finding for each metric that is NaN or infinite. A NaN loss spoils all the others, so it has the only one."""
+    affected = _first_affected_curves(log)
+    if names.LOSS in affected:
+        loss = affected.pop(names.LOSS)
+        yield _training_loss(log, loss, others=list(affected))
         return
-    yield from _hidden_as_zero(log)
-    for curve, index in first_bad.values():
-        yield _other_metric(log, curve, index)
-    for curve in log.curves_of(names.NAN_ITERATIONS)[:1]:
-        if (counts := curve.value > 0).any():
-            index = int(counts.argmax())
-            message = (
-                f"The loss was NaN in {curve.value[counts].sum():,.0f} of the steps, first by {curve.place(index)}; "
-                "Megatron skipped them. Look at those batches, and try bf16 if this is fp16."
-            )
-            evidence = SourceLine(log.run, int(curve.line[index]))
-            yield Finding("warning", log.run, "non_finite", names.LOSS, message, evidence)
+    yield from _logged_as_zero(log)
+    for curve in affected.values():
+        yield _other_metric(log, curve)
+    yield from _skipped_by_megatron(log)
 
 
-def _hidden_as_zero(log: Log) -> Iterator[Finding]:
-    """The Trainer leaves NaN losses out of its mean, so where all are NaN it logs 0."""
-    for curve in log.curves_of(names.LOSS)[:1] if log.format in _FORMATS_THAT_HIDE_NAN else ():
-        index = len(np.trim_zeros(curve.value, "b"))
-        before = curve.value[max(0, index - _LASTING_POINTS) : index]
-        if len(curve) - index >= _LASTING_POINTS and index and np.quantile(before, 0.25) > _CLEAR_OF_ZERO:
-            message = (
-                f"The loss falls from {before[-1]:.4g} to exactly 0 at {curve.place(index)} and stays there, which is "
-                "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
-            )
-            evidence = SourceLine(log.run, int(curve.line[index]))
-            yield Finding("warning", log.run, "non_finite", names.LOSS, message, evidence)
+def _first_affected_curves(log: Log) -> dict[str, Curve]:
+    """For each metric that is ever non-finite, the curve of the worker that logs it first; in the log's order."""
+    affected = [curve for curve in log.curves if not np.isfinite(curve.value).all()]
+    affected.sort(key=lambda curve: curve.line[_first_non_finite(curve)])
+    first: dict[str, Curve] = {}
+    for curve in affected:
+        first.setdefault(curve.metric, curve)
+    return first
 
 
-def _other_metric(log: Log, curve: Curve, index: int) -> Finding:
-    lasting = len(curve) >= _LASTING_POINTS and not np.isfinite(curve.value[-_LASTING_POINTS:]).any()
-    if names.is_loss(curve.metric) and not curve.metric.lower().startswith(("best", "top", "min")):
-        return _finding("warning", log, curve, index, " Look for an empty or overlong batch, or an overflow.")
-    if "grad" in curve.metric and lasting:
-        return _finding("warning", log, curve, index, " No step can be taken like this: lower the learning rate.")
-    reason = " With fp16 loss scaling, a few such steps are normal." if "grad" in curve.metric else ""
-    return _finding("info", log, curve, index, reason)
+def _first_non_finite(curve: Curve) -> int:
+    return int(np.isfinite(curve.value).argmin())
 
 
-def _finding(severity: Severity, log: Log, curve: Curve, index: int, rest: str) -> Finding:
-    bad = ~np.isfinite(curve.value)
-    course = "stays so" if bad[index:].all() else "is so again at the end" if bad[-1] else "is finite again later"
+def _training_loss(log: Log, loss: Curve, others: list[str]) -> Finding:
+    advice = "Look at the gradient norm and the batches before it, and resume from an earlier checkpoint."
+    if others:
+        verb = "is" if len(others) == 1 else "are"
+        advice = f"So {verb} {listed(others)}. {advice}"
+    return _finding("error", log, loss, advice)
+
+
+def _other_metric(log: Log, curve: Curve) -> Finding:
+    if names.is_loss(curve.metric) and not curve.metric.lower().startswith(_BEST_SO_FAR):
+        return _finding("warning", log, curve, "Look for an empty or overlong batch, or an overflow.")
+    if "grad" not in curve.metric:
+        return _finding("info", log, curve)
+    lasts = len(curve) >= _LASTING_POINTS and not np.isfinite(curve.value[-_LASTING_POINTS:]).any()
+    if lasts:
+        return _finding("warning", log, curve, "No step can be taken like this: lower the learning rate.")
+    return _finding("info", log, curve, "With fp16 loss scaling, a few such steps are normal.")
+
+
+def _finding(severity: Severity, log: Log, curve: Curve, advice: str = "") -> Finding:
+    first = _first_non_finite(curve)
+    is_bad = ~np.isfinite(curve.value)
+    what = "NaN" if np.isnan(curve.value[first]) else "infinite"
     worker = f" on worker {curve.worker}" if len(log.curves_of(curve.metric)) > 1 else ""
-    message = (
-        f"{curve.metric} is first {'NaN' if np.isnan(curve.value[index]) else 'infinite'} at {curve.place(index)}"
-        f"{worker} and {course} ({int(bad.sum()):,} of {counted(len(curve), 'value')}).{rest}"
-    )
-    return Finding(severity, log.run, "non_finite", curve.metric, message, SourceLine(log.run, int(curve.line[index])))
+    if is_bad[first:].all():
+        course = "stays so"
+    elif is_bad[-1]:
+        course = "is so again at the end"
+    else:
+        course = "is finite again later"
+    how_many = f"{int(is_bad.sum()):,} of {counted(len(curve), 'value')}"
+    message = f"{curve.metric} is first {what} at {curve.place(first)}{worker} and {course} ({how_many})."
+    if advice:
+        message += f" {advice}"
+    return Finding(severity, log.run, "non_finite", curve.metric, message, line_of(log, curve, first))
+
+
+def _logged_as_zero(log: Log) -> Iterator[Finding]:
+    """Finds a loss that drops to 0 for good. The Trainer leaves NaN losses out of its mean, and logs 0 if all are."""
+    losses = log.curves_of(names.LOSS)
+    if not losses or not log.traits.logs_nan_as_zero:
+        return
+    loss = losses[0]
+    first_zero = len(np.trim_zeros(loss.value, "b"))
+    if first_zero == 0 or len(loss) - first_zero < _LASTING_POINTS:
+        return
+    before = loss.value[:first_zero][-_LASTING_POINTS:]
+    lower_quartile = np.quantile(before, 0.25)
+    if lower_quartile > _CLEAR_OF_ZERO:
+        message = (
+            f"The loss falls from {before[-1]:.4g} to exactly 0 at {loss.place(first_zero)} and stays there, which is "
+            "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
+        )
+        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero))
+
+
+def _skipped_by_megatron(log: Log) -> Iterator[Finding]:
+    """Finds NaN steps that show only in Megatron's count of them."""
+    counters = log.curves_of(names.NAN_ITERATIONS)
+    if not counters:
+        return
+    counter = counters[0]
+    with_nans = np.flatnonzero(counter.value > 0)
+    if len(with_nans):
+        first = int(with_nans[0])
+        message = (
+            f"The loss was NaN in {counter.value[with_nans].sum():,.0f} of the steps, first by {counter.place(first)}; "
+            "Megatron skipped them. Look at those batches, and try bf16 if this is fp16."
+        )
+        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, counter, first))

@@ -17,33 +17,53 @@ _EARLIEST_DATE = 1e8
 
 
 def lost_work(log: Log) -> Iterator[Finding]:
-    if not (lead := log.lead) or not len(found := restarts(log, lead)):
+    """A warning for each restart, with what it cost. A new run after a finished one is an `info`."""
+    main = log.main_curve
+    if not main:
         return
-    finished = any_between(log.lines_of(Event.END), lead.line[found - 1] - 1, lead.line[found])
-    for first, index, after_end in zip([0, *found], found, finished, strict=False):
-        went_back = f"The run goes back from {lead.place(index - 1)} to {lead.place(index)}"
-        if lead.position[index] == lead.position[index - 1]:
-            went_back = f"The run does {lead.place(index)} again"
+    found = restarts(log, main)
+    if not len(found):
+        return
+    # The end may be declared on the last step's own line.
+    had_ended = any_between(log.lines_of(Event.END), main.line[found - 1] - 1, main.line[found])
+    attempt_starts = [0, *found[:-1]]
+    for attempt_start, restart, after_end in zip(attempt_starts, found, had_ended, strict=True):
+        went_back = _what_happened(main, restart)
         if after_end:
             message = f"{went_back}, after it had ended: the file holds several runs, and the views pool them."
-            yield at_point("info", "restart", log, lead, index, message)
+            yield at_point("info", "restart", log, main, restart, message)
         else:
-            cost = _cost(lead, first, index)
+            cost = _cost(main, attempt_start, restart)
             message = f"{went_back}: {cost}. The lines before it may say why; checkpoint more often to lose less."
-            yield at_point("warning", "restart", log, lead, index, message)
+            yield at_point("warning", "restart", log, main, restart, message)
 
 
-def _cost(lead: Curve, first: int, index: int) -> str:
-    """`first` is where the attempt began that ends before `index`."""
-    resumed_from = max(lead.position[index] - lead.interval, min(0, lead.position.min() - 1))
-    lost = lead.position[index - 1] - resumed_from
-    work = counted(round(lost), "step") if lead.axis == "step" else f"{lost:.3g} epochs"
-    advance, took_s = np.diff(lead.position[first:index]), np.diff(lead.time_s[first:index])
+def _what_happened(main: Curve, restart: int) -> str:
+    if main.position[restart] == main.position[restart - 1]:
+        return f"The run does {main.place(restart)} again"
+    return f"The run goes back from {main.place(restart - 1)} to {main.place(restart)}"
+
+
+def _cost(main: Curve, attempt_start: int, restart: int) -> str:
+    """The work and the time that were lost with the attempt from `attempt_start` up to `restart`."""
+    start_of_run = min(0, main.position.min() - 1)  # steps may count from 0 or 1
+    resumed_from = max(main.position[restart] - main.spacing, start_of_run)
+    lost = main.position[restart - 1] - resumed_from
+    work = counted(round(lost), "step") if main.axis == "step" else f"{lost:.3g} epochs"
+    cost = f"{work} lost"
+
+    lost_s = lost * _usual_pace(main, slice(attempt_start, restart))
+    if lost_s > 0:
+        cost += f", about {time_span(lost_s)} of work"
+    down_s = main.time_s[restart] - main.time_s[restart - 1]
+    if down_s > 0 and main.time_s[restart] >= _EARLIEST_DATE:
+        cost += f", and {time_span(down_s)} until it logged again"
+    return cost
+
+
+def _usual_pace(main: Curve, points: slice) -> float:
+    """Seconds per step or epoch; NaN if the log does not show it."""
+    advance = np.diff(main.position[points])
+    took_s = np.diff(main.time_s[points])
     timed = (advance > 0) & (took_s > 0)
-    lost_s = lost * np.median(took_s[timed] / advance[timed]) if timed.any() else 0
-    down_s = lead.time_s[index] - lead.time_s[index - 1] if lead.time_s[index] >= _EARLIEST_DATE else 0
-    return (
-        f"{work} lost"
-        + (f", about {time_span(lost_s)} of work" if lost_s > 0 else "")
-        + (f", and {time_span(down_s)} until it logged again" if down_s > 0 else "")
-    )
+    return float(np.median(took_s[timed] / advance[timed])) if timed.any() else np.nan

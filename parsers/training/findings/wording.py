@@ -4,16 +4,26 @@ from parsers.core.model.findings import Finding, Severity, SourceLine
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
 
+_ROUNDS_TO_A_SECOND = 0.9995  # three digits would show it as 1e+03 ms
+
 
 def at_point(severity: Severity, rule: str, log: Log, curve: Curve, index: int, message: str) -> Finding:
     """A finding whose subject is the point's step, and whose evidence is its line."""
-    return Finding(severity, log.run, rule, curve.subject(index), message, SourceLine(log.run, int(curve.line[index])))
+    return Finding(severity, log.run, rule, curve.subject(index), message, line_of(log, curve, index))
+
+
+def line_of(log: Log, curve: Curve, index: int) -> SourceLine:
+    return SourceLine(log.run, int(curve.line[index]))
 
 
 def time_span(seconds: float) -> str:
     """`250 ms`, `41.5 s`, `12.0 min`, `3.2 h`."""
+    if seconds < _ROUNDS_TO_A_SECOND:
+        return f"{seconds * 1000:.3g} ms"
     if seconds < 1:
-        return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else "1 s"
-    if seconds < 120:
+        return "1 s"
+    if seconds < 2 * 60:
         return f"{seconds:.3g} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    if seconds < 2 * 3600:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds / 3600:.1f} h"

@@ -1,17 +1,19 @@
 """Megatron-LM and its forks: `iteration 4/12 | name: value | ...`."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite, nan
 
+from parsers.core.readers.line_reader import LineRecord, MalformedError, RowBuffer
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.prefixes import PREFIX, without_prefix
 from parsers.core.readers.times import last_stamp
 from parsers.training.records import Event, Level, Outcome, names
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.base_readers import LineReader
-from parsers.training.records.values import MalformedError, as_epoch, as_step
+from parsers.training.records.adding import Origin, add_event, add_points, add_settings
+from parsers.training.records.base_readers import TrainingLineReader
+from parsers.training.records.values import as_epoch, as_step
 
 _ITERATION = r"iteration\s+(?P<step>\d+)\s*/\s*(?P<total>\d+)\s*\|"
 _VALIDATION = (
@@ -21,109 +23,175 @@ _VALIDATION = (
 _ARGUMENT = rf"^{PREFIX}\s*(?P<key>[a-z]\w*) \.{{2,}} (?P<value>.*)"
 _ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
 
-_SKIPPED = "number of skipped iterations"
-_INTRUDER = re.compile(r"\[|\d\d:\d\d:\d\d")
-_WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMERAL})\s*")
+_SKIPPED_ITERATIONS = "number of skipped iterations"
+_BREAKS_OFF = "the line breaks off; the fields before that were read"
+_OTHER_OUTPUT = re.compile(r"\[|\d\d:\d\d:\d\d")  # the heading of a line that was written into a field
+_WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMERAL})\s*")  # the oldest spelling of a field
+_LONGEST_WITHOUT_COLON = 200
+# The oldest validation lines end without a bar, in a number whose fixed form shows that it is complete.
 _LAST_PERPLEXITY = re.compile(r"PPL: \d\.\d+E[-+]\d\d$")
-_EPOCH = re.compile(r"epoch (\d+), $")
+_LONGEST_PERPLEXITY = 40
+_NEMO_EPOCH = re.compile(r"epoch (\d+), $")
 # GPT-NeoX chooses a unit for each line anew.
 _IN_TFLOPS = {"MFLOPS": 1e-6, "GFLOPS": 1e-3, "PFLOPS": 1e3}
+_UNIT_LENGTH = len("GFLOPS")
 
 
 @dataclass
-class _Habits:
-    """What one rank's earlier lines held."""
+class _RankHistory:
+    """What one rank's earlier iteration lines held."""
 
-    loss: str | None = None  # the training loss's name
-    last_field: str | None = None
+    loss_name: str | None = None
+    last_field: str | None = None  # of its lines with a loss
     step: float = nan
-    interval: float = nan
+    steps_since_last_line: float = nan
+
+    def update(self, step: float, fields: dict[str, float]) -> None:
+        if step != self.step:
+            self.steps_since_last_line = step - self.step
+            self.step = step
+        relaunched = self.steps_since_last_line < 0  # and so may have other losses
+        if self.loss_name is None or relaunched:
+            self.loss_name = names.training_loss(list(fields)) or self.loss_name
+        if self.loss_name in fields:
+            self.last_field = next(reversed(fields))
 
 
-class Megatron(LineReader):
+class Megatron(TrainingLineReader):
     format = "Megatron"
-    token = re.compile(f"{_ITERATION}|{_VALIDATION}", re.ASCII)
     signature = rf"{_ITERATION}\s*[A-Za-z]|{_VALIDATION}|{_ARGUMENTS_EDGE}|{_ARGUMENT}"
+    token = re.compile(f"{_ITERATION}|{_VALIDATION}", re.ASCII)
+    counts_own_records = True  # only iterations
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._habits: dict[int, _Habits] = {}
+        self._histories: dict[int, _RankHistory] = defaultdict(_RankHistory)
         self._in_arguments = False
-        self._ends_in_bar = False
+        self._lines_end_in_bar = False  # some forks do without the last one
 
     def is_closed(self, body: str) -> bool:
-        """Every field ends in a bar, so only the field that ended earlier lines shows the end of one."""
-        last = next(reversed(_fields(body)), "")
-        endings = {habits.last_field for habits in self._habits.values()} or {names.NAN_ITERATIONS}
-        return body.endswith("|") and (last in endings or last.lower().endswith(("ppl", "ppl value")))
+        """Whether the last field is one that ends lines. Every field ends in a bar, so that alone shows nothing."""
+        if not body.endswith("|"):
+            return False
+        last_field = next(reversed(_fields(body)), "")
+        usual_last_fields = {history.last_field for history in self._histories.values()} or {names.NAN_ITERATIONS}
+        ends_a_validation = last_field.lower().endswith(("ppl", "ppl value"))
+        return last_field in usual_last_fields or ends_a_validation
 
-    def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
-        # Only a bar proves a field whole, unless this fork does without the last one.
-        self._ends_in_bar |= body.endswith("|")
-        body += "|" * bool(_LAST_PERPLEXITY.search(body[-40:]))
-        closed, _, rest = body.rpartition("|")
-        heading, fields = self.token.match(body), _fields(closed if self._ends_in_bar else body)
+    def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
+        body = record.body
+        if body.endswith("|"):
+            self._lines_end_in_bar = True
+        elif _LAST_PERPLEXITY.search(body[-_LONGEST_PERPLEXITY:]):
+            body += "|"
+        heading = self.token.match(body)
+        fields = self._complete_fields(body)
         if not heading or not fields:
             raise MalformedError("expected fields such as `lm loss: 2.5 |`")
-        lost_more = rest or (heading["step"] and self._habits and not any(map(names.is_loss, fields)))
-        if self._ends_in_bar and lost_more and not self.is_closed(f"{closed}|"):
-            entries.batch.report(at.line, "the line breaks off; the fields before that were read", lead + body)
-        entries.stamp(at, last_stamp(lead))
-        if heading["step"]:
-            at.step = as_step(heading["step"])
-            if epoch := _EPOCH.search(lead):  # NeMo, whose iterations begin again in each epoch
-                at.epoch, at.step = as_epoch(epoch[1]), as_step(fields.pop("global_step", at.step))
-            fields = self._with_true_loss(at, fields)
-            if lead.rstrip().endswith("|"):  # GPT-NeoX writes its speed before the iteration
-                fields |= _fields(f"|{without_prefix(lead).rpartition(']')[2]}")
-            entries.batch.records += 1
-        else:
-            step = re.search(r"iteration\s+(\d+)", heading["occasion"])
-            at.step, at.level = as_step(step and step[1]), Level.VALIDATION
-            if heading["set"]:
-                fields = {f"{name} ({heading['set']})": value for name, value in fields.items()}
-            if "test" in heading[0]:
-                fields = {f"test {name}": value for name, value in fields.items()}
-        entries.numbers(at, fields)
-        if at.step == as_step(heading["total"]):
-            entries.event(at, Event.END, Outcome.SUCCESS)
+        is_iteration = heading["step"] is not None
+        if self._breaks_off(body, fields, is_iteration):
+            rows.batch.report(record.line, _BREAKS_OFF, record.lead + body)
 
-    def read_other(self, line: int, text: str, entries: Entries) -> None:
+        origin = Origin.of(record)
+        origin.set_time(last_stamp(record.lead), rows.batch)
+        if is_iteration:
+            self._add_iteration(rows, origin, heading, fields, record.lead)
+        else:
+            _add_validation(rows, origin, heading, fields)
+
+    def read_other(self, line: int, text: str, rows: RowBuffer) -> None:
         if edge := re.search(_ARGUMENTS_EDGE, text):
             self._in_arguments = not edge["end"]
-        elif self._in_arguments and (found := re.match(_ARGUMENT, text)):
-            value = found["value"].strip()
-            entries.settings(line, found["key"], None if value == "None" else value)
+            return
+        argument = re.match(_ARGUMENT, text) if self._in_arguments else None
+        if argument:
+            value = argument["value"].strip()
+            add_settings(rows, line, argument["key"], None if value == "None" else value)
 
-    def _with_true_loss(self, at: Place, fields: dict[str, float]) -> dict[str, float]:
-        """Megatron leaves out a loss that is NaN, and leaves out or prints as 0 one whose steps were all skipped."""
-        habits = self._habits.setdefault(at.worker, _Habits())
-        if at.step != habits.step:
-            habits.step, habits.interval = at.step, at.step - habits.step
-        skipped = fields.get(_SKIPPED, 0)
-        all_skipped = skipped > 0 and not skipped < habits.interval
-        if habits.loss is None or habits.interval < 0:  # a new launch may have other losses
-            habits.loss = names.training_loss(list(fields)) or habits.loss
-        if habits.loss in fields:
-            habits.last_field = next(reversed(fields))
-        if all_skipped:
-            return {name: value for name, value in fields.items() if value or not names.is_loss(name)}
-        if habits.loss not in fields and (names.NAN_ITERATIONS in fields or habits.last_field in fields):
-            never_finite = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
-            if habits.loss or never_finite:
-                return {habits.loss or "lm loss": nan, **fields}
+    def _complete_fields(self, body: str) -> dict[str, float]:
+        """Where lines end in a bar, only a bar shows that a field is complete."""
+        if self._lines_end_in_bar:
+            body, _, _ = body.rpartition("|")
+        return _fields(body)
+
+    def _breaks_off(self, body: str, fields: dict[str, float], is_iteration: bool) -> bool:
+        """Whether the line stops within a field or before its loss, and short of its usual last field."""
+        if not self._lines_end_in_bar:
+            return False
+        complete, bar, unfinished = body.rpartition("|")
+        lacks_its_loss = is_iteration and bool(self._histories) and not any(map(names.is_loss, fields))
+        if not unfinished and not lacks_its_loss:
+            return False
+        return not self.is_closed(complete + bar)
+
+    def _add_iteration(
+        self, rows: RowBuffer, origin: Origin, heading: re.Match[str], fields: dict[str, float], lead: str
+    ) -> None:
+        origin.step = as_step(heading["step"])
+        if epoch := _NEMO_EPOCH.search(lead):
+            # NeMo's iterations begin again in each epoch.
+            origin.epoch = as_epoch(epoch[1])
+            origin.step = as_step(fields.pop("global_step", origin.step))
+        history = self._histories[origin.worker]
+        history.update(origin.step, fields)
+        fields = _with_true_loss(fields, history)
+        if lead.rstrip().endswith("|"):
+            # GPT-NeoX writes its speed before the iteration.
+            _, _, after_heading = without_prefix(lead).rpartition("]")
+            fields |= _fields(f"|{after_heading}")
+        add_points(rows, origin, fields)
+        if origin.step == as_step(heading["total"]):
+            add_event(rows, origin, Event.END, Outcome.SUCCESS)
+        rows.batch.records += 1
+
+
+def _add_validation(rows: RowBuffer, origin: Origin, heading: re.Match[str], fields: dict[str, float]) -> None:
+    origin.level = Level.VALIDATION
+    if iteration := re.search(r"iteration\s+(\d+)", heading["occasion"]):
+        origin.step = as_step(iteration[1])
+    if heading["set"]:
+        fields = {f"{name} ({heading['set']})": value for name, value in fields.items()}
+    if "test" in heading[0]:
+        fields = {f"test {name}": value for name, value in fields.items()}
+    add_points(rows, origin, fields)
+
+
+def _with_true_loss(fields: dict[str, float], history: _RankHistory) -> dict[str, float]:
+    """The fields with the loss as it really was.
+
+    Megatron leaves out a loss that is NaN, and leaves out or prints as 0 one whose steps were all skipped.
+    """
+    skipped = fields.get(_SKIPPED_ITERATIONS, 0)
+    some_step_was_taken = skipped < history.steps_since_last_line  # False on the first line, where that is NaN
+    if skipped > 0 and not some_step_was_taken:
+        return {name: value for name, value in fields.items() if value != 0 or not names.is_loss(name)}
+    if history.loss_name in fields:
         return fields
+    line_is_complete = names.NAN_ITERATIONS in fields or history.last_field in fields
+    if not line_is_complete:
+        return fields
+    if history.loss_name:
+        return {history.loss_name: nan, **fields}
+    nan_from_the_start = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
+    return {"lm loss": nan, **fields} if nan_from_the_start else fields
 
 
 def _fields(text: str) -> dict[str, float]:
-    return dict(filter(None, map(_field, text.split("|")[1:])))
+    """The names and numbers in the cells after the first bar."""
+    cells = text.split("|")[1:]
+    return dict(filter(None, map(_field, cells)))
 
 
 @lru_cache(4096)  # half of a line's fields are the same as on the line before
 def _field(cell: str) -> tuple[str, float] | None:
     name, colon, value = cell.partition(":")
-    if not colon and (bare := _WITHOUT_COLON.fullmatch(cell[:200])):
-        name, value = bare.groups()
-    if (number := leading_number(value)) is None or not name.strip() or _INTRUDER.search(cell):
+    if not colon:
+        found = _WITHOUT_COLON.fullmatch(cell[:_LONGEST_WITHOUT_COLON])
+        if not found:
+            return None
+        name, value = found.groups()
+    number = leading_number(value)
+    if number is None or not name.strip() or _OTHER_OUTPUT.search(cell):
         return None
-    return " ".join(name.split()), number * _IN_TFLOPS.get(value.rstrip()[-6:], 1)
+    unit = value.rstrip()[-_UNIT_LENGTH:]
+    return " ".join(name.split()), number * _IN_TFLOPS.get(unit, 1)

@@ -2,13 +2,17 @@
 
 import re
 
-from parsers.core.readers.numbers import leading_number
+from parsers.core.readers.line_reader import LineRecord, MalformedError, RowBuffer
 from parsers.core.readers.times import last_stamp
 from parsers.training.records import Level
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.base_readers import LineReader
-from parsers.training.records.values import MalformedError, as_step
+from parsers.training.records.adding import Origin, add_points, add_settings
+from parsers.training.records.base_readers import TrainingLineReader
+from parsers.training.records.values import as_step, leading_numbers
 
+# Many scripts print a step and a loss. What else stands on the line makes it torchtitan's.
+_WITH_LOGGER_NAME = r"\[titan\].*step:\s*\d+\s+loss:"
+_WITH_MEMORY = r"step:\s*\d+\s+loss:.*\smemory:\s+[\d.]+GiB"
+_LAST_FIELD = re.compile(r"mfu:\s+(?:[\d.]+%|N/A)$")
 _FIELD = re.compile(r"(?<!\S)(?P<name>[A-Za-z][\w/()]*):\s+(?P<value>\S+)")
 _SETTINGS = {
     "device mesh": r"Building \d+-D device mesh with (.*)",
@@ -23,45 +27,48 @@ _SETTINGS = {
 }
 
 
-class Torchtitan(LineReader):
+class Torchtitan(TrainingLineReader):
     format = "torchtitan"
+    signature = "|".join((_WITH_LOGGER_NAME, _WITH_MEMORY, *_SETTINGS.values()))
     token = re.compile(r"(?P<validation>validate )?step:\s*(?P<step>\d+)\s+loss:", re.ASCII)
-    # Many scripts print a step and a loss. What else stands on the line makes it torchtitan's.
-    signature = "|".join(
-        (r"\[titan\].*step:\s*\d+\s+loss:", r"step:\s*\d+\s+loss:.*\smemory:\s+[\d.]+GiB", *_SETTINGS.values())
-    )
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._usual_fields = 0  # of a training line
+        self._fewest_fields: int | None = None  # on a training line so far
 
     def is_closed(self, body: str) -> bool:
-        return bool(re.search(r"mfu:\s+(?:[\d.]+%|N/A)$", body))
+        return bool(_LAST_FIELD.search(body))
 
-    def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
-        heading = self.token.match(body)
-        fields = {name: number for name, text in _FIELD.findall(body) if (number := leading_number(text)) is not None}
+    def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
+        heading = self.token.match(record.body)
+        fields = leading_numbers(_FIELD.findall(record.body))
         if not heading or "loss" not in fields:
             raise MalformedError("the loss is not a number")
         if not heading["validation"]:
-            self._check_length(fields, body)
-        entries.batch.records += 1
-        entries.stamp(at, last_stamp(lead))
-        at.step = as_step(heading["step"])
-        at.level = Level.VALIDATION if heading["validation"] else Level.STEP
+            self._check_length(len(fields), record.body)
+
+        origin = Origin.of(record)
+        origin.set_time(last_stamp(record.lead), rows.batch)
+        origin.step = as_step(heading["step"])
         fields.pop("step", None)
         # Pipeline stages before the last have no loss, and print -1 or a multiple of it.
         if fields["loss"] < 0 and fields["loss"].is_integer():
             del fields["loss"]
-        entries.numbers(at, {(heading["validation"] or "") + name: value for name, value in fields.items()})
+        if heading["validation"]:
+            origin.level = Level.VALIDATION
+            fields = {f"validate {name}": value for name, value in fields.items()}
+        add_points(rows, origin, fields)
 
-    def _check_length(self, fields: dict[str, float], body: str) -> None:
-        """A line with fewer fields than all before it was broken off, perhaps within a number."""
-        if len(fields) < self._usual_fields and not self.is_closed(body):
-            raise MalformedError("the line breaks off before its usual last field")
-        self._usual_fields = min(len(fields), self._usual_fields or len(fields))
-
-    def read_other(self, line: int, text: str, entries: Entries) -> None:
+    def read_other(self, line: int, text: str, rows: RowBuffer) -> None:
         for key, pattern in _SETTINGS.items():
             if found := re.search(pattern, text):
-                entries.settings(line, key, found[1].strip())
+                add_settings(rows, line, key, found[1].strip())
+
+    def _check_length(self, field_count: int, body: str) -> None:
+        """Refuse a line with fewer fields than all before it: it was broken off, perhaps within a number."""
+        if self._fewest_fields is None:
+            self._fewest_fields = field_count
+        elif field_count < self._fewest_fields:
+            if not self.is_closed(body):
+                raise MalformedError("the line breaks off before its usual last field")
+            self._fewest_fields = field_count

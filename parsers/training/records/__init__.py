@@ -1,5 +1,6 @@
 """What the readers produce. An epoch, step or time that is unknown is NaN."""
 
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType, required
 
 
 class Level(IntEnum):
-    """What a number describes. Of a name that recurs at several levels, the first here keeps it unadorned."""
+    """What a number describes. A name logged at several levels gets a suffix at all but the first of them."""
 
     STEP = 0
     VALIDATION = 1
@@ -25,7 +26,7 @@ class Event(StrEnum):
     LAUNCH = "launch"  # training begins, afresh or from a checkpoint
     END = "end"  # `name` is an Outcome
     FAULT = "fault"  # `name` is a Cause
-    NOTE = "note"  # `name` is a Note
+    TRAIT = "trait"  # `name` is a FileTrait
 
 
 class Outcome(StrEnum):
@@ -53,11 +54,20 @@ class Cause(StrEnum):
 GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
 
 
-class Note(StrEnum):
-    """What a reader knows about a file as a whole."""
+class FileTrait(StrEnum):
+    """What a reader found out about a file as a whole."""
 
     OWN_WORKERS = "own workers"  # the records number their workers themselves, and not through a launcher
     OUT_OF_ORDER = "out of order"  # stdout and stderr were buffered apart, so a line's neighbours prove nothing
+
+
+@dataclass(frozen=True)
+class FormatTraits:
+    """What holds for every log of a format. Each reader declares its own."""
+
+    has_end_marker: bool = True  # so that a log without one is unfinished
+    logs_nan_as_zero: bool = False
+    is_mlperf: bool = False  # a benchmark, whose runs end when they reach a target
 
 
 _WORKER = required(pa.int32())
@@ -88,6 +98,9 @@ EVENTS = RecordType(
 )
 
 SETTINGS = RecordType("settings", line=LINE_NUMBER, key=NAME, value=pa.string())
+
+# The FormatTraits of each format in a file.
+FORMATS = RecordType("formats", has_end_marker=pa.bool_(), logs_nan_as_zero=pa.bool_(), is_mlperf=pa.bool_())
 
 # In the NVLOG syntax, each worker's last record of each tag outside any epoch, with its value as JSON.
 RUN_TAGS = RecordType("run_tags", line=LINE_NUMBER, worker=_WORKER, time_s=pa.float64(), tag=NAME, json=pa.string())

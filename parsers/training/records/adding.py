@@ -1,28 +1,29 @@
-"""Collects records one by one, for the readers that work line by line."""
+"""Adds points, settings and events one by one, for the readers that work record by record."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import isnan, nan
 from typing import Any
 
 from parsers.core.readers.batch import Batch
+from parsers.core.readers.json_values import flattened, storable
+from parsers.core.readers.line_reader import LineRecord, RowBuffer
 from parsers.core.readers.numbers import number_of
 from parsers.training import limits
-from parsers.training.records import EVENTS, POINTS, SETTINGS, Event, Level
-from parsers.training.records.values import flattened, storable
+from parsers.training.records import EVENTS, FORMATS, POINTS, SETTINGS, Event, FileTrait, FormatTraits, Level
 
 IMPOSSIBLE_TIME = "the time stamp is impossible; the record is kept without it"
 
 
-def is_possible(time_s: Any) -> Any:
-    """For one time or an array. MLPerf's headers have the time 0, which stands for none."""
+def is_possible_time(time_s: Any) -> Any:
+    """Whether one Unix time, or each in an array, can be that of a record."""
     return (time_s >= 0) & (time_s < limits.LATEST_TIME)
 
 
 @dataclass(slots=True)
-class Place:
-    """Where in a run something was logged."""
+class Origin:
+    """Where in a run something was logged. A reader fills in what the record shows."""
 
     line: int
     worker: int = 0
@@ -31,45 +32,69 @@ class Place:
     time_s: float = nan
     level: Level = Level.STEP
 
+    @classmethod
+    def of(cls, record: LineRecord) -> "Origin":
+        return cls(record.line, worker=record.rank or 0)
 
-class Entries:
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-        self._points: list[tuple[Any, ...]] = []
-        self._events: list[dict[str, Any]] = []
-        self._settings: list[dict[str, Any]] = []
+    def set_time(self, time_s: float | None, batch: Batch) -> None:
+        """Take a Unix time, or report that it is impossible. MLPerf's headers have the time 0, which means none."""
+        if not time_s or isnan(time_s):
+            return
+        if is_possible_time(time_s):
+            self.time_s = time_s
+        else:
+            batch.report(self.line, IMPOSSIBLE_TIME)
 
-    def stamp(self, at: Place, time_s: float | None) -> None:
-        """Give the place its Unix time, if that can be one."""
-        if time_s and is_possible(time_s):
-            at.time_s = time_s
-        elif time_s and not isnan(time_s):
-            self.batch.report(at.line, IMPOSSIBLE_TIME)
 
-    def numbers(self, at: Place, values: Mapping[str, float]) -> None:
-        place = (at.line, at.worker, at.epoch, at.step, at.time_s, int(at.level))
-        self._points += [(*place, storable(metric), value) for metric, value in values.items()]
+def add_points(rows: RowBuffer, origin: Origin, values: Mapping[str, float]) -> None:
+    """Add a point for each metric."""
+    # In the order of the fields of POINTS.
+    shared = (origin.line, origin.worker, origin.epoch, origin.step, origin.time_s, int(origin.level))
+    points = [(*shared, storable(metric, limits.NAME_CHARACTERS), value) for metric, value in values.items()]
+    rows.add_tuples(POINTS, points)
 
-    def numbers_within(self, at: Place, value: object) -> None:
-        """Every number in a value, however nested."""
-        leaves = flattened("", value, lists=True)
-        self.numbers(at, {metric: number for metric, leaf in leaves if (number := number_of(leaf)) is not None})
 
-    def settings(self, line: int, name: str, value: object) -> None:
-        for key, leaf in flattened(name, value):
-            text = leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)
-            known = None if leaf is None else storable(text, limits.SETTING_CHARACTERS)
-            self._settings.append({"line": line, "key": storable(key), "value": known})
+def add_nested_points(rows: RowBuffer, origin: Origin, value: object) -> None:
+    """Add a point for every number in a value, however nested."""
+    numbers = {}
+    for metric, leaf in flattened("", value, lists=True):
+        number = number_of(leaf)
+        if number is not None:
+            numbers[metric] = number
+    add_points(rows, origin, numbers)
 
-    def event(self, at: Place, event: Event, name: str = "", **details: object) -> None:
-        place = {"line": at.line, "worker": at.worker, "epoch": at.epoch, "time_s": at.time_s}
-        self._events.append({**place, "event": str(event), "name": storable(str(name)), **details})
 
-    def __enter__(self) -> "Entries":
-        return self
+def add_settings(rows: RowBuffer, line: int, name: str, value: object) -> None:
+    """Add one setting or, for an object, one for each value in it."""
+    for key, leaf in flattened(name, value):
+        rows.add(SETTINGS, line=line, key=storable(key, limits.NAME_CHARACTERS), value=_setting_as_text(leaf))
 
-    def __exit__(self, *_: object) -> None:
-        if self._points:
-            self.batch.add(POINTS, **dict(zip(POINTS.schema.names, zip(*self._points, strict=True), strict=True)))
-        self.batch.add_rows(EVENTS, self._events)
-        self.batch.add_rows(SETTINGS, self._settings)
+
+def _setting_as_text(value: object) -> str | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return storable(text, limits.SETTING_CHARACTERS)
+
+
+def add_event(rows: RowBuffer, origin: Origin, event: Event, name: str = "", **details: object) -> None:
+    """`details` are the further fields of EVENTS."""
+    rows.add(
+        EVENTS,
+        line=origin.line,
+        worker=origin.worker,
+        epoch=origin.epoch,
+        time_s=origin.time_s,
+        event=str(event),
+        name=storable(str(name), limits.NAME_CHARACTERS),
+        **details,
+    )
+
+
+def add_file_trait(batch: Batch, trait: FileTrait) -> None:
+    with RowBuffer(batch) as rows:
+        add_event(rows, Origin(line=0), Event.TRAIT, trait)
+
+
+def add_format_traits(batch: Batch, traits: FormatTraits) -> None:
+    batch.add(FORMATS, **asdict(traits))

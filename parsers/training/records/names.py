@@ -1,13 +1,12 @@
 """What a metric's name says about it."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
 LOSS = "loss"
 NAN_ITERATIONS = "number of nan iterations"  # Megatron's
-_REMEMBERED = 4096  # answers, since readers ask about the same few names on every line
+_CACHE_SIZE = 4096  # readers ask about the same few names on every line
 
 # In each list, the earlier pattern is the better choice.
 _TRAINING_LOSSES = (
@@ -44,23 +43,29 @@ _HYPERPARAMETER = re.compile(
 )
 
 
-def best_of(names: Iterable[str], patterns: tuple[str, ...]) -> str | None:
-    choices = list(names)
-    return next((name for pattern in patterns for name in choices if re.fullmatch(pattern, name, re.I)), None)
+def best_of(names: list[str], patterns: tuple[str, ...]) -> str | None:
+    """The first name that fits the earliest pattern that any of them fits."""
+    for pattern in patterns:
+        for name in names:
+            if re.fullmatch(pattern, name, re.I):
+                return name
+    return None
 
 
 def training_loss(names: list[str]) -> str | None:
-    """One of the usual names, or else the only loss that could be it."""
+    """The training loss among the names: one of the usual ones, or else the only loss that could be it."""
+    if usual := best_of(names, _TRAINING_LOSSES):
+        return usual
     possible = [name for name in names if is_loss(name) and not is_evaluation(name) and not _SIDE_LOSS.search(name)]
-    return best_of(names, _TRAINING_LOSSES) or (possible[0] if len(possible) == 1 else None)
+    return possible[0] if len(possible) == 1 else None
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def is_loss(name: str) -> bool:
     return bool(_LOSS.search(name))
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def is_evaluation(name: str) -> bool:
     return bool(_EVALUATION.search(name))
 
@@ -70,15 +75,17 @@ def is_hyperparameter(name: str) -> bool:
 
 
 def worse_direction(name: str) -> Literal["higher", "lower"] | None:
-    """None for what has no better or worse, such as a learning rate."""
+    """Which way the metric gets worse. None for what has no better or worse, such as a learning rate."""
     if is_hyperparameter(name):
         return None
     if _LOSS.search(name) or _COST.search(name):
         return "higher"
-    return "lower" if _ACCURACY.search(name) or _SPEED.search(name) else None
+    if _ACCURACY.search(name) or _SPEED.search(name):
+        return "lower"
+    return None
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def is_measured(name: str) -> bool:
     """Whether the name alone shows a result, and not a setting."""
     return worse_direction(name) is not None

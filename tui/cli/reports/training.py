@@ -18,13 +18,15 @@ def report(
 ) -> None:
     """One worker's run, epochs and iterations in a training log, as JSON."""
     from parsers.core.tables.query import Query
-    from parsers.training.legacy import analysis, strict_json
+    from parsers.training.legacy import analyzer_report, strict_json
     from tui.cli.inputs import read_inputs
     from tui.cli.output import write_output
     from tui.cli.printing import print_findings, print_table
 
     workspace = read_inputs([path], reading, "training")
-    write_output(json, [strict_json(analysis(workspace.data("training"), worker)), b"\n"], workspace)
-    if json and str(json) not in ("-", "/dev/stdout"):
+    document = analyzer_report(workspace.data("training"), worker)
+    write_output(json, [strict_json(document), b"\n"], workspace)
+    stdout_is_free = json is not None and str(json) not in ("-", "/dev/stdout")
+    if stdout_is_free:
         print_table(workspace.query("training.metrics", Query()))
         print_findings(workspace, "training")

@@ -1,36 +1,35 @@
 """dllogger's JSON form: `DLLL {"timestamp": ..., "step": ..., "data": {...}}`."""
 
-import re
-
+from parsers.core.readers.json_values import has_json_object, json_object
+from parsers.core.readers.line_reader import LineRecord, MalformedError, RowBuffer
 from parsers.core.readers.numbers import number_of
-from parsers.training.readers.dllogger.steps import PARAMETER, announce, locate
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.base_readers import LineReader
-from parsers.training.records.values import MalformedError, has_json_object, json_object
+from parsers.training.readers.dllogger.steps import PARAMETER, add_implied_event, set_position
+from parsers.training.records.adding import Origin, add_nested_points, add_settings
+from parsers.training.records.base_readers import TrainingLineReader
 
 
-class DlloggerJson(LineReader):
+class DlloggerJson(TrainingLineReader):
     format = "dllogger JSON"
     signature = r'DLLL\s+\{\s*"'
-    token = re.compile(signature)
 
     def is_closed(self, body: str) -> bool:
         return has_json_object(body)
 
-    def read_record(self, at: Place, lead: str, body: str, entries: Entries) -> None:
-        record = json_object(body.removeprefix("DLLL"))
-        if record.get("type") != "METADATA":
-            if "data" not in record:
-                raise MalformedError('the record has no "data"')
-            self._read_data(at, record, entries)
-        entries.batch.records += 1
+    def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
+        fields = json_object(record.body.removeprefix("DLLL"))
+        if fields.get("type") == "METADATA":
+            return
+        if "data" not in fields:
+            raise MalformedError('the record has no "data"')
+        data = fields["data"]
+        if not isinstance(data, dict):
+            data = {"data": data}
 
-    def _read_data(self, at: Place, record: dict[str, object], entries: Entries) -> None:
-        data = record["data"] if isinstance(record["data"], dict) else {"data": record["data"]}
-        entries.stamp(at, number_of(record.get("timestamp")))
-        if record.get("step") == PARAMETER:
-            entries.settings(at.line, "", data)
+        origin = Origin.of(record)
+        origin.set_time(number_of(fields.get("timestamp")), rows.batch)
+        if fields.get("step") == PARAMETER:
+            add_settings(rows, record.line, "", data)
         else:
-            locate(at, record.get("step"))
-            entries.numbers_within(at, data)
-        announce(at, data, entries)
+            set_position(origin, fields.get("step"))
+            add_nested_points(rows, origin, data)
+        add_implied_event(rows, origin, data)

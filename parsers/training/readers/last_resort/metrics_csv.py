@@ -4,114 +4,155 @@ import csv
 import re
 import unicodedata
 
-from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
+from parsers.core.readers.line_reader import MalformedError, RowBuffer
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import number_of
 from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import STAMP
-from parsers.training.readers.last_resort.roles import add_row, is_of_training, role_of
+from parsers.training.readers.last_resort.roles import (
+    LAST_RESORT_TRAITS,
+    POSITION_ROLES,
+    add_row,
+    is_of_training,
+    role_of,
+)
 from parsers.training.records import names
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.values import MalformedError
+from parsers.training.records.adding import Origin
+from parsers.training.records.base_readers import TrainingTextReader
 
 _SEPARATORS = "\t;,"
-_HEADER_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
-_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+_KEYWORD = "(?i:step|iter|epoch|loss)"
+_HEADER_LINE = rf"{_KEYWORD}.*[\t;,]|[\t;,].*{_KEYWORD}"
+_LINE_OF_NUMBERS = r"^[^a-df-z\n]*\d[\t;,]"  # an `e` may be an exponent's
+
+_COLUMN_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")  # it may be empty
+_MOST_WORDS_IN_NAME = 5
 _BLANKS = ("", "-", "na", "n/a", "none", "null")
-_SPREADSHEET_DAYS = (36_526, 73_050)  # the years 2000 to 2100
+
+_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?")  # 1.234,5
+_THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")  # 1,234.5
+_THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")  # 1.234
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")  # as in 1 234 or 1'234
+# The years 2000 and 2100, as a spreadsheet counts days.
+_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 36_526, 73_050
 
 
-class MetricsCsv(TextReader):
+class MetricsCsv(TrainingTextReader):
     format = "CSV (last resort)"
     last_resort = True
-    signature = r"(?i:step|iter|epoch|loss).*[\t;,]|[\t;,].*(?i:step|iter|epoch|loss)|^[^a-df-z\n]*\d[\t;,]"
+    signature = f"{_HEADER_LINE}|{_LINE_OF_NUMBERS}"
+    traits = LAST_RESORT_TRAITS
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._header: list[str] = []
         self._separator = ","
-        self._numeric: set[str] = set()  # columns that have held a number
-        self._decimal_commas = False
-        self._dates_lost = False
+        self._numeric_columns: set[str] = set()  # those that have held a number
+        self._has_decimal_commas = False
+        self._dates_reported = False
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        with Entries(batch) as entries:
-            for line, whole in chunk.lines.matching(f"[{_SEPARATORS}]"):
-                text = without_prefix(whole)
+        with RowBuffer(batch) as rows:
+            for line, prefixed in chunk.lines.matching(f"[{_SEPARATORS}]"):
+                text = without_prefix(prefixed)
                 try:
-                    if not self._took_header(text) and self._header:
-                        self._read_row(line, text, entries)
+                    self._read_line(line, text, rows)
                 except (MalformedError, csv.Error) as error:
                     if self._header:
                         batch.reject(line, str(error), text)
         return False
 
     def is_whole(self, line: str) -> bool:
-        cells = line.split(self._separator)
-        return bool(self._header) and len(cells) == len(self._header) and line.count('"') % 2 == 0 and line[-1] == '"'
+        """Whether the row has all its fields, and a closing quote ends the last."""
+        has_all_fields = len(line.split(self._separator)) == len(self._header)
+        quotes_are_closed = line.count('"') % 2 == 0
+        return has_all_fields and quotes_are_closed and line.endswith('"')
 
-    def _took_header(self, text: str) -> bool:
-        """A later header replaces the first: a resumed run may add columns."""
+    def _read_line(self, line: int, text: str, rows: RowBuffer) -> None:
         separator = max(_SEPARATORS, key=text.count)
         cells = _cells(text, separator)
-        if not (all(map(_HEADER_NAME.fullmatch, cells)) and sum(map(bool, cells)) > 1 and is_of_training(cells)):
-            return False
-        if any(number_of(cell) is not None or len(cell.split()) > 5 for cell in cells):
-            return False
-        self._header, self._separator = cells, separator
-        return True
+        if _is_header(cells):
+            # A later header replaces the first: a resumed run may add columns.
+            self._header = cells
+            self._separator = separator
+        elif self._header:
+            self._read_row(line, text, rows)
 
-    def _read_row(self, line: int, text: str, entries: Entries) -> None:
+    def _read_row(self, line: int, text: str, rows: RowBuffer) -> None:
         cells = _cells(unicodedata.normalize("NFKC", text), self._separator)
-        self._decimal_commas |= self._separator == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells))
-        cells = list(map(self._plain, cells))
-        if all(number_of(cell) is None for cell in cells) or text.startswith("#"):
+        if self._separator == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells)):
+            self._has_decimal_commas = True
+        cells = [self._in_plain_notation(cell) for cell in cells]
+        if text.startswith("#") or all(number_of(cell) is None for cell in cells):
             return
-        if len(cells) < len(self._header) or any(cells[len(self._header) :]):
+        surplus_cells = cells[len(self._header) :]
+        if len(cells) < len(self._header) or any(surplus_cells):
             raise MalformedError(f"has {len(cells)} fields, and the header has {len(self._header)}")
         row = {}
         for name, cell in zip(self._header, cells, strict=False):
-            if name and cell.lower() not in _BLANKS and self._is_readable(line, name, cell, entries.batch):
+            is_filled = name and cell.lower() not in _BLANKS
+            if is_filled and self._accept_cell(line, name, cell, rows.batch):
                 row[name] = cell
-        add_row(Place(line), row, entries)
+        add_row(rows, Origin(line), row)
 
-    def _is_readable(self, line: int, name: str, cell: str, batch: Batch) -> bool:
-        number, role = number_of(cell), role_of(name)
-        if role == "time" and name not in self._numeric and _is_spreadsheet_date(name, cell):
-            if not self._dates_lost:
+    def _accept_cell(self, line: int, name: str, cell: str, batch: Batch) -> bool:
+        """Whether the cell can be used. If not, it is reported."""
+        role = role_of(name)
+        if role == "time" and name not in self._numeric_columns and _is_spreadsheet_date(name, cell):
+            if not self._dates_reported:
                 batch.report(line, f"{name} is left out: write it as 2026-03-02 09:00:00, or in Unix seconds", cell)
-            self._dates_lost = True
+            self._dates_reported = True
             return False
-        if number is not None:
-            self._numeric.add(name)
-        elif role != "time" and (name in self._numeric or role in ("step", "epoch") or names.is_measured(name)):
+        if number_of(cell) is not None:
+            self._numeric_columns.add(name)
+            return True
+        needs_a_number = name in self._numeric_columns or role in POSITION_ROLES or names.is_measured(name)
+        if needs_a_number and role != "time":
             batch.report(line, f"{name} is not a number; the rest of the row was read", cell)
             return False
         return True
 
-    def _plain(self, cell: str) -> str:
-        """Where semicolons part the fields, a comma is the decimal mark."""
+    def _in_plain_notation(self, cell: str) -> str:
+        """A number with a decimal point and without thousands marks. Raises MalformedError if it is ambiguous."""
         cell = _THOUSANDS_SPACE.sub("", cell)
-        decimal, grouped = _DECIMAL_COMMA.fullmatch(cell), _THOUSANDS.fullmatch(cell)
-        if decimal and grouped and self._separator == "\t":
-            raise MalformedError(f"cannot tell whether the comma in {cell} is a decimal mark; save it with a point")
-        if (decimal and (self._separator == ";" or not grouped)) or (
-            self._decimal_commas and _THOUSANDS_POINTS.fullmatch(cell)
-        ):
+        comma_is_decimal = bool(_DECIMAL_COMMA.fullmatch(cell))
+        comma_is_thousands = bool(_THOUSANDS_COMMAS.fullmatch(cell))
+        if comma_is_decimal and comma_is_thousands:
+            if self._separator == "\t":
+                raise MalformedError(f"cannot tell whether the comma in {cell} is a decimal mark; save it with a point")
+            # Where semicolons separate the fields, a comma is the decimal mark.
+            comma_is_decimal = self._separator == ";"
+        point_is_thousands = self._has_decimal_commas and _THOUSANDS_POINTS.fullmatch(cell)
+        if comma_is_decimal or point_is_thousands:
             return cell.replace(".", "").replace(",", ".")
-        return cell.replace(",", "") if grouped else cell
+        if comma_is_thousands:
+            return cell.replace(",", "")
+        return cell
+
+
+def _is_header(cells: list[str]) -> bool:
+    if not all(map(_is_column_name, cells)):
+        return False
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 1 and is_of_training(cells)
+
+
+def _is_column_name(cell: str) -> bool:
+    if not _COLUMN_NAME.fullmatch(cell):
+        return False
+    return number_of(cell) is None and len(cell.split()) <= _MOST_WORDS_IN_NAME
 
 
 def _is_spreadsheet_date(name: str, cell: str) -> bool:
-    """As a spreadsheet saves one: 03/02/2026, which is two dates, or a count of days."""
-    if (number := number_of(cell)) is None:
+    """Whether a time is as a spreadsheet saves one: 03/02/2026, which could be two dates, or a count of days."""
+    number = number_of(cell)
+    if number is None:
         return not re.search(STAMP, cell)
-    return bool(re.search("date|stamp", name, re.I)) and _SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1]
+    is_named_like_a_date = bool(re.search("date|stamp", name, re.IGNORECASE))
+    return is_named_like_a_date and _FIRST_SPREADSHEET_DAY <= number <= _LAST_SPREADSHEET_DAY
 
 
 def _cells(text: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+    parsed = csv.reader([text], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(parsed, [])]

@@ -1,29 +1,36 @@
-"""What the last-resort readers share: a row of names and values, whose meaning only the names can tell."""
+"""What the last-resort readers share: a row of names and values, whose meaning only the names can tell.
+
+A value either plays a role, such as being the step, or is a metric.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from math import nan
 
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.json_values import flattened
+from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.numbers import number_of
 from parsers.core.readers.times import last_stamp
-from parsers.training.records import Level, names
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.values import as_epoch, as_step, flattened
+from parsers.training.records import FormatTraits, Level, names
+from parsers.training.records.adding import Origin, add_points
+from parsers.training.records.values import as_epoch, as_step
 
-DETAIL = "no specific reader knows this file, so the last-resort reader took its numbers by their names"
+LAST_RESORT_TRAITS = FormatTraits(has_end_marker=False)
+POSITION_ROLES = ("step", "epoch")
 
+_DETAIL = "no specific reader knows this file, so the last-resort reader took its numbers by their names"
 _ROLES = {
     "step": r"(?:train(?:er)?[/_])?(?:global[_ ]?|current_|_)?(?:steps?|iter(?:ation)?)",
     "epoch": r"(?:train[/_])?epoch",
     "time": r"_?timestamp|wall[_ ]?time|date_?time|_runtime|time_s|time",
     "worker": r"rank|worker",
-    "stage": r"mode|split|phase|stage",
-    "metric": r"metric|tag|key|name",
+    "stage": r"mode|split|phase|stage",  # such as "train" or "val"
+    "metric": r"metric|tag|key|name",  # names the number under "value"
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in _ROLES.items()), re.IGNORECASE)
-_STAGED = re.compile(r"(?:eval|val|valid|validation|test)[ _./]", re.IGNORECASE)
-_EARLIEST_UNIX_TIME = 1e9
+_EVALUATION_PREFIX = re.compile(r"(?:eval|val|valid|validation|test)[ _./]", re.IGNORECASE)
+_EARLIEST_UNIX_TIME = 1e9  # in 2001
 _MOST_WORKERS = 10**7
 
 
@@ -34,47 +41,72 @@ def role_of(name: str) -> str | None:
 
 
 def is_of_training(keys: Iterable[str]) -> bool:
-    return any(role_of(key) in ("step", "epoch") or names.is_loss(key) for key in keys)
+    """Whether a step, an epoch or a loss is among the names."""
+    return any(role_of(key) in POSITION_ROLES or names.is_loss(key) for key in keys)
 
 
-def add_row(at: Place, row: Mapping[str, object], entries: Entries) -> None:
-    """Counts as a record if it holds a number besides its position."""
+def add_row(rows: RowBuffer, origin: Origin, row: Mapping[str, object]) -> None:
+    """Add the row's metrics and, if it has any, count it as a record."""
+    roles, metrics = _roles_and_metrics(row)
+    if not metrics:
+        return
+    _set_position(origin, roles)
+    _set_time(origin, roles.get("time"), rows.batch)
+    stage = str(roles.get("stage", ""))
+    if names.is_evaluation(stage):
+        metrics = {_with_stage(name, stage): number for name, number in metrics.items()}
+    add_points(rows, origin, metrics)
+    rows.batch.records += 1
+    rows.batch.detail = _DETAIL
+
+
+def _roles_and_metrics(row: Mapping[str, object]) -> tuple[dict[str, object], dict[str, float]]:
     roles: dict[str, object] = {}
-    numbers: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     for name, value in flattened("", dict(row)):
-        role, number = role_of(name), number_of(value)
+        role = role_of(name)
+        number = number_of(value)
         if role and role not in roles and _can_play(role, name, value):
             roles[role] = value
         elif number is not None:
-            numbers[name] = number
-    if "metric" in roles and "value" in numbers:
-        numbers = {str(roles["metric"]): numbers["value"]}
-    if not numbers:
-        return
-    _locate(at, roles, entries)
-    stage = f"{roles['stage']}_" if names.is_evaluation(str(roles.get("stage", ""))) else ""
-    entries.numbers(at, {name if _STAGED.match(name) else stage + name: n for name, n in numbers.items()})
-    entries.batch.records += 1
-    entries.batch.detail = DETAIL
+            metrics[name] = number
+    if "metric" in roles and "value" in metrics:
+        metrics = {str(roles["metric"]): metrics["value"]}
+    return roles, metrics
 
 
 def _can_play(role: str, name: str, value: object) -> bool:
     number = number_of(value)
     if role in ("stage", "metric"):
         return isinstance(value, str) and number is None
-    # A small number called `time` is as likely to be one step's duration as a clock.
-    return name.lower() != "time" or number is None or number >= _EARLIEST_UNIX_TIME
+    if name.lower() == "time" and number is not None:
+        # A small number called `time` is as likely to be one step's duration as a clock.
+        return number >= _EARLIEST_UNIX_TIME
+    return True
 
 
-def _locate(at: Place, roles: Mapping[str, object], entries: Entries) -> None:
-    at.epoch, at.step = as_epoch(roles.get("epoch")), as_step(roles.get("step"))
-    at.level = Level.EPOCH if "epoch" in roles and "step" not in roles else Level.STEP
-    if 0 <= (worker := as_step(roles.get("worker", nan))) < _MOST_WORKERS:
-        at.worker = int(worker)
-    time_s = number_of(roles.get("time"))
-    if time_s == 0:
-        at.time_s = 0
-    elif time_s is None:
-        entries.stamp(at, last_stamp(str(roles.get("time"))))
+def _with_stage(name: str, stage: str) -> str:
+    return name if _EVALUATION_PREFIX.match(name) else f"{stage}_{name}"
+
+
+def _set_position(origin: Origin, roles: Mapping[str, object]) -> None:
+    origin.epoch = as_epoch(roles.get("epoch"))
+    origin.step = as_step(roles.get("step"))
+    is_of_whole_epoch = "epoch" in roles and "step" not in roles
+    origin.level = Level.EPOCH if is_of_whole_epoch else Level.STEP
+    worker = as_step(roles.get("worker"))
+    if 0 <= worker < _MOST_WORKERS:
+        origin.worker = int(worker)
+
+
+def _set_time(origin: Origin, time: object, batch: Batch) -> None:
+    """From a date, or from a number of seconds or milliseconds."""
+    number = number_of(time)
+    if number is None:
+        origin.set_time(last_stamp(str(time)), batch)
+    elif number == 0:
+        origin.time_s = 0  # the start of a stopwatch, which `set_time` would take for no time
+    elif number >= 1000 * _EARLIEST_UNIX_TIME:
+        origin.set_time(number / 1000, batch)
     else:
-        entries.stamp(at, time_s / 1000 if time_s >= 1000 * _EARLIEST_UNIX_TIME else time_s)
+        origin.set_time(number, batch)

@@ -1,101 +1,124 @@
-"""NVLOG, from NVIDIA's DeepLearningExamples, and MLPerf v0.5, which has the same syntax."""
+"""Turns columns of NVLOG records into points, settings and events."""
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
-from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
+from parsers.core.readers.json_values import flattened, storable
+from parsers.core.readers.line_reader import RowBuffer, split_records
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import number_of
+from parsers.training import limits
+from parsers.training.readers.nvlog.columns import ParsedChunk, merged, parse
+from parsers.training.readers.nvlog.record import is_closed
 from parsers.training.readers.nvlog.scopes import Scopes, ScopeTracker
-from parsers.training.readers.nvlog.syntax import Parsed, is_closed, merged, parse
-from parsers.training.records import EVENTS, POINTS, RUN_TAGS, Event, Level, Note, Outcome, names
-from parsers.training.records.adding import IMPOSSIBLE_TIME, Entries, Place, is_possible
-from parsers.training.records.base_readers import pieces
-from parsers.training.records.values import flattened, storable
+from parsers.training.records import EVENTS, POINTS, RUN_TAGS, Event, FileTrait, FormatTraits, Level, Outcome, names
+from parsers.training.records.adding import IMPOSSIBLE_TIME, add_file_trait, add_settings, is_possible_time
+from parsers.training.records.base_readers import TrainingTextReader
 
 _POSITION_KEYS = ("epoch", "iteration")
 
 
-class Nvlog(TextReader):
+@dataclass(frozen=True)
+class _LocatedChunk:
+    """A chunk's records, with where in the file and in the run each one is. A row is an index into them."""
+
+    parsed: ParsedChunk
+    line: Array
+    time_s: Array
+    scopes: Scopes
+
+    def shared_columns(self, rows: Array) -> dict[str, Array]:
+        """The columns that points and events both have."""
+        return {
+            "line": self.line[rows],
+            "worker": self.parsed.records.worker[rows],
+            "epoch": self.scopes.epoch[rows],
+            "time_s": self.time_s[rows],
+        }
+
+
+class _InnerNumber(NamedTuple):
+    """A number within a record's JSON value."""
+
+    row: int
+    metric: int  # the code of its name
+    number: float
+    level: Level
+
+
+class Nvlog(TrainingTextReader):
     format = "NVLOG"
     signature = r":::NVLOGv\d"
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self._token = re.compile(self.signature)
         self._scopes = ScopeTracker()
-        self._run_tags: dict[tuple[int, str], dict[str, Any]] = {}
-        self._own_workers = False
+        self._run_tags: dict[tuple[int, str], dict[str, Any]] = {}  # rows of RUN_TAGS, by worker and tag
+        self._has_own_workers = False
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        parsed = parse(chunk.lines, re.compile(self.signature), batch)
-        if len(parsed.records.index):
-            line = chunk.numbers[parsed.records.index]
-            scopes = self._scopes.follow(parsed.records, parsed.tags)
-            placed = _Placed(parsed, line, _checked_times(parsed.records.time_s, line, batch), scopes)
-            _add_points(placed, batch)
-            _add_blocks(placed, batch)
-            self._keep_run_tags(placed)
-            self._own_workers |= bool(parsed.records.own_worker.any())
-            batch.records += len(line)
+        parsed = parse(chunk.lines, self._token, batch)
+        records = parsed.records
+        if len(records):
+            line = chunk.numbers[records.index]
+            time_s = _checked_times(records.time_s, line, batch)
+            located = _LocatedChunk(parsed, line, time_s, self._scopes.follow(parsed))
+            _add_points_and_settings(located, batch)
+            _add_events(located, batch)
+            self._keep_run_tags(located)
+            if records.own_worker.any():
+                self._has_own_workers = True
+            batch.records += len(records)
         return parsed.all_plain
 
     def is_whole(self, line: str) -> bool:
-        return any(piece.last and is_closed(piece.body) for piece in pieces(line, re.compile(self.signature)))
+        records = split_records(line, self._token)
+        return bool(records) and is_closed(records[-1].body)
 
     def finish(self, batch: Batch) -> None:
+        super().finish(batch)
         batch.add_rows(RUN_TAGS, sorted(self._run_tags.values(), key=lambda row: row["line"]))
-        if self._own_workers:
-            with Entries(batch) as entries:
-                entries.event(Place(0), Event.NOTE, Note.OWN_WORKERS)
+        if self._has_own_workers:
+            add_file_trait(batch, FileTrait.OWN_WORKERS)
 
-    def _keep_run_tags(self, placed: "_Placed") -> None:
-        records, tags = placed.parsed.records, placed.parsed.tags
-        outside = np.flatnonzero(~placed.scopes.in_epoch)[::-1]
-        _, last = np.unique(records.worker[outside].astype(np.int64) << 32 | records.tag[outside], return_index=True)
-        for row in outside[last]:
-            at, tag = placed.place(row), tags[records.tag[row]]
-            place = {"line": at.line, "worker": at.worker, "time_s": at.time_s}
-            self._run_tags[at.worker, tag] = place | {"tag": tag, "json": json.dumps(placed.parsed.value(row))}
+    def _keep_run_tags(self, located: _LocatedChunk) -> None:
+        """Remember each worker's last record of each tag outside any epoch."""
+        parsed = located.parsed
+        records = parsed.records
+        last_first = np.flatnonzero(~located.scopes.in_epoch)[::-1]
+        worker_and_tag = (records.worker[last_first].astype(np.int64) << 32) | records.tag[last_first]
+        _, last_of_each = np.unique(worker_and_tag, return_index=True)
+        for row in last_first[last_of_each]:
+            worker = int(records.worker[row])
+            tag = parsed.tags[records.tag[row]]
+            self._run_tags[worker, tag] = {
+                "line": int(located.line[row]),
+                "worker": worker,
+                "time_s": located.time_s[row],
+                "tag": tag,
+                "json": json.dumps(parsed.value(row)),
+            }
 
 
 class MlperfV05(Nvlog):
     format = "MLPerf v0.5"
     signature = r":::MLPv\d"
-
-
-@dataclass(frozen=True)
-class _Placed:
-    """A chunk's records, each with its place in the run."""
-
-    parsed: Parsed
-    line: Array
-    time_s: Array
-    scopes: Scopes
-
-    def tagged(self, test: Callable[[str], bool]) -> Array:
-        mask: Array = np.array([test(tag) for tag in self.parsed.tags])[self.parsed.records.tag]
-        return mask
-
-    def columns(self, rows: Array) -> dict[str, Array]:
-        worker, epoch = self.parsed.records.worker, self.scopes.epoch
-        return {"line": self.line[rows], "worker": worker[rows], "epoch": epoch[rows], "time_s": self.time_s[rows]}
-
-    def place(self, row: int) -> Place:
-        worker = int(self.parsed.records.worker[row])
-        return Place(int(self.line[row]), worker, self.scopes.epoch[row], self.scopes.step[row], self.time_s[row])
+    traits = FormatTraits(is_mlperf=True)
 
 
 def _checked_times(time_s: Array, line: Array, batch: Batch) -> Array:
-    possible = is_possible(time_s)
+    """The times, with NaN for 0 and for the impossible ones, which are reported."""
+    possible = is_possible_time(time_s)
     for number in line[~possible].tolist():
         batch.report(number, IMPOSSIBLE_TIME)
     return np.where(possible & (time_s > 0), time_s, nan)
@@ -105,64 +128,103 @@ def _is_event(tag: str) -> bool:
     return tag.endswith(("_start", "_stop")) or tag == "train_epoch"
 
 
-def _level(name: str, positioned: bool) -> Level:
-    measured = names.is_measured(name) or (positioned and not names.is_hyperparameter(name))
-    return Level.STEP if measured else Level.SETTING
+def _level(name: str, has_position: bool) -> Level:
+    """A number before the first epoch is a setting and a later one a metric, unless its name says otherwise."""
+    if names.is_measured(name):
+        return Level.STEP
+    if has_position and not names.is_hyperparameter(name):
+        return Level.STEP
+    return Level.SETTING
 
 
-def _add_points(placed: _Placed, batch: Batch) -> None:
-    """A number before the first epoch is a setting, unless its name says otherwise."""
-    records, tags = placed.parsed.records, placed.parsed.tags
-    positioned = ~(np.isnan(placed.scopes.epoch) & np.isnan(placed.scopes.step))
-    levels = np.array([[_level(tag, False), _level(tag, True)] for tag in tags], np.int8)
-    level = levels[records.tag, positioned.view(np.int8)]
-    told = ~placed.tagged(_is_event)
-    rows = np.flatnonzero(told & records.numeric)
-    metric, number, level_of_rows = records.tag[rows], records.number[rows], level[rows]
-    codes = {tag: code for code, tag in enumerate(tags)}
-    nested = []
-    with Entries(batch) as entries:
-        for row in np.flatnonzero(told & ((records.json >= 0) | (level == Level.SETTING))).tolist():
-            tag, value = tags[records.tag[row]], placed.parsed.value(row)
-            for name, leaf in _leaves(tag, value):
-                own_level, own_number = _level(name, bool(positioned[row])), number_of(leaf)
-                if own_number is None or own_level == Level.SETTING:
-                    entries.settings(int(placed.line[row]), name, leaf)
-                if own_number is not None and not (name == tag and records.numeric[row]):
-                    nested.append((row, codes.setdefault(storable(name), len(codes)), own_number, own_level))
-    if nested:
-        rows, metric, number, level_of_rows = merged([rows, metric, number, level_of_rows], nested)
-    named = pa.DictionaryArray.from_arrays(metric, list(codes))
-    step = placed.scopes.step[rows]
-    batch.add(POINTS, **placed.columns(rows), step=step, level=level_of_rows, metric=named, value=number)
+def _add_points_and_settings(located: _LocatedChunk, batch: Batch) -> None:
+    parsed, scopes = located.parsed, located.scopes
+    records = parsed.records
+    has_position = ~(np.isnan(scopes.epoch) & np.isnan(scopes.step))
+    # For each tag, its level without a position and with one.
+    levels_of_tag = np.array([[_level(tag, False), _level(tag, True)] for tag in parsed.tags], np.int8)
+    levels = levels_of_tag[records.tag, has_position.view(np.int8)]
+    is_value = ~parsed.tagged(_is_event)
+
+    # The columns hold every record's own number.
+    rows = np.flatnonzero(is_value & records.numeric)
+    metric, number, level = records.tag[rows], records.number[rows], levels[rows]
+
+    # Settings and the numbers within JSON values need a look at each record.
+    metric_codes = {tag: code for code, tag in enumerate(parsed.tags)}
+    needs_a_look = is_value & (parsed.read_by_python() | (levels == Level.SETTING))
+    inner_numbers: list[_InnerNumber] = []
+    with RowBuffer(batch) as settings:
+        for row in np.flatnonzero(needs_a_look).tolist():
+            inner_numbers += _read_value(located, row, bool(has_position[row]), metric_codes, settings)
+    if inner_numbers:
+        rows, metric, number, level = merged([rows, metric, number, level], inner_numbers)
+
+    metric_names = pa.DictionaryArray.from_arrays(metric, list(metric_codes))
+    shared = located.shared_columns(rows)
+    batch.add(POINTS, **shared, step=scopes.step[rows], level=level, metric=metric_names, value=number)
 
 
-def _leaves(tag: str, value: Any) -> list[tuple[str, object]]:
-    """An object's "value" is the tag's own, and its position is no metric."""
+def _read_value(
+    located: _LocatedChunk, row: int, has_position: bool, metric_codes: dict[str, int], settings: RowBuffer
+) -> list[_InnerNumber]:
+    """Add one record's settings, and return the numbers that the columns lack. New names join `metric_codes`."""
+    parsed = located.parsed
+    tag = parsed.tags[parsed.records.tag[row]]
+    inner_numbers = []
+    for name, leaf in _leaves(tag, parsed.value(row)):
+        level = _level(name, has_position)
+        number = number_of(leaf)
+        if number is None or level == Level.SETTING:
+            add_settings(settings, int(located.line[row]), name, leaf)
+        is_in_columns = name == tag and parsed.records.numeric[row]
+        if number is not None and not is_in_columns:
+            code = metric_codes.setdefault(storable(name, limits.NAME_CHARACTERS), len(metric_codes))
+            inner_numbers.append(_InnerNumber(row, code, number, level))
+    return inner_numbers
+
+
+def _leaves(tag: str, value: Any) -> Iterator[tuple[str, object]]:
+    """The named values within a record's value. An object's "value" is the tag's own, and its position is left out."""
     lists = names.is_measured(tag)
+    if isinstance(value, dict):
+        others = {key: inner for key, inner in value.items() if key not in (*_POSITION_KEYS, "value")}
+        yield from _leaves(tag, value.get("value"))
+        yield from flattened(tag, others, lists)
+    elif value is not None:
+        yield from flattened(tag, value, lists)
+
+
+def _add_events(located: _LocatedChunk, batch: Batch) -> None:
+    parsed = located.parsed
+    rows = np.flatnonzero(parsed.tagged(_is_event))
+    # A run's stop gives two events: the stop of its block, and then the end with its outcome.
+    stops_run = parsed.tagged(lambda tag: tag == "run_stop")[rows]
+    rows = np.repeat(rows, np.where(stops_run, 2, 1))
+    ends = np.flatnonzero(np.diff(rows) == 0) + 1
+
+    # Each row gets a code for its event and name: that of its tag or, for an end, one of two more.
+    meanings = [_event_and_name(tag) for tag in parsed.tags]
+    succeeded, aborted = len(meanings), len(meanings) + 1
+    meanings += [(Event.END, Outcome.SUCCESS), (Event.END, Outcome.ABORTED)]
+    codes = parsed.records.tag[rows]
+    for end in ends:
+        codes[end] = aborted if _says_failure(parsed.value(rows[end])) else succeeded
+
+    events = pa.array([str(event) for event, _ in meanings]).dictionary_encode()
+    event_names = pa.array([str(name) for _, name in meanings]).dictionary_encode()
+    batch.add(EVENTS, **located.shared_columns(rows), event=events.take(codes), name=event_names.take(codes))
+
+
+def _event_and_name(tag: str) -> tuple[str, str]:
+    """What a tag means, if it is an event's."""
+    block, _, edge = tag.rpartition("_")
+    if edge in (Event.START, Event.STOP):
+        return edge, block
+    return Event.EPOCH, "train_epoch"
+
+
+def _says_failure(value: Any) -> bool:
     if not isinstance(value, dict):
-        return [] if value is None else list(flattened(tag, value, lists))
-    others = {key: inner for key, inner in value.items() if key not in (*_POSITION_KEYS, "value")}
-    return [*_leaves(tag, value.get("value")), *flattened(tag, others, lists)]
-
-
-def _add_blocks(placed: _Placed, batch: Batch) -> None:
-    records, tags = placed.parsed.records, placed.parsed.tags
-    rows = np.flatnonzero(placed.tagged(_is_event))
-    # A run's stop is followed by its outcome, so that record is there twice.
-    rows = np.repeat(rows, 1 + placed.tagged(lambda tag: tag == "run_stop")[rows])
-    meanings = [_block_edge(tag) for tag in tags] + [(Event.END, Outcome.SUCCESS), (Event.END, Outcome.ABORTED)]
-    meaning = records.tag[rows]
-    for again in np.flatnonzero(np.diff(rows) == 0) + 1:
-        meaning[again] = len(tags) + _failed(placed.parsed.value(rows[again]))
-    event, name = (pa.array(map(str, texts)).dictionary_encode().take(meaning) for texts in zip(*meanings, strict=True))
-    batch.add(EVENTS, **placed.columns(rows), event=event, name=name)
-
-
-def _block_edge(tag: str) -> tuple[str, str]:
-    name, _, edge = tag.rpartition("_")
-    return (edge, name) if edge in (Event.START, Event.STOP) else (Event.EPOCH, "train_epoch")
-
-
-def _failed(value: Any) -> bool:
-    return isinstance(value, dict) and str(value.get("success", True)).lower() in ("false", "0")
+        return False
+    return str(value.get("success", True)).lower() in ("false", "0")

@@ -7,54 +7,76 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.training import limits
-from parsers.training.readers.nvlog.syntax import Records
+from parsers.training.readers.nvlog.columns import ParsedChunk
 
-EPOCH_TAGS = ("train_epoch_start", "train_epoch")
+_OPENING_AN_EPOCH = ("train_epoch_start", "train_epoch")
+_OPENING_A_STEP = ("train_iter_start", "iteration")
+_ENDING_THE_RUN = ("run_stop", "run_final")
 
 
 class Scopes(NamedTuple):
-    """For each record."""
+    """For each record: the epoch and step that it belongs to, and whether it lies within an epoch."""
 
     epoch: Array
     step: Array
     in_epoch: Array
 
 
+class _WorkerState(NamedTuple):
+    """What is in force after a worker's last record."""
+
+    epoch: float = nan
+    step: float = nan
+    in_epoch: bool = False
+
+
 class ScopeTracker:
+    """Carries each worker's state from one chunk to the next."""
+
     def __init__(self) -> None:
-        self._in_force: dict[int, tuple[float, float, bool]] = {}
+        self._states: dict[int, _WorkerState] = {}
 
-    def follow(self, records: Records, tags: list[str]) -> Scopes:
-        def tagged(*names: str) -> Array:
-            mask: Array = np.array([tag in names for tag in tags])[records.tag]
-            return mask
+    def follow(self, parsed: ParsedChunk) -> Scopes:
+        records = parsed.records
+        opens_epoch = parsed.tagged(lambda tag: tag in _OPENING_AN_EPOCH)
+        opens_step = parsed.tagged(lambda tag: tag in _OPENING_A_STEP)
+        closes_epoch = parsed.tagged(lambda tag: tag == "train_epoch_stop")
+        ends_run = parsed.tagged(lambda tag: tag in _ENDING_THE_RUN)
 
-        opens, iterates = tagged(*EPOCH_TAGS), tagged("train_iter_start", "iteration")
-        closes, ends_run = tagged("train_epoch_stop"), tagged("run_stop", "run_final")
+        # What each record would set the state to. A new epoch makes the step unknown.
         number = np.where(np.abs(records.number) <= limits.LARGEST_STEP, records.number, nan)
+        whole_number = np.where(number == np.floor(number), number, nan)
         new_epoch = _known_or(records.epoch, number)
-        new_step = np.where(iterates, _known_or(records.step, np.where(number == np.floor(number), number, nan)), nan)
-        epoch, step, inside = np.empty(len(number)), np.empty(len(number)), np.empty(len(number), bool)
-        for worker, own in _by_worker(records.worker):
-            before = self._in_force.get(worker, (nan, nan, False))
-            epoch[own] = _filled(before[0], opens[own], new_epoch[own])
-            step[own] = _filled(before[1], (opens | iterates)[own], new_step[own])
-            inside[own] = _filled(before[2], (opens | closes | ends_run)[own], opens[own])
-            self._in_force[worker] = epoch[own][-1], step[own][-1], inside[own][-1]
-        return Scopes(_known_or(records.epoch, epoch), _known_or(records.step, step), inside | closes)
+        new_step = np.where(opens_step, _known_or(records.step, whole_number), nan)
+        sets_step = opens_epoch | opens_step
+        sets_in_epoch = opens_epoch | closes_epoch | ends_run
+
+        epoch = np.empty(len(records))
+        step = np.empty(len(records))
+        in_epoch = np.empty(len(records), bool)
+        for worker, own in _rows_by_worker(records.worker):
+            before = self._states.get(worker, _WorkerState())
+            epoch[own] = _last_set(before.epoch, opens_epoch[own], new_epoch[own])
+            step[own] = _last_set(before.step, sets_step[own], new_step[own])
+            in_epoch[own] = _last_set(before.in_epoch, sets_in_epoch[own], opens_epoch[own])
+            self._states[worker] = _WorkerState(epoch[own][-1], step[own][-1], in_epoch[own][-1])
+        # A position within the record's own value overrides the state.
+        return Scopes(_known_or(records.epoch, epoch), _known_or(records.step, step), in_epoch | closes_epoch)
 
 
-def _by_worker(workers: Array) -> list[tuple[int, Array | slice]]:
+def _rows_by_worker(workers: Array) -> list[tuple[int, Array | slice]]:
     if workers.min() == workers.max():
-        return [(int(workers[0]), slice(None))]
+        return [(int(workers[0]), slice(None))]  # a slice copies nothing
     order = np.argsort(workers, kind="stable")
-    return [(int(workers[own[0]]), own) for own in np.split(order, np.flatnonzero(np.diff(workers[order])) + 1)]
+    worker_starts = np.flatnonzero(np.diff(workers[order])) + 1
+    return [(int(workers[rows[0]]), rows) for rows in np.split(order, worker_starts)]
 
 
-def _filled(before: float, sets: Array, values: Array) -> Array:
-    """At each place, the value that was last set."""
-    filled: Array = np.concatenate([[before], values[sets]])[np.cumsum(sets)]
-    return filled
+def _last_set(before: float, sets: Array, values: Array) -> Array:
+    """For each record, the value of the last one up to it that `sets` the state; `before` until one does."""
+    states = np.concatenate([[before], values[sets]])
+    last_set: Array = states[np.cumsum(sets)]
+    return last_set
 
 
 def _known_or(values: Array, fallback: Array) -> Array:

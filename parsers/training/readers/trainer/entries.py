@@ -2,18 +2,24 @@
 
 from collections.abc import Mapping
 
-from parsers.training.records import Event, Level, Outcome
-from parsers.training.records.adding import Entries, Place
+from parsers.core.readers.line_reader import RowBuffer
+from parsers.training.records import Event, FormatTraits, Level, Outcome
+from parsers.training.records.adding import Origin, add_event, add_nested_points
 from parsers.training.records.values import as_epoch, as_step
 
+# The Trainer leaves NaN losses out of its mean, so where all are NaN it logs 0.
+TRAINER_TRAITS = FormatTraits(logs_nan_as_zero=True)
 
-def add_entry(at: Place, entry: Mapping[str, object], entries: Entries) -> None:
-    at.epoch = as_epoch(entry.get("epoch"))
+
+def add_entry(rows: RowBuffer, origin: Origin, entry: Mapping[str, object]) -> None:
+    """Add the entry's numbers, and count it as a record."""
+    origin.epoch = as_epoch(entry.get("epoch"))
     if "step" in entry:
-        at.step = as_step(entry["step"])
+        origin.step = as_step(entry["step"])
     # The summary's `train_loss` is no point of the curve: it is a mean, and too low after a resume.
     if "train_runtime" in entry:
-        at.level = Level.SUMMARY
-        entries.event(at, Event.END, Outcome.SUCCESS)
-    entries.numbers_within(at, {name: value for name, value in entry.items() if name not in ("epoch", "step")})
-    entries.batch.records += 1
+        origin.level = Level.SUMMARY
+        add_event(rows, origin, Event.END, Outcome.SUCCESS)
+    metrics = {name: value for name, value in entry.items() if name not in ("epoch", "step")}
+    add_nested_points(rows, origin, metrics)
+    rows.batch.records += 1

@@ -1,21 +1,24 @@
 """The Hugging Face Trainer's trainer_state.json. Its entries are decoded one by one, so damage costs only its own."""
 
 import re
-from contextlib import suppress
 
 from parsers.core.limits import MB
 from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
+from parsers.core.readers.json_values import json_at, json_object
+from parsers.core.readers.line_reader import MalformedError, RowBuffer
 from parsers.core.sources.stream import Stream
 from parsers.training import limits
-from parsers.training.readers.trainer.entries import add_entry
+from parsers.training.readers.trainer.entries import TRAINER_TRAITS, add_entry
 from parsers.training.records import Event, Outcome
-from parsers.training.records.adding import Entries, Place
-from parsers.training.records.values import MalformedError, as_step, json_at, json_object
+from parsers.training.records.adding import Origin, add_event, add_format_traits, add_settings
+from parsers.training.records.values import as_step
 
 _HISTORY = r'"log_history"\s*:\s*\['
-_NEXT_ITEM = re.compile(r"[\s,]*")
-_AFTER_DAMAGE = re.compile(r"\}\s*(?:,\s*)?(?=[{\]])")
+_START_OF_ENTRY = re.compile(r"[^\s,]")
+_END_OF_ENTRY = re.compile(r"\}\s*(?:,\s*)?(?=[{\]])")
+_LONGEST_ENTRY = MB  # characters, for one whose end is not evident
+_LONGEST_QUOTE = 400  # characters, before the indentation is removed
 _CUT = "ends before its JSON does; the entries up to there were read. Is it still being written?"
 
 
@@ -25,67 +28,93 @@ class TrainerState(FileReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
-        return float(head.lstrip().startswith(b"{") and bool(re.search(_HISTORY.encode(), head)))
+        is_object = head.lstrip().startswith(b"{")
+        return 1.0 if is_object and re.search(_HISTORY.encode(), head) else 0.0
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
         text = stream.read(limits.TRAINER_STATE_BYTES).decode(errors="replace")
         if stream.read(1):
             batch.report(None, f"longer than the limit of {limits.TRAINER_STATE_BYTES // MB} MB; the rest is left out")
-        if not (history := re.search(_HISTORY, text)):
+        history = re.search(_HISTORY, text)
+        if not history:
             raise NotThisFormatError
-        with Entries(batch) as entries:
-            end = _read_history(text, history.end(), stream, entries)
-            last_line = text.count("\n", 0, end) + 1
-            try:
-                state = json_object(text[: history.end()] + text[end:])
-            except MalformedError as error:
-                batch.report(last_line, str(error) if text[end:].rstrip().endswith("}") else _CUT)
-                state = {}
-                with suppress(MalformedError):
-                    state = json_object(text[: history.end()] + "]}")
-            _add_state(state, text, entries)
-            if as_step(state.get("global_step")) >= as_step(state.get("max_steps")) > 0:
-                entries.event(Place(last_line), Event.END, Outcome.SUCCESS)
+        add_format_traits(batch, TRAINER_TRAITS)
+        with RowBuffer(batch) as rows:
+            history_end = _read_history(text, history.end(), stream, rows)
+            end_line = text.count("\n", 0, history_end) + 1
+            state = _state_around_history(text[: history.end()], text[history_end:], end_line, batch)
+            _add_state_as_settings(state, text, rows)
+            max_steps = as_step(state.get("max_steps"))
+            if max_steps > 0 and as_step(state.get("global_step")) >= max_steps:
+                add_event(rows, Origin(end_line), Event.END, Outcome.SUCCESS)
 
 
-def _read_history(text: str, position: int, stream: Stream, entries: Entries) -> int:
-    """Returns where the list ends."""
-    line, counted = 1, 0
-    while gap := _NEXT_ITEM.match(text, position):
-        start = gap.end()
-        if text[start : start + 1] in ("", "]"):
+class _LineCounter:
+    """Finds the line numbers of ever later offsets in a text, without counting from its start each time."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.offset = 0
+        self.line = 1
+
+    def move_to(self, offset: int) -> None:
+        self.line += self._text.count("\n", self.offset, offset)
+        self.offset = offset
+
+
+def _read_history(text: str, offset: int, stream: Stream, rows: RowBuffer) -> int:
+    """Add the entries from `offset` on, and return the offset at which their list ends."""
+    counter = _LineCounter(text)
+    while found := _START_OF_ENTRY.search(text, offset):
+        start = found.start()
+        if text[start] == "]":
             return start
-        line, counted = line + text.count("\n", counted, start), start
+        counter.move_to(start)
         stream.monitor.advance()
-        # An entry is decoded from its own text: a JSON error counts the lines of all that precedes it.
-        boundary = _AFTER_DAMAGE.search(text, start)
-        position = boundary.end() if boundary else len(text)
+        end = _END_OF_ENTRY.search(text, start)
+        likely_end = end.end() if end else len(text)
         try:
-            entry, length = _entry(text, start, position)
+            entry, offset = _entry_at(text, start, likely_end)
         except MalformedError as error:
-            entries.batch.reject(line, str(error), " ".join(text[start : start + 400].split()))
+            quote = " ".join(text[start : start + _LONGEST_QUOTE].split())
+            rows.batch.reject(counter.line, str(error), quote)
+            offset = likely_end
         else:
-            add_entry(Place(line), entry, entries)
-            position = start + length
-    return position
+            add_entry(rows, Origin(counter.line), entry)
+    return len(text)
 
 
-def _entry(text: str, start: int, likely_end: int) -> tuple[dict[str, object], int]:
-    own = text[start:likely_end]
-    # A list of objects within an entry looks like its end.
-    entry, length = json_at(text[start : start + MB] if own.count("[") > own.count("]") else own)
+def _entry_at(text: str, start: int, likely_end: int) -> tuple[dict[str, object], int]:
+    """The entry that begins at `start`, and the offset after it."""
+    # It is decoded from its own text, since a JSON error counts the lines of all that precedes it.
+    own_text = text[start:likely_end]
+    if own_text.count("[") > own_text.count("]"):
+        # A list of objects within the entry looked like its end.
+        own_text = text[start : start + _LONGEST_ENTRY]
+    entry, length = json_at(own_text)
     if not isinstance(entry, dict):
         raise MalformedError("expected a JSON object")
-    return entry, length
+    return entry, start + length
 
 
-def _add_state(state: dict[str, object], text: str, entries: Entries) -> None:
-    lines = {}
-    line, counted = 1, 0
-    for key in state:
-        if (found := text.find(f'"{key}"', counted)) >= 0:
-            line, counted = line + text.count("\n", counted, found), found
-        lines[key] = line
+def _state_around_history(before: str, after: str, end_line: int, batch: Batch) -> dict[str, object]:
+    """The file's object with an empty history. If that is damaged, the part before the history, or nothing."""
+    try:
+        return json_object(before + after)
+    except MalformedError as error:
+        is_cut = not after.rstrip().endswith("}")
+        batch.report(end_line, _CUT if is_cut else str(error))
+    try:
+        return json_object(before + "]}")
+    except MalformedError:
+        return {}
+
+
+def _add_state_as_settings(state: dict[str, object], text: str, rows: RowBuffer) -> None:
+    counter = _LineCounter(text)
     for key, value in state.items():
+        offset = text.find(f'"{key}"', counter.offset)
+        if offset >= 0:
+            counter.move_to(offset)
         if key != "log_history":
-            entries.settings(lines[key], key, value)
+            add_settings(rows, counter.line, key, value)
