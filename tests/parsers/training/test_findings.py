@@ -96,7 +96,7 @@ class TestSpikes:
         steps[900].loss = 3.5
         assert run(*steps).verdicts == [("warning", "loss_spike", "901")]
 
-    def test_regular_jumps_are_only_noted(self, run):
+    def test_regular_jumps_are_no_warning(self, run):
         log = run(*(replace(step, loss=9) if step.step % 40 == 0 else step for step in steady(600)))
         assert log.verdicts == [("info", "loss_spike", "40")]
 
@@ -123,6 +123,10 @@ class TestNonFinite:
     def test_the_trainer_logs_nan_as_zero(self, run, before, verdicts):
         steps = [replace(step, loss=before * (step.step < 12)) for step in steady(20)]
         assert run(*steps, writer=trainer_stdout).verdicts == verdicts
+
+    def test_in_other_formats_zero_is_zero(self, run):
+        steps = [replace(step, loss=1.5 if step.step < 12 else 0.0) for step in steady(20)]
+        assert run(*steps, writer=torchtitan).verdicts == []
 
 
 class TestRestarts:
@@ -196,7 +200,7 @@ class TestSpeed:
     def test_warm_up_is_none(self, run):
         assert run(*delayed(steady(60), 2, 300)).verdicts == []
 
-    def test_regular_pauses_are_only_noted(self, run):
+    def test_regular_pauses_are_no_warning(self, run):
         steps = steady(200)
         for first in (41, 81, 121, 161):
             steps = delayed(steps, first, 90)

@@ -94,10 +94,15 @@ def test_a_record_cut_before_its_end_is_counted_as_skipped(writer):
 @each_writer
 def test_records_and_skipped_account_for_every_damaged_line(writer):
     """A NaN is never made up from damage, and no line vanishes."""
-    lines = text_of(writer, steady(12)).split("\n")
+    text = text_of(writer, steady(12))
+    lines = [f"{line}\n" for line in text.split("\n")[:-1]]
+    # Named numbers that are cut before their first value look like prose, unless the next record runs into them.
+    ending = " " if writer is writers.named_numbers else "\n"
     for index in (3, 8, 9):
-        lines[index] = lines[index][:-14] if writer is not writers.named_numbers else lines[index]
-    whole, damaged = (scan(writer, text.encode()) for text in (text_of(writer, steady(12)), "\n".join(lines)))
+        lines[index] = lines[index][:-15] + ending
+    whole = scan(writer, text.encode())
+    damaged = scan(writer, "".join(lines).encode())
+    assert (rows(damaged), damaged.problems) != (rows(whole), whole.problems)
     assert damaged.records + damaged.skipped == whole.records
     assert not any("'value': nan" in row for row in rows(damaged))
 
@@ -119,7 +124,8 @@ def test_a_record_that_another_rank_broke_into_gives_no_shortened_number(read, w
     first, broken, second = (Step(n, loss, START + n) for n, loss in ((1, 3.25), (2, 2.71828), (3, 1.5)))
     head, tail = writer(broken).split("2.71")
     log = read(text=text_of(writer, [first, f"{head}2.71 {writer(second).splitlines()[-1]}", tail]))
-    assert set(log.values("loss")) <= {3.25, 1.5}
+    # JSON Lines has no token that would show where the intruding record begins, so that one is lost too.
+    assert log.values("loss") == ([3.25] if writer is writers.json_lines else [3.25, 1.5])
     assert log.files["skipped"].item() == 1
 
 
@@ -174,5 +180,6 @@ def test_prose_and_configuration_raise_no_noise(tmp_path, load):
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
     folder = load(tmp_path)
+    assert len(folder.files) == len(texts)
     assert set(folder.files["status"]) <= {"unrecognised", "skipped"}
     assert folder.verdicts == []

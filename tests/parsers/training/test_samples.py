@@ -70,7 +70,9 @@ def test_positions(sample):
 @pytest.mark.parametrize(("name", "highest", "has_mfu"), [("bf16", 22402, True), ("nvfp4", 32004, False)])
 def test_torchtitan_speed(sample, name, highest, has_mfu):
     log = sample(f"torchtitan/llama3_{name}.txt")
-    assert (max(log.values("tps")), bool(log.values("mfu")), log.run["steps"]) == (highest, has_mfu, 760)
+    assert max(log.values("tps")) == highest
+    assert bool(log.values("mfu")) == has_mfu
+    assert log.run["steps"] == 760
 
 
 def test_score(sample):

@@ -63,7 +63,9 @@ def test_every_row_has_its_charts_and_leads_somewhere(load, two_epochs, tmp_path
     (tmp_path / "other.log").write_text(text_of(trainer_stdout, steady(3)))
     (tmp_path / "empty.log").write_text(mllog_line(START, "run_start"))
     log = load(tmp_path)
-    for position in range(len(getattr(log, view.name))):
+    row_count = len(getattr(log, view.name))
+    assert row_count > 0
+    for position in range(row_count):
         focus = focus_on(log, view, position)
         figures = [chart(focus) for chart in view.charts]
         assert all(
@@ -109,7 +111,8 @@ def test_report_of_another_worker(gpulens, two_epochs):
     two_epochs.write_text(two_epochs.read_text().replace(":::", "3:::"))
     assert gpulens("training", two_epochs, "--worker", 3).json["epoch"]["x"] == [0, 1]
     refused = gpulens("training", two_epochs)
-    assert (refused.code, "no worker 0, only 3" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "no worker 0, only 3" in refused.err
 
 
 def test_report_of_a_format_without_epochs(gpulens, tmp_path):
@@ -125,6 +128,14 @@ def test_the_gate_fails_on_a_higher_loss_or_a_lower_throughput(gpulens, tmp_path
     after = text_of(torchtitan, [replace(step, loss=step.loss * loss_factor) for step in steady(50)])
     (tmp_path / "before.log").write_text(text_of(torchtitan, steady(50)))
     (tmp_path / "after.log").write_text(after.replace("22,060", tps))
+    assert gpulens("compare", "before.log", "after.log", "--fail-over", 5).code == code
+
+
+@pytest.mark.parametrize(("token", "code"), [(":::MLPv0.5.0", 1), (":::NVLOGv0.2.2", 0)])
+def test_a_longer_run_fails_the_gate_only_in_a_benchmark(gpulens, tmp_path, token, code):
+    for name, seconds in (("before.log", 100), ("after.log", 200)):
+        lines = [nvlog_line(START, "run_start", token=token), nvlog_line(START + seconds, "run_stop", token=token)]
+        (tmp_path / name).write_text("\n".join([*lines, ""]))
     assert gpulens("compare", "before.log", "after.log", "--fail-over", 5).code == code
 
 
