@@ -1,5 +1,6 @@
 """The charts of the kernel views."""
 
+import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -10,96 +11,55 @@ from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Focus, Row
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.steps import PARTS
-from parsers.kernels.analysis.traces import NS_PER_MS, events, tracks
-from parsers.kernels.analysis.waiting import arrivals, collectives
-from parsers.kernels.findings import straggling_tracks
+from parsers.kernels.analysis.stragglers import straggling_tracks
+from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of
+from parsers.kernels.analysis.waiting import arrivals
 from parsers.kernels.records import CLASSES
+from parsers.kernels.rows import collectives
 
-_MOST_CELLS = 1 << 21
+_MOST_CELLS = 1 << 21  # in the heatmap; beyond that, a column holds several collectives
+_FEW_POOLS = 2  # with more, a column for each collective would leave most cells empty
 
 
 def durations(focus: Focus) -> Figure:
+    milliseconds = _calls_of_kernel(focus)["dur_ns"].to_numpy() / NS_PER_MS
     marks = [Mark(focus.row["dur_ms"], "this call")] if "dur_ms" in focus.row else []
-    return Histogram(
-        f"{_short(focus.row)} · duration, ms", _calls_of_name(focus)["dur_ns"].to_numpy() / NS_PER_MS, marks=marks
-    )
+    return Histogram(f"{_short_name(focus.row)} · duration, ms", milliseconds, marks=marks)
 
 
 def totals_by_rank(focus: Focus) -> Figure:
-    totals = _calls_of_name(focus).groupby("track")["dur_ns"].sum()
-    return _bars(focus.data, f"{_short(focus.row)} · total, ms", totals.to_frame("total_ms") / NS_PER_MS)
-
-
-def _calls_of_name(focus: Focus) -> pd.DataFrame:
-    work = events(focus.data)
-    calls = work[["track", "dur_ns"]].take(focus.data.derived(_rows_by_name)[focus.row["name"]])
-    in_run = (tracks(focus.data)["run"] == focus.row["run"]).to_numpy()
-    return calls.take(np.flatnonzero(in_run[calls["track"]]))
-
-
-def _rows_by_name(data: Data) -> dict[Hashable, Array]:
-    return {name: np.asarray(rows) for name, rows in events(data).groupby("name").indices.items()}
+    totals = _calls_of_kernel(focus).groupby("track")["dur_ns"].sum()
+    return _track_bars(focus.data, f"{_short_name(focus.row)} · total, ms", totals.to_frame("total_ms") / NS_PER_MS)
 
 
 def rank_bars(focus: Focus) -> Figure:
-    """The cursor's column if it is a time; else compute and communication, stacked."""
+    """A bar for each rank: the cursor's column if it is a time, or else compute and communication, stacked."""
     columns = [focus.column.name] if focus.column.type.unit == "ms" else ["compute_ms", "comm_ms"]
-    rows = focus.rows[focus.rows["cohort"] == focus.row["cohort"]].set_index("track")
-    return _bars(focus.data, f"{' + '.join(columns)} by rank", rows[columns], focus.row["track"])
+    rows = focus.rows[focus.rows["window_id"] == focus.row["window_id"]].set_index("track")
+    return _track_bars(focus.data, f"{' + '.join(columns)} by rank", rows[columns], cursor_track=focus.row["track"])
 
 
 def arrival_bars(focus: Focus) -> Figure:
     calls = focus.data.derived(arrivals)
-    own = (calls["cohort"] == focus.row["cohort"]) & (calls["collective"] == focus.row["collective"])
-    calls = calls[own].set_index("track").sort_values("dur_ns")
+    in_collective = (calls["window_id"] == focus.row["window_id"]) & (calls["collective"] == focus.row["collective"])
+    calls = calls[in_collective].set_index("track").sort_values("dur_ns")
     parts = pd.DataFrame({"transfer_ms": calls["transfer_ns"], "wait_ms": calls["wait_ns"].fillna(0)}) / NS_PER_MS
-    return _bars(focus.data, f"collective {focus.row['collective']} by rank, the last to arrive first", parts)
-
-
-def _bars(data: Data, title: str, by_track: pd.DataFrame, cursor: int | None = None) -> Bars:
-    order = by_track.index.tolist()
-    flags = {order.index(track): "straggler" for track in straggling_tracks(data).intersection(order)}
-    parts = {str(name): values.to_numpy(float) for name, values in by_track.items()}
-    return Bars(
-        title, data.derived(_labels)[order].tolist(), parts, None if cursor is None else order.index(cursor), flags
-    )
-
-
-def _labels(data: Data) -> Array:
-    owners = tracks(data)
-    labels = ("rank " + owners["rank"].astype("str")).fillna("device " + owners["device"].astype("str")).fillna("?")
-    several = owners.groupby("run")["window"].transform("max") > 0
-    return labels.mask(several, labels + " w" + owners["window"].astype("str")).to_numpy()
+    return _track_bars(focus.data, f"collective {focus.row['collective']} by rank, the last to arrive first", parts)
 
 
 def step_bars(focus: Focus) -> Figure:
     in_run = (focus.rows["run"] == focus.row["run"]).to_numpy(bool)
     rows = focus.rows[in_run]
+    tracks = focus.data.derived(_track_labels)[rows["track"]]
     steps = ("step " + rows["step"].astype("str")).fillna("no step")
-    labels = [f"{owner} {step}" for owner, step in zip(focus.data.derived(_labels)[rows["track"]], steps, strict=True)]
+    labels = [f"{track} {step}" for track, step in zip(tracks, steps, strict=True)]
     parts = {part: rows[part].to_numpy() for part in PARTS}
-    return Bars("where each step's time goes, ms", labels, parts, int(np.count_nonzero(in_run[: focus.position])))
+    cursor = int(np.count_nonzero(in_run[: focus.position]))
+    return Bars("where each step's time goes, ms", labels, parts, cursor)
 
 
 def lateness_heatmap(focus: Focus) -> Figure | None:
-    return focus.data.derived(_heatmap, focus.row["cohort"])
-
-
-def _heatmap(data: Data, cohort: int) -> Figure | None:
-    calls = data.derived(arrivals)
-    calls = calls[(calls["cohort"] == cohort) & (calls["ranks"] > 1)]
-    if calls.empty:
-        return None
-    members = tracks(data).loc[calls["track"].unique()].sort_values("member").index
-    # With many groups most cells would be empty, so a column is each rank's nth collective; in long traces, several.
-    places = calls.groupby("track").cumcount().to_numpy() if calls["pool"].nunique() > 2 else calls["collective"]
-    stride = -(-(int(places.max()) + 1) * len(members) // _MOST_CELLS)
-    grid = np.full((len(members), places.max() // stride + 1), np.nan)
-    np.fmax.at(
-        grid, (members.get_indexer(pd.Index(calls["track"])), places // stride), calls["lateness_ns"] / NS_PER_MS
-    )
-    columns = [str(column * stride) for column in range(grid.shape[1])]
-    return Heatmap("lateness, ms · rank × collective", grid, data.derived(_labels)[members].tolist(), columns)
+    return focus.data.derived(_heatmap_of_window, focus.row["window_id"])
 
 
 def bandwidth_by_size(focus: Focus) -> Figure | None:
@@ -108,30 +68,89 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     series = [
         Series(str(op), own["bytes"].to_numpy(float), own["busbw_gb_s"].to_numpy()) for op, own in rows.groupby("op")
     ]
+    if not series:
+        return None
     marks = [Mark(focus.row["bytes"], "this row")] if focus.row["bytes"] else []
-    return LineChart("bus bandwidth, GB/s", series, "bytes", log_x=True, joined=False, marks=marks) if series else None
+    return LineChart("bus bandwidth, GB/s", series, "bytes", log_x=True, joined=False, marks=marks)
 
 
 def timeline(focus: Focus) -> Figure | None:
+    """The events of the cursor's track and step, in a lane for each stream."""
     track, step = focus.row["track"], focus.row["step"]
-    work = events(focus.data)
-    first, last = work["track"].searchsorted([track, track + 1])
-    work = work.iloc[first:last]
-    work = work[(work["step"].isna() if step is None else work["step"].isin([step])) & work["start_ns"].notna()]
-    if work.empty:
+    events = events_of(focus.data)
+    start, stop = events["track"].searchsorted([track, track + 1])
+    events = events.iloc[start:stop]
+    in_step = events["step"].isna() if step is None else events["step"].isin([step])
+    events = events[in_step & events["start_ns"].notna()]
+    if events.empty:
         return None
-    origin = tracks(focus.data)["origin_ns"][track]
+
+    origin = tracks_of(focus.data)["origin_ns"][track]
     lanes = [
         Lane(
-            f"stream {stream}",
-            (own["start_ns"].to_numpy() + origin) / NS_PER_MS,
-            (own["end_ns"].to_numpy() + origin) / NS_PER_MS,
-            own["category"].to_numpy(),
+            label=f"stream {stream}",
+            starts=(own["start_ns"].to_numpy() + origin) / NS_PER_MS,
+            ends=(own["end_ns"].to_numpy() + origin) / NS_PER_MS,
+            classes=own["category"].to_numpy(),
         )
-        for stream, own in work.groupby("stream", dropna=False)
+        for stream, own in events.groupby("stream", dropna=False)
     ]
-    return Timeline(f"{focus.data.derived(_labels)[track]}{'' if step is None else f' · step {step}'}", lanes, CLASSES)
+    title = str(focus.data.derived(_track_labels)[track])
+    if step is not None:
+        title += f" · step {step}"
+    return Timeline(title, lanes, CLASSES)
 
 
-def _short(row: Row) -> str:
+def _heatmap_of_window(data: Data, window_id: int) -> Figure | None:
+    calls = data.derived(arrivals)
+    calls = calls[(calls["window_id"] == window_id) & (calls["ranks"] > 1)]
+    if calls.empty:
+        return None
+    tracks = tracks_of(data).loc[calls["track"].unique()].sort_values("rank_or_device").index
+    nth_of_its_rank = calls.groupby("track").cumcount()
+    positions = nth_of_its_rank if calls["pool"].nunique() > _FEW_POOLS else calls["collective"]
+    last_position = int(positions.max())
+    per_column = math.ceil((last_position + 1) * len(tracks) / _MOST_CELLS)
+
+    grid = np.full((len(tracks), last_position // per_column + 1), np.nan)
+    cells = (tracks.get_indexer(pd.Index(calls["track"])), positions.to_numpy() // per_column)
+    np.fmax.at(grid, cells, calls["lateness_ns"] / NS_PER_MS)
+    row_labels = data.derived(_track_labels)[tracks].tolist()
+    column_labels = [str(column * per_column) for column in range(grid.shape[1])]
+    return Heatmap("lateness, ms · rank × collective", grid, row_labels, column_labels)
+
+
+def _calls_of_kernel(focus: Focus) -> pd.DataFrame:
+    """The calls of the cursor's kernel in the cursor's run."""
+    rows = focus.data.derived(_event_rows_by_name)[focus.row["name"]]
+    calls = events_of(focus.data)[["track", "dur_ns"]].take(rows)
+    track_is_in_run = (tracks_of(focus.data)["run"] == focus.row["run"]).to_numpy()
+    return calls.take(np.flatnonzero(track_is_in_run[calls["track"]]))
+
+
+def _event_rows_by_name(data: Data) -> dict[Hashable, Array]:
+    return {name: np.asarray(rows) for name, rows in events_of(data).groupby("name").indices.items()}
+
+
+def _track_bars(data: Data, title: str, by_track: pd.DataFrame, cursor_track: int | None = None) -> Bars:
+    """A bar for each row, stacked from its columns, with the stragglers flagged."""
+    tracks = by_track.index.tolist()
+    labels = data.derived(_track_labels)[tracks].tolist()
+    parts = {str(name): values.to_numpy(float) for name, values in by_track.items()}
+    cursor = None if cursor_track is None else tracks.index(cursor_track)
+    flags = {tracks.index(track): "straggler" for track in straggling_tracks(data).intersection(tracks)}
+    return Bars(title, labels, parts, cursor, flags)
+
+
+def _track_labels(data: Data) -> Array:
+    """Labels such as `rank 3`, or `rank 3 w1` in a run with several windows."""
+    tracks = tracks_of(data)
+    ranks = "rank " + tracks["rank"].astype("str")
+    devices = "device " + tracks["device"].astype("str")
+    labels = ranks.fillna(devices).fillna("?")
+    several_windows = tracks.groupby("run")["window"].transform("max") > 0
+    return labels.mask(several_windows, labels + " w" + tracks["window"].astype("str")).to_numpy()
+
+
+def _short_name(row: Row) -> str:
     return short_names([row["name"]])[row["name"]]

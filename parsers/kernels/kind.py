@@ -8,11 +8,12 @@ from parsers.core.model.findings import Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, into
 from parsers.core.tables.data import Data, folder_of
 from parsers.core.words import counted
-from parsers.kernels import charts
-from parsers.kernels import rows as statistics
-from parsers.kernels.analysis import comparison, steps, waiting
-from parsers.kernels.analysis.traces import tracks
+from parsers.kernels import charts, rows
+from parsers.kernels.analysis import comparison
+from parsers.kernels.analysis.traces import tracks_of
 from parsers.kernels.findings import findings
+
+_FOLDER_OF_ONE_RANK = re.compile(r"(?:^|/)(?:rank|worker)[-_]?\d+$")
 
 _RANK = Column("rank", INTEGER, "From the trace, else from the file's name.", key=True)
 _DEVICE = Column("device", INTEGER, "The GPU's number on its host.", key=True)
@@ -43,7 +44,7 @@ NCCL = View(
     "nccl",
     "Communication kernels, slowest first. Their time includes waiting for other ranks.",
     title="NCCL",
-    rows=statistics.nccl,
+    rows=rows.nccl,
     columns=_BY_NAME,
     sort=descending("total_ms"),
     charts=(charts.durations, charts.totals_by_rank),
@@ -58,23 +59,23 @@ COMPUTE = replace(
     name="compute",
     help="All other kernels, slowest first.",
     title="",
-    rows=statistics.compute,
+    rows=rows.compute,
     empty="These traces have no compute kernels. Was the GPU profiled?",
     comparable=comparison.compute_per_step,
 )
 
 
 def _into_rank(row: Row) -> Target:
-    """The collectives in which it came last or, if there are none, its calls."""
+    """Opens the collectives in which the rank came last or, if there are none, its calls."""
     if row["last_arrivals"]:
-        return rows_of("kernels.collectives", run=row["run"], window=row["window"], last_rank=row["member"])
+        return rows_of("kernels.collectives", run=row["run"], window=row["window"], last_rank=row["rank_or_device"])
     return rows_of("kernels.calls", **{name: row[name] for name in ("run", "rank", "device", "window")})
 
 
 RANKS = View(
     "ranks",
     "Where each rank's GPU time went, and who kept the others waiting.",
-    rows=statistics.ranks,
+    rows=rows.ranks,
     columns=(
         _RANK,
         _time("lateness_ms", "How much later than the median rank it arrived, summed over its collectives."),
@@ -97,7 +98,7 @@ RANKS = View(
 STEPS = View(
     "steps",
     "Each step's time in four parts that add up to its span.",
-    rows=steps.steps,
+    rows=rows.steps,
     columns=(
         _RANK,
         replace(_STEP, key=True),
@@ -117,14 +118,15 @@ STEPS = View(
 
 
 def _into_collective(row: Row) -> Target:
-    last = {} if row["last_rank"] is None else {"wait_ms": 0}
-    return rows_of("kernels.calls", last, run=row["run"], window=row["window"], collective=row["collective"])
+    """Opens the collective's calls, with the cursor on the last to arrive: the one that did not wait."""
+    cursor = {} if row["last_rank"] is None else {"wait_ms": 0}
+    return rows_of("kernels.calls", cursor, run=row["run"], window=row["window"], collective=row["collective"])
 
 
 COLLECTIVES = View(
     "collectives",
     "Each collective, matched across ranks: who came last, and how fast the data moved.",
-    rows=waiting.collectives,
+    rows=rows.collectives,
     columns=(
         Column("collective", INTEGER, "Counts a window's collectives in order, from 0.", key=True),
         Column("op", TEXT, "Such as all_reduce. send_recv on more than two ranks is an all-to-all."),
@@ -149,7 +151,7 @@ COLLECTIVES = View(
 CALLS = View(
     "calls",
     "Every kernel launch, rank after rank, in order of start.",
-    rows=statistics.calls,
+    rows=rows.calls,
     columns=(
         replace(_RANK, key=False),
         _STEP,
@@ -175,15 +177,16 @@ CALLS = View(
 def _run_of(file: str) -> str:
     """The folder or, where each rank has a folder of its own, the one above."""
     folder = folder_of(file)
-    return folder_of(folder) if re.search(r"(?:^|/)(?:rank|worker)[-_]?\d+$", folder) else folder
+    return folder_of(folder) if _FOLDER_OF_ONE_RANK.search(folder) else folder
 
 
 def _summary(data: Data) -> str:
-    owners = tracks(data)
-    members = counted(
-        len(owners[["run", "member"]].drop_duplicates()), "rank" if owners["rank"].notna().any() else "GPU"
-    )
-    return f"{members}, {owners['window'].max() + 1} windows" if owners["window"].any() else members
+    tracks = tracks_of(data)
+    count = len(tracks[["run", "rank_or_device"]].drop_duplicates())
+    summary = counted(count, "rank" if tracks["rank"].notna().any() else "GPU")
+    if tracks["window"].any():
+        summary += f", {tracks['window'].max() + 1} windows"
+    return summary
 
 
 KIND = Kind(

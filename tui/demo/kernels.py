@@ -9,8 +9,11 @@ import numpy as np
 from parsers.core.model.figures import Array
 from tui.demo import LABEL
 
-RANKS, STEPS, LAYERS = 8, 5, 8
-STRAGGLER, SLOWDOWN = 5, 1.35
+RANKS = 8
+STEPS = 5
+LAYERS = 8
+STRAGGLER = 5
+SLOWDOWN = 1.35
 
 _LAYER = (  # operator, kernel, µs
     ("aten::native_layer_norm", "void at::native::vectorized_layer_norm_kernel<c10::BFloat16, float>(int, float)", 60),
@@ -20,22 +23,26 @@ _LAYER = (  # operator, kernel, µs
     ("aten::gelu", "void at::native::vectorized_elementwise_kernel<4, at::native::GeluCUDAKernelImpl>(int)", 110),
 )
 _OPTIMIZER = ("aten::_fused_adamw_", "void at::native::multi_tensor_apply_kernel<FusedAdamMathFunctor<float>>()", 1800)
-_KERNELS = {
+_NCCL_KERNELS = {
     "_allgather_base": "ncclDevKernel_AllGather_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
     "_reduce_scatter_base": "ncclDevKernel_ReduceScatter_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
     "allreduce": "ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
 }
-_COMPUTE_STREAM, _COMM_STREAM = 7, 20
+_FIRST_STEP = 10
+_COMPUTE_STREAM = 7
+_COMM_STREAM = 20
+_ELEMENT_BYTES = 2
+_LATENCY_US = 25
 _BYTES_PER_US = 300e3
-_LAUNCH_US = 30
+_LAUNCH_US = 30  # from an operator's start to its kernel's
 
 
 def write(folder: Path, random: np.random.Generator) -> None:
-    job = _Job(random)
-    for step in range(10, 10 + STEPS):
-        job.step(step)
+    ranks = _SimulatedRanks(random)
+    for step in range(_FIRST_STEP, _FIRST_STEP + STEPS):
+        ranks.step(step)
     (folder / "traces").mkdir(exist_ok=True)
-    for rank, events in enumerate(job.events):
+    for rank, events in enumerate(ranks.events):
         trace = {
             "schemaVersion": 1,
             "note": LABEL,
@@ -47,8 +54,8 @@ def write(folder: Path, random: np.random.Generator) -> None:
         (folder / "traces" / f"rank{rank}.pt.trace.json.gz").write_bytes(packed)
 
 
-class _Job:
-    """All ranks at once: times are arrays with one value for each, in µs."""
+class _SimulatedRanks:
+    """Runs all ranks at once: times are arrays with one value for each, in µs."""
 
     def __init__(self, random: np.random.Generator) -> None:
         self.events: list[list[dict[str, object]]] = [[] for _ in range(RANKS)]
@@ -70,13 +77,14 @@ class _Job:
         self._compute(*_OPTIMIZER)
         self._emit("user_annotation", f"ProfilerStep#{number}", began, self._now - began, {})
 
-    def _compute(self, operator: str, kernel: str, usual: float) -> None:
-        self._now = self._launch(
-            operator, "kernel", kernel, usual * self._slowdown * self._random.lognormal(0, 0.03, RANKS)
-        )
+    def _compute(self, operator: str, kernel: str, usual_us: float) -> None:
+        durations = usual_us * self._slowdown * self._random.lognormal(0, 0.03, RANKS)
+        self._now = self._launch(operator, "kernel", kernel, durations)
 
     def _communicate(self, collective: str, elements: int) -> None:
-        end = self._now.max() + 25 + 2 * elements / _BYTES_PER_US * self._random.lognormal(0, 0.04)
+        """Runs a collective, which all ranks leave together after the last has arrived."""
+        transfer_us = _ELEMENT_BYTES * elements / _BYTES_PER_US * self._random.lognormal(0, 0.04)
+        end = self._now.max() + _LATENCY_US + transfer_us
         description = {
             "Collective name": collective,
             "In msg nelems": elements // RANKS if collective == "_allgather_base" else elements,
@@ -87,10 +95,10 @@ class _Job:
             "stream": _COMM_STREAM,
         }
         durations = end + self._random.uniform(0, 3, RANKS) - self._now
-        self._now = self._launch("record_param_comms", "kernel", _KERNELS[collective], durations, **description)
+        self._now = self._launch("record_param_comms", "kernel", _NCCL_KERNELS[collective], durations, **description)
 
     def _launch(self, operator: str, category: str, name: str, durations: Array, **args: object) -> Array:
-        """Returns when the next one can start."""
+        """Adds an operator, its launch and its GPU event. Returns the times at which the next event can start."""
         self._launches += 1
         ids = {"External id": self._launches, "correlation": 5000 + self._launches}
         self._emit("cpu_op", operator, self._now - _LAUNCH_US, np.full(RANKS, 20.0), ids)
@@ -99,8 +107,7 @@ class _Job:
         return self._now + durations + 2
 
     def _emit(self, category: str, name: str, starts: Array, durations: Array, args: object) -> None:
-        for rank, (start, duration) in enumerate(
-            zip(starts.round(3).tolist(), durations.round(3).tolist(), strict=True)
-        ):
+        times = zip(starts.round(3).tolist(), durations.round(3).tolist(), strict=True)
+        for rank, (start, duration) in enumerate(times):
             event = {"ph": "X", "cat": category, "name": name, "pid": rank, "tid": 0, "ts": start, "dur": duration}
             self.events[rank].append(event | {"args": args})

@@ -2,189 +2,291 @@
 
 Ranks enter a collective at different times but leave it together. So the right offset between two clocks is the
 one under which the kernels' ends coincide, and under it the two kernels of a pair must overlap.
+
+Throughout, `partners` holds for each call of `other` its position in `reference`, or UNPAIRED. A misfit is the time
+between the ends of two calls.
 """
 
+import math
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from parsers.core.model.figures import Array
 
-NONE = -1
+UNPAIRED = -1
 
 _TOGETHER_NS = 20e3  # ends this close count as coinciding
-_SLACK_NS = 50e3  # the error allowed in a clock's offset
-_MOST_DRIFT = 200e-6
-_TRUSTED_SHARE = 0.8
+_CLOCK_ERROR_NS = 50e3  # the error allowed in a clock's offset
+_MOST_DRIFT = 200e-6  # of one clock against another, in seconds a second
+_FEWEST_PAIRS_FOR_DRIFT = 16
+
+_TRUSTED_SHARE = 0.8  # of the expected pairs
+_FEWEST_PAIRS_WITH_ONE_MISSING = 3  # among so few calls, a single missing one is already more than that share allows
+
+# Pairing in order is kept without a search if its median misfit is this small,
+_CERTAIN_MISFIT_NS = _TOGETHER_NS / 4
+# and otherwise unless the search finds an offset that fits better by this factor.
 _PREFERENCE_FOR_ORDER = 1.25
-_SHIFTS = np.arange(-8, 9)
-_SAMPLE = 64
+
+_SHIFTS = np.arange(-8, 9)  # how many calls away from its own position the search looks for a call's partner
+_SAMPLED_CALLS = 64  # on which the search scores each offset
+_SCORE_DIGITS = 3  # of offsets that score alike to this precision, the smallest wins
+
 _NAME_STRIDE = 2**51  # more nanoseconds than any trace spans, so that one number can sort by name and time
+_LARGEST_OFFSET_NS = _NAME_STRIDE / 4  # a larger one could carry a call among those of another name
 
 
 @dataclass(frozen=True)
-class Strand:
-    """One track's calls in one process group, in order."""
+class TrackCalls:
+    """One track's calls in one process group, in order, as columns."""
 
-    rows: Array
+    rows: Array  # in the table of all communication kernels
     starts: Array
     ends: Array
-    names: Array  # small whole numbers
+    names: Array  # as small whole numbers
     sizes: Array  # NaN where unknown, or where ranks may differ
-    rooted: Array  # need not overlap: see names.ROOTED
+    rooted: Array  # whether the call need not overlap its partners: see ops.ROOTED
     sequences: Array  # the trace's own numbers; NaN where it has none
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, places: Array) -> "Strand":
-        return Strand(*(getattr(self, field.name)[places] for field in fields(self)))
+    def take(self, positions: Array) -> "TrackCalls":
+        return TrackCalls(*(getattr(self, field.name)[positions] for field in fields(self)))
 
-    def moved(self, by: Array | float) -> "Strand":
-        return replace(self, starts=self.starts + by, ends=self.ends + by)
+    def shifted(self, by_ns: Array | float) -> "TrackCalls":
+        return replace(self, starts=self.starts + by_ns, ends=self.ends + by_ns)
 
     @property
-    def timed(self) -> bool:
+    def has_times(self) -> bool:
         return not np.isnan(self.starts).all()
+
+    @property
+    def has_sequences(self) -> bool:
+        return not np.isnan(self.sequences).any()
 
 
 @dataclass(frozen=True)
 class Pairing:
-    strand: Strand  # on the reference's clock
-    partners: Array  # for each of its calls, a place in the reference
-    expected: int  # the pairs that there would be if nothing were amiss
+    calls: TrackCalls  # on the reference's clock
+    partners: Array
+    expected_pairs: int  # if nothing were amiss
     by_sequence: bool = False
 
     @property
     def pairs(self) -> int:
-        return int(np.count_nonzero(self.partners != NONE))
+        return int(np.count_nonzero(self.partners != UNPAIRED))
 
     @property
     def trusted(self) -> bool:
-        return self.pairs >= _TRUSTED_SHARE * self.expected or self.pairs == self.expected - 1 > 2
+        if self.pairs >= _TRUSTED_SHARE * self.expected_pairs:
+            return True
+        one_is_missing = self.pairs == self.expected_pairs - 1
+        return one_is_missing and self.pairs >= _FEWEST_PAIRS_WITH_ONE_MISSING
 
 
-def pair(reference: Strand, other: Strand) -> Pairing:
-    if not (np.isnan(reference.sequences).any() or np.isnan(other.sequences).any()):
-        pairing = _audited(reference, other, _same_keys(reference.sequences, other.sequences))
+def pair(reference: TrackCalls, other: TrackCalls) -> Pairing:
+    """Pairs by the trace's sequence numbers if they prove right, else by time, and without times by name."""
+    if reference.has_sequences and other.has_sequences:
+        pairing = _checked(reference, other, _partners_by_key(reference.sequences, other.sequences))
         if pairing.trusted:
             return replace(pairing, by_sequence=True)
-    if reference.timed and other.timed:
-        return _by_time(reference, other)
-    # Without times, nothing could show where a call is missing.
-    alike = np.array_equal(np.sort(reference.names), np.sort(other.names))
-    return Pairing(other, _same_keys(reference.names, other.names) if alike else np.full(len(other), NONE), len(other))
+    if reference.has_times and other.has_times:
+        return _pair_by_time(reference, other)
+    return _pair_by_name(reference, other)
 
 
-def overlapping(reference: Strand, other: Strand) -> Array:
-    """Partners on one clock: calls of one name whose ends are nearest to each other, if they overlap."""
-    forth, back = _nearest(reference, other.names, other.ends)[0], _nearest(other, reference.names, reference.ends)[0]
-    mutual = back[forth] == np.arange(len(other))
-    return np.where(mutual & _alike(reference.take(forth), other) & _overlap(reference.take(forth), other), forth, NONE)
+def overlapping_partners(reference: TrackCalls, other: TrackCalls) -> Array:
+    """Pairs calls of one name whose ends are nearest to each other, if they overlap. Both must be on one clock."""
+    nearest_in_reference, _ = _nearest(reference, other.names, other.ends)
+    nearest_in_other, _ = _nearest(other, reference.names, reference.ends)
+    mutual = nearest_in_other[nearest_in_reference] == np.arange(len(other))
+    candidates = reference.take(nearest_in_reference)
+    paired = mutual & _same_name_and_size(candidates, other) & _overlap(candidates, other)
+    return np.where(paired, nearest_in_reference, UNPAIRED)
 
 
-def _by_time(reference: Strand, other: Strand) -> Pairing:
-    in_order, to_beat = None, -1.0
-    if np.array_equal(reference.names, other.names):
-        in_order = _audited(reference, other, np.arange(len(other)))
-        if in_order.pairs == len(other):
-            misfits = reference.ends - in_order.strand.ends
-            if np.median(np.abs(misfits)) <= _TOGETHER_NS / 4:
-                return in_order
-            to_beat = float(_closeness(misfits).mean()) * _PREFERENCE_FOR_ORDER
-    offset, closeness = _best_offset(reference, other)
-    if in_order and closeness <= to_beat:
+def _pair_by_name(reference: TrackCalls, other: TrackCalls) -> Pairing:
+    """Pairs all calls or none: without times, nothing could show where a call is missing."""
+    if np.array_equal(np.sort(reference.names), np.sort(other.names)):
+        partners = _partners_by_key(reference.names, other.names)
+    else:
+        partners = np.full(len(other), UNPAIRED)
+    return Pairing(other, partners, expected_pairs=len(other))
+
+
+def _pair_by_time(reference: TrackCalls, other: TrackCalls) -> Pairing:
+    """Pairs the calls in order, unless another offset between the clocks fits clearly better."""
+    in_order = _pair_in_order(reference, other)
+    if in_order is None:
+        offset, _ = _best_offset(reference, other)
+        return _pair_at_offset(reference, other, offset)
+
+    misfits = reference.ends - in_order.calls.ends
+    if np.median(np.abs(misfits)) <= _CERTAIN_MISFIT_NS:
         return in_order
-    other = other.moved(offset)
-    other = _on_clock_of(reference, other, overlapping(reference, other))
-    return _audited(reference, other, _with_rooted(reference, other, overlapping(reference, other)))
+    offset, score = _best_offset(reference, other)
+    score_in_order = float(_closeness(misfits).mean())
+    if score <= score_in_order * _PREFERENCE_FOR_ORDER:
+        return in_order
+    return _pair_at_offset(reference, other, offset)
 
 
-def _best_offset(reference: Strand, other: Strand) -> tuple[float, float]:
-    """Tries a few calls against those near the same place, counted from either end of the reference."""
-    anchors = len(other) * np.arange(1, 4) // 4
-    shifts = np.union1d(_SHIFTS, _SHIFTS + len(reference) - len(other))
-    places = np.clip(anchors[:, None] + shifts, 0, len(reference) - 1)
-    offsets = np.union1d(reference.ends[places] - other.ends[anchors, None], 0)[:, None]
-    sample = other.take(np.linspace(0, len(other) - 1, min(len(other), _SAMPLE)).astype(int))
-    misfits = _nearest(reference, sample.names, sample.ends + offsets)[1]
-    # An anchor's own end may be off, which the typical misfit corrects.
+def _pair_in_order(reference: TrackCalls, other: TrackCalls) -> Pairing | None:
+    """Pairs each call with the one at its own position, or returns None unless every such pair passes the checks."""
+    if not np.array_equal(reference.names, other.names):
+        return None
+    pairing = _checked(reference, other, np.arange(len(other)))
+    return pairing if pairing.pairs == len(other) else None
+
+
+def _pair_at_offset(reference: TrackCalls, other: TrackCalls, offset: float) -> Pairing:
+    """Pairs twice: the pairs found under the rough offset give the exact offset and the drift."""
+    other = other.shifted(offset)
+    other = _on_clock_of(reference, other, overlapping_partners(reference, other))
+    partners = overlapping_partners(reference, other)
+    _add_rooted_partners(reference, other, partners)
+    return _checked(reference, other, partners)
+
+
+def _best_offset(reference: TrackCalls, other: TrackCalls) -> tuple[float, float]:
+    """The offset to add to `other` under which its ends best meet the reference's, and its score from 0 to 1."""
+    offsets = _candidate_offsets(reference, other)[:, None]
+    sample_size = min(len(other), _SAMPLED_CALLS)
+    sample = other.take(np.linspace(0, len(other) - 1, sample_size).astype(int))
+    _, misfits = _nearest(reference, sample.names, sample.ends + offsets)  # offsets × sampled calls
+
+    # A candidate comes from one call, whose own end may be off. So each is also tried with its median misfit added.
     corrections = np.median(misfits, axis=1, keepdims=True)
-    offsets, misfits = np.append(offsets, offsets + corrections), np.vstack([misfits, misfits - corrections])
-    scores = np.where(np.abs(offsets) < _NAME_STRIDE / 4, _closeness(misfits).mean(axis=1), 0)
-    best = np.lexsort((np.abs(offsets), -scores.round(3)))[0]
+    offsets = np.append(offsets, offsets + corrections)
+    misfits = np.vstack([misfits, misfits - corrections])
+
+    scores = np.where(np.abs(offsets) < _LARGEST_OFFSET_NS, _closeness(misfits).mean(axis=1), 0)
+    best = np.lexsort((np.abs(offsets), -scores.round(_SCORE_DIGITS)))[0]
     return float(offsets[best]), float(scores[best])
 
 
+def _candidate_offsets(reference: TrackCalls, other: TrackCalls) -> Array:
+    """Zero, and the offsets that make one of three calls end with a call near the same position in the reference."""
+    quartiles = len(other) * np.arange(1, 4) // 4
+    shifts_from_the_end = _SHIFTS + len(reference) - len(other)
+    shifts = np.union1d(_SHIFTS, shifts_from_the_end)
+    nearby = np.clip(quartiles[:, None] + shifts, 0, len(reference) - 1)
+    return np.union1d(reference.ends[nearby] - other.ends[quartiles, None], 0)
+
+
 def _closeness(misfits: Array) -> Array:
+    """1 for ends that coincide exactly, falling towards 0 as they lie further apart."""
     closeness: Array = 1 / (1 + np.abs(misfits) / _TOGETHER_NS)
     return closeness
 
 
-def _nearest(strand: Strand, names: Array, ends: Array) -> tuple[Array, Array]:
-    """The strand's call of each name that ends nearest to each time, and how much later it ends."""
-    keys = strand.names * _NAME_STRIDE + strand.ends.astype(np.int64)
+def _nearest(calls: TrackCalls, names: Array, ends: Array) -> tuple[Array, Array]:
+    """For each name and time, the position of the call of that name that ends nearest, and how much later it ends."""
+    keys = calls.names * _NAME_STRIDE + calls.ends.astype(np.int64)
     wanted = names * _NAME_STRIDE + ends.astype(np.int64)
     order = np.argsort(keys)
-    keys = keys[order]
-    places = np.searchsorted(keys[:-1] + np.diff(keys) // 2, wanted)
-    return order[places], keys[places] - wanted
+    sorted_keys = keys[order]
+    midpoints = sorted_keys[:-1] + np.diff(sorted_keys) // 2
+    nearest = np.searchsorted(midpoints, wanted)
+    return order[nearest], sorted_keys[nearest] - wanted
 
 
-def _same_keys(reference: Array, other: Array) -> Array:
-    """The nth call with a key pairs with the reference's nth with that key."""
-    theirs, ours = np.argsort(reference, kind="stable"), np.argsort(other, kind="stable")
-    keys = other[ours]
-    places = np.searchsorted(reference[theirs], keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
-    found = places < np.searchsorted(reference[theirs], keys, side="right")
-    partners = np.full(len(other), NONE)
-    partners[ours[found]] = theirs[places[found]]
+def _partners_by_key(reference_keys: Array, other_keys: Array) -> Array:
+    """Pairs the nth call that has a key with the reference's nth call that has the same key."""
+    reference_order = np.argsort(reference_keys, kind="stable")
+    other_order = np.argsort(other_keys, kind="stable")
+    available = reference_keys[reference_order]
+    wanted = other_keys[other_order]
+
+    nth = np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
+    positions = np.searchsorted(available, wanted) + nth
+    found = positions < np.searchsorted(available, wanted, side="right")
+
+    partners = np.full(len(other_keys), UNPAIRED)
+    partners[other_order[found]] = reference_order[positions[found]]
     return partners
 
 
-def _with_rooted(reference: Strand, other: Strand, partners: Array) -> Array:
-    """A broadcast's root may be gone before the others come, so such calls pair by the places of their neighbours."""
-    paired, lonely = np.flatnonzero(partners != NONE), np.flatnonzero((partners == NONE) & other.rooted)
-    if len(paired):
-        shifts, after = partners[paired] - paired, np.searchsorted(paired, lonely)
-        places = lonely + shifts[np.maximum(after - 1, 0)]
-        undisputed = places == lonely + shifts[np.minimum(after, len(paired) - 1)]
-        free = undisputed & (places >= 0) & (places < len(reference)) & ~np.isin(places, partners)
-        partners[lonely[free]] = places[free]
-    return partners
+def _add_rooted_partners(reference: TrackCalls, other: TrackCalls, partners: Array) -> None:
+    """Pairs rooted calls by the positions of the paired calls before and after them, where those two agree.
+
+    Time cannot pair them: a broadcast's root may be gone before the others come.
+    """
+    paired = np.flatnonzero(partners != UNPAIRED)
+    if not len(paired):
+        return
+    unpaired = np.flatnonzero((partners == UNPAIRED) & other.rooted)
+    shifts = partners[paired] - paired
+    following = np.searchsorted(paired, unpaired)
+    shift_before = shifts[np.maximum(following - 1, 0)]
+    shift_after = shifts[np.minimum(following, len(paired) - 1)]
+
+    positions = unpaired + shift_before
+    exists = (positions >= 0) & (positions < len(reference))
+    is_free = ~np.isin(positions, partners)
+    found = (shift_before == shift_after) & exists & is_free
+    partners[unpaired[found]] = positions[found]
 
 
-def _on_clock_of(reference: Strand, other: Strand, partners: Array) -> Strand:
+def _on_clock_of(reference: TrackCalls, other: TrackCalls, partners: Array) -> TrackCalls:
     """Takes out the offset between the clocks and, in a long trace, their drift."""
-    paired = partners != NONE
+    paired = partners != UNPAIRED
     if not paired.any():
         return other
-    times, gaps = other.ends[paired], reference.ends[partners[paired]] - other.ends[paired]
-    drift, half = 0.0, len(times) // 2
-    if half >= 8 and (elapsed := times[half + half // 2] - times[half // 2]) > 0:
-        drift = np.clip((np.median(gaps[half:]) - np.median(gaps[:half])) / elapsed, -_MOST_DRIFT, _MOST_DRIFT)
-    return other.moved(np.median(gaps - drift * times) + drift * other.ends)
+    times = other.ends[paired]
+    misfits = reference.ends[partners[paired]] - times
+    drift = _drift(times, misfits)
+    offset = np.median(misfits - drift * times)
+    return other.shifted(offset + drift * other.ends)
 
 
-def _audited(reference: Strand, other: Strand, partners: Array) -> Pairing:
+def _drift(times: Array, misfits: Array) -> float:
+    """How fast the misfit grows, from its medians in the first and the second half of the trace."""
+    if len(times) < _FEWEST_PAIRS_FOR_DRIFT:
+        return 0.0
+    half = len(times) // 2
+    elapsed = times[half + half // 2] - times[half // 2]
+    if elapsed > 0:
+        growth = np.median(misfits[half:]) - np.median(misfits[:half])
+        return float(np.clip(growth / elapsed, -_MOST_DRIFT, _MOST_DRIFT))
+    return 0.0
+
+
+def _checked(reference: TrackCalls, other: TrackCalls, partners: Array) -> Pairing:
+    """Keeps the pairs that agree in name and size, and that overlap once they are on one clock."""
     other = _on_clock_of(reference, other, partners)
-    theirs = reference.take(partners)
-    sound = (partners != NONE) & _alike(theirs, other) & (_overlap(theirs, other) | other.rooted)
-    # Traces may begin and end at different calls, but most of the shorter one must lie within the longer.
-    shared = max(_count_during(reference, other), _count_during(other, reference))
-    return Pairing(other, np.where(sound, partners, NONE), max(shared, (2 * min(len(other), len(reference)) + 2) // 3))
+    candidates = reference.take(partners)
+    times_agree = _overlap(candidates, other) | other.rooted
+    valid = (partners != UNPAIRED) & _same_name_and_size(candidates, other) & times_agree
+    return Pairing(other, np.where(valid, partners, UNPAIRED), _expected_pairs(reference, other))
 
 
-def _count_during(counted: Strand, span: Strand) -> int:
-    during = (counted.ends >= span.starts.min() - _SLACK_NS) & (counted.starts <= span.ends.max() + _SLACK_NS)
-    return int(np.count_nonzero(during))
+def _expected_pairs(reference: TrackCalls, other: TrackCalls) -> int:
+    """Counts the calls in the time that both traces cover.
+
+    Traces may begin and end at different calls, but two thirds of the shorter one must lie within the longer.
+    """
+    in_common = max(_count_during(reference, other), _count_during(other, reference))
+    shorter = min(len(other), len(reference))
+    return max(in_common, math.ceil(2 * shorter / 3))
 
 
-def _alike(ours: Strand, theirs: Strand) -> Array:
-    alike: Array = (ours.names == theirs.names) & ~(np.abs(ours.sizes - theirs.sizes) > 0)
-    return alike
+def _count_during(calls: TrackCalls, span: TrackCalls) -> int:
+    first = span.starts.min() - _CLOCK_ERROR_NS
+    last = span.ends.max() + _CLOCK_ERROR_NS
+    return int(np.count_nonzero((calls.ends >= first) & (calls.starts <= last)))
 
 
-def _overlap(ours: Strand, theirs: Strand) -> Array:
-    overlap: Array = np.maximum(ours.starts, theirs.starts) <= np.minimum(ours.ends, theirs.ends) + _SLACK_NS
+def _same_name_and_size(ours: TrackCalls, theirs: TrackCalls) -> Array:
+    sizes_differ = np.abs(ours.sizes - theirs.sizes) > 0  # false where either is NaN
+    same: Array = (ours.names == theirs.names) & ~sizes_differ
+    return same
+
+
+def _overlap(ours: TrackCalls, theirs: TrackCalls) -> Array:
+    later_start = np.maximum(ours.starts, theirs.starts)
+    earlier_end = np.minimum(ours.ends, theirs.ends)
+    overlap: Array = later_start <= earlier_end + _CLOCK_ERROR_NS
     return overlap

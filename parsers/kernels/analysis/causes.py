@@ -1,4 +1,4 @@
-"""Where one rank spends more time than the ranks that do the same work."""
+"""Where one rank spends more time than its peers, the ranks that do the same work."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,83 +8,114 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.steps import covered
-from parsers.kernels.analysis.traces import events, kernels_of, tracks, within_steps
+from parsers.kernels.analysis.steps import busy_time
+from parsers.kernels.analysis.traces import events_of, kernels_of, traced_ns, tracks_of, within_steps
 from parsers.kernels.records import COMM, COMPUTE, COPY
 
-_MUCH_SLOWER = 1.5
+# What makes a kernel slow on one rank.
 _FEWEST_CALLS = 3
-_LEAST_SHARE = 0.02  # of the traced span
+_MUCH_SLOWER = 1.5  # times the peers' median
+_AHEAD_OF_RUNNER_UP = 2  # times as far above that median as the next slowest rank, or it is not one rank's problem
+_LEAST_SHARE = 0.02  # of the traced span, lost over all its calls
 
 
 @dataclass(frozen=True)
-class Cause:
+class DelayCause:
     kind: Literal["slower kernels", "more kernels", "idle", "copies"]
-    extra_ns: float
+    extra_ns: float  # the time that it takes beyond the peers' median
     kernel: str | None = None  # the one that adds most
-    ratio: float = np.nan  # of that kernel's mean duration to the peers'
+    kernel_ratio: float = np.nan  # of that kernel's mean duration to the peers'
     overall_ratio: float = np.nan  # the same for all kernels together
     extra_calls: int = 0
 
 
-def kernel_times(data: Data) -> pd.DataFrame:
-    """For each track and compute kernel."""
+def cause_of(data: Data, track: int, peers: Array) -> DelayCause:
+    """The cause on which the track loses most time against its peers."""
+    gaps = data.derived(_time_between_kernels)
+    extra = (gaps.loc[track] - gaps.reindex(peers).median()).fillna(0)
+    idle_ns, copies_ns = extra.to_numpy()
+    causes = [*_causes_in_kernels(data, track, peers), DelayCause("idle", idle_ns), DelayCause("copies", copies_ns)]
+    return max(causes, key=lambda cause: cause.extra_ns)
+
+
+def slow_kernels(data: Data) -> pd.DataFrame:
+    """Kernels that one rank runs as often as its peers do, and much more slowly. Worst first.
+
+    `median` is that rank's duration, and `usual` the median over its `peers`.
+    """
+    tracks = tracks_of(data)[["window_id", "partial", "span_ns", "kernel_ns"]]
+    times = data.derived(_kernel_times).join(tracks, on="track")
+    comparable = (times["calls"] >= _FEWEST_CALLS) & ~times["partial"]
+    times = times[comparable].sort_values("median", ascending=False)
+
+    same_work = ["window_id", "name", "calls"]
+    is_slowest = ~times.duplicated(same_work)
+    peers = times[~is_slowest].groupby(same_work)["median"].agg(usual="median", runner_up="max", peers="size")
+    rows = times[is_slowest].join(peers, on=same_work, how="inner")
+    extra_per_call = rows["median"] - rows["usual"]
+    rows["extra_ns"] = extra_per_call * rows["calls"]
+
+    stands_alone = extra_per_call > _AHEAD_OF_RUNNER_UP * (rows["runner_up"] - rows["usual"])
+    matters = rows["extra_ns"] > _LEAST_SHARE * traced_ns(rows)
+    much_slower = (rows["median"] >= _MUCH_SLOWER * rows["usual"]) & (rows["usual"] > 0)
+    return rows[stands_alone & matters & much_slower].sort_values("extra_ns", ascending=False, ignore_index=True)
+
+
+def _kernel_times(data: Data) -> pd.DataFrame:
+    """The count and the mean and median duration of each track's calls of each compute kernel."""
     kernels = within_steps(data, kernels_of(data, COMPUTE))
     times = kernels.groupby(["track", "name"])["dur_ns"].agg(calls="size", mean="mean", median="median")
     return times.reset_index()
 
 
-def cause_of(data: Data, track: int, peers: Array) -> Cause:
-    gaps = data.derived(_gaps)
-    idle, copies = (gaps.loc[track] - gaps.reindex(peers).median()).fillna(0).to_numpy()
-    causes = [*_in_kernels(data, track, peers), Cause("idle", idle), Cause("copies", copies)]
-    return max(causes, key=lambda cause: cause.extra_ns)
-
-
-def _in_kernels(data: Data, track: int, peers: Array) -> list[Cause]:
-    """The difference in compute time, split into that of durations and that of counts."""
-    times = data.derived(kernel_times)
-    times = times[times["track"].isin([track, *peers])]
+def _causes_in_kernels(data: Data, track: int, peers: Array) -> list[DelayCause]:
+    """Splits the track's extra compute time into the part from longer calls and the part from more calls."""
+    compared = [track, *peers]
+    times = data.derived(_kernel_times)
+    times = times[times["track"].isin(compared)]
     if times.empty:
         return []
-    calls, means = (
-        times.pivot(index="track", columns="name", values=column).reindex([track, *peers])
-        for column in ("calls", "mean")
+    calls = times.pivot(index="track", columns="name", values="calls").reindex(compared).fillna(0)
+    means = times.pivot(index="track", columns="name", values="mean").reindex(compared)
+
+    # From here on, each series has a value for each kernel.
+    own_calls, usual_calls = calls.iloc[0], calls.iloc[1:].median()
+    own_mean, usual_mean = means.iloc[0], means.iloc[1:].median()
+    common_calls = np.minimum(own_calls, usual_calls)
+    extra_ns = own_mean.fillna(0) * own_calls - usual_mean.fillna(0) * usual_calls
+    from_longer_calls = ((own_mean - usual_mean) * common_calls).fillna(0)
+    from_more_calls = extra_ns - from_longer_calls
+
+    slowest = str(from_longer_calls.idxmax())
+    usual_total_ns = max((usual_mean * common_calls).sum(), 1)
+    slower_kernels = DelayCause(
+        "slower kernels",
+        from_longer_calls.sum(),
+        kernel=slowest,
+        kernel_ratio=(own_mean / usual_mean)[slowest],
+        overall_ratio=1 + from_longer_calls.sum() / usual_total_ns,
     )
-    own_calls, usual_calls = calls.iloc[0].fillna(0), calls.iloc[1:].fillna(0).median()
-    own, usual = means.iloc[0], means.iloc[1:].median()
-    both = np.minimum(own_calls, usual_calls)
-    slower = ((own - usual) * both).fillna(0)
-    more = (own.fillna(0) * own_calls - usual.fillna(0) * usual_calls) - slower
-    slowest, most_added = str(slower.idxmax()), str(more.idxmax())
-    ratio, overall = (own / usual)[slowest], 1 + slower.sum() / max((usual * both).sum(), 1)
-    return [
-        Cause("slower kernels", slower.sum(), slowest, ratio, overall),
-        Cause("more kernels", more.sum(), most_added, extra_calls=round((own_calls - usual_calls).clip(lower=0).sum())),
-    ]
+    more_kernels = DelayCause(
+        "more kernels",
+        from_more_calls.sum(),
+        kernel=str(from_more_calls.idxmax()),
+        extra_calls=round((own_calls - usual_calls).clip(lower=0).sum()),
+    )
+    return [slower_kernels, more_kernels]
 
 
-def _gaps(data: Data) -> pd.DataFrame:
-    """Each track's time without a kernel, from its first collective on: before that, ranks are not in step."""
-    work = events(data)[["track", "category", "start_ns", "end_ns"]]
-    begun = work["start_ns"].where(work["category"] == COMM).groupby(work["track"]).transform("min")
-    work = work[work["end_ns"] >= begun].assign(start_ns=np.maximum(work["start_ns"], begun))
-    span = (work["end_ns"] - begun).groupby(work["track"]).max()
-    busy, in_kernels = covered(work, "track"), covered(work[work["category"] != COPY], "track")
-    return pd.DataFrame({"idle": span - busy, "copies": busy - in_kernels}).reindex(tracks(data).index)
+def _time_between_kernels(data: Data) -> pd.DataFrame:
+    """Each track's time without a kernel, as `idle` and `copies`.
 
+    It counts from the track's first collective: before that, the ranks are not in step.
+    """
+    events = events_of(data)[["track", "category", "start_ns", "end_ns"]]
+    comm_starts = events["start_ns"].where(events["category"] == COMM)
+    first_collective = comm_starts.groupby(events["track"]).transform("min")
+    clipped_starts = np.maximum(events["start_ns"], first_collective)
+    events = events[events["end_ns"] >= first_collective].assign(start_ns=clipped_starts)
 
-def slow_kernels(data: Data) -> pd.DataFrame:
-    """Kernels that one rank runs as often as others do, and much more slowly. Worst first."""
-    owners = tracks(data)
-    times = data.derived(kernel_times).join(owners[["cohort", "partial", "span_ns", "kernel_ns"]], on="track")
-    times = times[(times["calls"] >= _FEWEST_CALLS) & ~times["partial"]].sort_values("median", ascending=False)
-    keys = ["cohort", "name", "calls"]
-    slowest = ~times.duplicated(keys)
-    others = times[~slowest].groupby(keys)["median"].agg(usual="median", runner_up="max", peers="size")
-    rows = times[slowest].join(others, on=keys, how="inner")
-    rows["extra_ns"] = (rows["median"] - rows["usual"]) * rows["calls"]
-    alone = rows["median"] - rows["usual"] > 2 * (rows["runner_up"] - rows["usual"])
-    matters = rows["extra_ns"] > _LEAST_SHARE * rows["span_ns"].fillna(rows["kernel_ns"])
-    much_slower = (rows["median"] >= _MUCH_SLOWER * rows["usual"]) & (rows["usual"] > 0)
-    return rows[alone & matters & much_slower].sort_values("extra_ns", ascending=False, ignore_index=True)
+    span = (events["end_ns"] - first_collective).groupby(events["track"]).max()
+    busy = busy_time(events, by="track")
+    in_kernels = busy_time(events[events["category"] != COPY], by="track")
+    return pd.DataFrame({"idle": span - busy, "copies": busy - in_kernels}).reindex(tracks_of(data).index)

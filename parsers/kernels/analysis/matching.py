@@ -1,4 +1,4 @@
-"""Which communication kernels of different ranks are one collective.
+"""Finds which communication kernels of different ranks are one collective.
 
 A pool is the calls that may belong together: those of one window and process group. `SendRecv` kernels are a pool
 of their own, since they are a collective only if every rank runs them together.
@@ -11,145 +11,194 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.alignment import NONE, Pairing, Strand, overlapping, pair
-from parsers.kernels.analysis.traces import events, tracks
+from parsers.kernels.analysis.alignment import UNPAIRED, Pairing, TrackCalls, overlapping_partners, pair
+from parsers.kernels.analysis.ops import POINT_TO_POINT, ROOTED, UNEVEN
+from parsers.kernels.analysis.traces import events_of, tracks_of
 from parsers.kernels.records import COMM
-from parsers.kernels.records.names import POINT_TO_POINT, ROOTED, UNEVEN
 
-# With more ranks at odds than this, the agreement of the others may be chance.
-_MOST_LEFT_OUT = 0.25
-_MOST_NAMES = 2048
+UNMATCHED = -1  # as a call's `id`
+
+_NO_POOL = -1
+_MOST_LEFT_OUT = 0.25  # with a larger share of the ranks at odds, the agreement of the others may be chance
+_MOST_NAMES = 2048  # so that a name and a time fit one 64-bit number in alignment.py
 _ROUNDS_FOR_LEFTOVERS = 3
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """Tracks of one pool that were left out, with the figures of the worst."""
+    """The tracks of one pool whose calls do not line up with the reference's, and the figures of the worst of them."""
 
     tracks: tuple[int, ...]
     group: str | None
     send_recv: bool
-    everyone: bool
-    track: int
-    reference: int
-    calls: tuple[int, int]  # of `track` and of `reference`
-    pairs: int
+    whole_pool: bool  # the other tracks are left out as well
+    reference_track: int
+    reference_calls: int
+    worst_track: int
+    worst_calls: int
+    worst_pairs: int
 
 
 @dataclass(frozen=True)
-class Match:
-    calls: pd.DataFrame  # communication events with `pool`, and `id` and `matched_by` where they are matched
+class Matching:
+    calls: pd.DataFrame  # all communication events, with `window_id`, `pool`, their collective's `id` and `matched_by`
     mismatches: list[Mismatch]
 
 
-def match(data: Data) -> Match:
-    calls = _communication(data)
-    everything = _strand_of(calls, tracks(data)["origin_ns"].to_numpy())
-    owners, pools = calls["track"].to_numpy(), calls["pool"].to_numpy()
-    communicating = calls.groupby("cohort")["track"].nunique()
-    ids, methods, mismatches = np.full(len(calls), NONE), np.full(len(calls), None), []
-    for rows in _runs_of(np.flatnonzero(pools != NONE), pools):
+def match_collectives(data: Data) -> Matching:
+    calls = _pooled_calls(data)
+    columns = _as_columns(calls, tracks_of(data)["origin_ns"].to_numpy())
+    tracks = calls["track"].to_numpy()
+    pools = calls["pool"].to_numpy()
+    tracks_in_window = calls.groupby("window_id")["track"].nunique()
+
+    ids = np.full(len(calls), UNMATCHED)
+    methods = np.full(len(calls), None)
+    mismatches = []
+    for rows in _split_by(pools, np.flatnonzero(pools != _NO_POOL)):
         first = calls.iloc[rows[0]]
-        group, send_recv = None if pd.isna(first["group"]) else first["group"], first["op"] == "send_recv"
-        pool = _Pool({int(owners[own[0]]): _usable(everything.take(own)) for own in _runs_of(rows, owners)})
-        if send_recv and group is None and len(pool.pairings) + 1 < communicating[first["cohort"]]:
-            continue  # some ranks have none, so they are point-to-point
-        if mismatch := pool.audit(group, send_recv):
+        group = None if pd.isna(first["group"]) else first["group"]
+        send_recv = first["op"] == "send_recv"
+        by_track = {int(tracks[own[0]]): _without_lost_times(columns.take(own)) for own in _split_by(tracks, rows)}
+        on_every_rank = len(by_track) >= tracks_in_window[first["window_id"]]
+        if send_recv and group is None and not on_every_rank:
+            continue  # they are point-to-point
+
+        pool = _Pool(by_track, group, send_recv)
+        mismatch = pool.mismatch()
+        if mismatch:
             mismatches.append(mismatch)
-        if not (mismatch and mismatch.everyone):
-            pool.number(ids)
-            methods[rows] = "sequence" if pool.by_sequence else "name" if group is None else "order"
-    return Match(calls.assign(id=ids, matched_by=pd.array(methods, dtype="str")), mismatches)
+            if mismatch.whole_pool:
+                continue
+        pool.write_ids(ids)
+        methods[rows] = pool.matched_by()
+    return Matching(calls.assign(id=ids, matched_by=pd.array(methods, dtype="str")), mismatches)
 
 
 class _Pool:
-    """Every strand is paired with the longest. A collective's id is the row of one of its calls."""
+    """Pairs the calls of every track with those of one reference: the track that has the most."""
 
-    def __init__(self, strands: dict[int, Strand]) -> None:
-        self._leader = max(strands, key=lambda track: (strands[track].timed, len(strands[track])))
-        self._pair_with_leader(strands)
-        if len(strands) > 2 and not any(pairing.trusted for pairing in self.pairings.values()):
-            # The leader may be the odd one out.
-            self._leader = max(self.pairings, key=lambda track: len(strands[track]))
-            self._pair_with_leader(strands)
+    def __init__(self, by_track: dict[int, TrackCalls], group: str | None, send_recv: bool) -> None:
+        self._by_track = by_track
+        self._group = group
+        self._send_recv = send_recv
+        self._pair_with(max(by_track, key=lambda track: (by_track[track].has_times, len(by_track[track]))))
+        if len(by_track) > 2 and not self._trusted:
+            # The reference itself may be the odd one out.
+            self._pair_with(max(self._pairings, key=lambda track: len(by_track[track])))
 
-    def _pair_with_leader(self, strands: dict[int, Strand]) -> None:
-        self._reference = strands[self._leader]
-        self.pairings = {track: pair(self._reference, own) for track, own in strands.items() if track != self._leader}
+    def _pair_with(self, reference_track: int) -> None:
+        self._reference_track = reference_track
+        self._reference = self._by_track[reference_track]
+        self._pairings = {
+            track: pair(self._reference, calls) for track, calls in self._by_track.items() if track != reference_track
+        }
 
     @property
     def _trusted(self) -> list[Pairing]:
-        return [pairing for pairing in self.pairings.values() if pairing.trusted]
+        return [pairing for pairing in self._pairings.values() if pairing.trusted]
 
-    @property
-    def by_sequence(self) -> bool:
-        return all(pairing.by_sequence for pairing in self._trusted)
+    def matched_by(self) -> str:
+        if all(pairing.by_sequence for pairing in self._trusted):
+            return "sequence"
+        return "name" if self._group is None else "order"
 
-    def audit(self, group: str | None, send_recv: bool) -> Mismatch | None:
-        failed = {track: pairing for track, pairing in self.pairings.items() if not pairing.trusted}
+    def mismatch(self) -> Mismatch | None:
+        failed = {track: pairing for track, pairing in self._pairings.items() if not pairing.trusted}
         if not failed:
             return None
-        everyone = send_recv or len(failed) > _MOST_LEFT_OUT * (len(self.pairings) + 1)
+        too_many_failed = len(failed) > _MOST_LEFT_OUT * len(self._by_track)
         worst = min(failed, key=lambda track: failed[track].pairs)
-        calls = len(failed[worst].strand), len(self._reference)
-        return Mismatch(tuple(failed), group, send_recv, everyone, worst, self._leader, calls, failed[worst].pairs)
+        return Mismatch(
+            tracks=tuple(failed),
+            group=self._group,
+            send_recv=self._send_recv,
+            whole_pool=self._send_recv or too_many_failed,
+            reference_track=self._reference_track,
+            reference_calls=len(self._reference),
+            worst_track=worst,
+            worst_calls=len(failed[worst].calls),
+            worst_pairs=failed[worst].pairs,
+        )
 
-    def number(self, ids: Array) -> None:
+    def write_ids(self, ids: Array) -> None:
+        """Gives the calls of each collective one id, which is the row of one of them."""
         ids[self._reference.rows] = self._reference.rows
         leftovers = []
         for pairing in self._trusted:
-            own, alone = pairing.strand, pairing.partners == NONE
-            ids[own.rows] = np.where(alone, own.rows, self._reference.rows[pairing.partners])
-            if alone.any():
-                leftovers.append(own.take(alone))
-        # What the leader lacks, the others may still share.
-        for _ in range(_ROUNDS_FOR_LEFTOVERS):
-            leftovers = sorted(filter(len, leftovers), key=len)
-            reference = leftovers.pop() if leftovers else self._reference
-            for place, own in enumerate(leftovers):
-                partners = overlapping(reference, own)
-                ids[own.rows] = np.where(partners == NONE, own.rows, reference.rows[partners])
-                leftovers[place] = own.take(partners == NONE)
+            _copy_ids(ids, self._reference, pairing.calls, pairing.partners)
+            unpaired = pairing.partners == UNPAIRED
+            if unpaired.any():
+                leftovers.append(pairing.calls.take(unpaired))
+        _match_leftovers(ids, leftovers)
 
 
-def _communication(data: Data) -> pd.DataFrame:
-    work = events(data)
-    calls = work[work["category"] == COMM]
-    calls = calls.assign(cohort=tracks(data)["cohort"].to_numpy()[calls["track"]], group=_groups(calls))
-    pools = calls.groupby(["cohort", "group", calls["op"] == "send_recv"], dropna=False).ngroup()
-    return calls.assign(pool=pools.where(~calls["op"].isin(POINT_TO_POINT), NONE))
+def _copy_ids(ids: Array, reference: TrackCalls, other: TrackCalls, partners: Array) -> None:
+    """Gives each call its partner's row as its id, or its own row if it has no partner."""
+    ids[other.rows] = np.where(partners == UNPAIRED, other.rows, reference.rows[partners])
 
 
-def _groups(calls: pd.DataFrame) -> "pd.Series[str]":
+def _match_leftovers(ids: Array, leftovers: list[TrackCalls]) -> None:
+    """Matches the calls that the pool's reference lacks, which the other tracks may still share."""
+    for _ in range(_ROUNDS_FOR_LEFTOVERS):
+        leftovers = sorted((calls for calls in leftovers if len(calls)), key=len)
+        if not leftovers:
+            return
+        reference = leftovers.pop()
+        for position, calls in enumerate(leftovers):
+            partners = overlapping_partners(reference, calls)
+            _copy_ids(ids, reference, calls, partners)
+            leftovers[position] = calls.take(partners == UNPAIRED)
+
+
+def _pooled_calls(data: Data) -> pd.DataFrame:
+    """The communication events, with `window_id` and `pool`."""
+    events = events_of(data)
+    calls = events[events["category"] == COMM]
+    window_ids = tracks_of(data)["window_id"].to_numpy()[calls["track"]]
+    calls = calls.assign(window_id=window_ids, group=_process_groups(calls))
+    send_recv = calls["op"] == "send_recv"
+    pools = calls.groupby(["window_id", "group", send_recv], dropna=False).ngroup()
+    return calls.assign(pool=pools.where(~calls["op"].isin(POINT_TO_POINT), _NO_POOL))
+
+
+def _process_groups(calls: pd.DataFrame) -> "pd.Series[str]":
     groups = calls["group"].astype("str")
-    # Groups that were split off one parent can share a name.
-    shared = calls.groupby("group")["members"].transform("nunique") > 1
-    groups = groups.mask(shared, groups + " " + calls["members"].astype("str").fillna(""))
-    # A kernel launched before the profiler started is not described, but its like on the same stream are.
+    # Groups that were split off one parent can share a name. Their members tell them apart.
+    name_is_shared = calls.groupby("group")["members"].transform("nunique") > 1
+    groups = groups.mask(name_is_shared, groups + " " + calls["members"].astype("str").fillna(""))
+    # A kernel launched before the profiler started names no group, but others of its name and stream do.
     alike = groups.groupby([calls["track"], calls["stream"], calls["name"]], dropna=False)
-    return groups.fillna(alike.transform("first").where(alike.transform("nunique") == 1))
+    their_only_group = alike.transform("first").where(alike.transform("nunique") == 1)
+    return groups.fillna(their_only_group)
 
 
-def _strand_of(calls: pd.DataFrame, origins: Array) -> Strand:
-    starts = calls["start_ns"].to_numpy() + origins[calls["track"]]
-    return Strand(
+def _as_columns(calls: pd.DataFrame, track_origins: Array) -> TrackCalls:
+    starts = calls["start_ns"].to_numpy() + track_origins[calls["track"]]
+    name_codes, _ = pd.factorize(calls["name"])
+    return TrackCalls(
         rows=np.arange(len(calls)),
         starts=starts,
         ends=starts + calls["dur_ns"].to_numpy(),
-        names=pd.factorize(calls["name"])[0] % _MOST_NAMES,
+        names=name_codes % _MOST_NAMES,
         sizes=calls["bytes"].astype(float).mask(calls["op"].isin(UNEVEN)).to_numpy(),
         rooted=calls["op"].isin(ROOTED).to_numpy(),
         sequences=calls["sequence"].astype(float).to_numpy(),
     )
 
 
-def _usable(strand: Strand) -> Strand:
-    """Among calls with times, one whose time was lost has no place."""
-    lost = np.isnan(strand.starts)
-    return strand.take(~lost) if lost.any() and not lost.all() else strand
+def _without_lost_times(calls: TrackCalls) -> TrackCalls:
+    """Drops the calls whose start was lost, since their position is unknown. A track without any times keeps all."""
+    lost = np.isnan(calls.starts)
+    if lost.any() and not lost.all():
+        return calls.take(~lost)
+    return calls
 
 
-def _runs_of(rows: Array, keys: Array) -> list[Array]:
-    """The rows split by their key, each part in its old order."""
+def _split_by(keys: Array, rows: Array) -> list[Array]:
+    """Splits the rows by their key, and keeps their order within each part."""
+    if not len(rows):
+        return []
     rows = rows[np.argsort(keys[rows], kind="stable")]
-    return np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1) if len(rows) else []
+    boundaries = np.flatnonzero(np.diff(keys[rows])) + 1
+    return np.split(rows, boundaries)

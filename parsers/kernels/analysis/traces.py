@@ -1,4 +1,4 @@
-"""The records of all files as one table of tracks and one of events. `track` is a row of the first."""
+"""The records of all files as one table of tracks and one of events. The column `track` is a row of the first."""
 
 from typing import Any
 
@@ -7,109 +7,115 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
+from parsers.kernels.analysis.windows import window_numbers
 from parsers.kernels.records import COMM, COPY, EVENTS, TRACKS
 from parsers.kernels.records.names import op_of
 
 NS_PER_MS = 1e6
 
 
-def tracks(data: Data) -> pd.DataFrame:
-    """With `member`, the rank or else the device; `window`; and `cohort`, which numbers each run's windows apart."""
-    return data.derived(_assembled)[0]
+def tracks_of(data: Data) -> pd.DataFrame:
+    """The fields of TRACKS, with `origin_ns` counted from the window's first event, and these columns:
+
+    - `rank_or_device`: the rank or, where it is unknown, the device
+    - `window`: which of its rank's traces this is, from 0
+    - `window_id`: a number for that window which no other run's windows have
+    - `span_ns`: from its first event's start to its last one's end; NaN in a format without times
+    - `kernel_ns`: the sum of its kernels' durations
+    - `first_step`: the first step that has GPU work
+    - `partial`: whether it may lack events
+    """
+    tracks, _ = data.derived(_assemble)
+    return tracks
 
 
-def events(data: Data) -> pd.DataFrame:
-    return data.derived(_assembled)[1]
+def events_of(data: Data) -> pd.DataFrame:
+    """The fields of EVENTS, with `track` and `end_ns`."""
+    _, events = data.derived(_assemble)
+    return events
 
 
 def kernels_of(data: Data, category: int) -> pd.DataFrame:
-    work = events(data)
-    return work.loc[work["category"] == category, ["track", "name", "step", "dur_ns"]]
+    events = events_of(data)
+    return events.loc[events["category"] == category, ["track", "name", "step", "dur_ns"]]
 
 
 def with_owners(data: Data, rows: pd.DataFrame, *more: str) -> pd.DataFrame:
-    """Adds to rows with a `track` the columns that say whose they are."""
-    owners = tracks(data)[["run", "rank", "device", "window", *more]].take(rows["track"].to_numpy())
+    """Adds to rows with a `track` the columns that say whose they are, and any `more` of the track's columns."""
+    owners = tracks_of(data)[["run", "rank", "device", "window", *more]].take(rows["track"].to_numpy())
     return pd.concat([rows, owners.set_axis(rows.index)], axis=1)
 
 
 def within_steps(data: Data, rows: pd.DataFrame) -> pd.DataFrame:
-    """Without work left over from before the first step, whose amount is chance. A trace without marks keeps all."""
-    unmarked = tracks(data)["first_step"].isna().to_numpy()[rows["track"]]
+    """Drops work left over from before the first step, whose amount is chance. A trace without step marks keeps all."""
+    unmarked = tracks_of(data)["first_step"].isna().to_numpy()[rows["track"]]
     return rows.take(np.flatnonzero(rows["step"].notna() | unmarked))
 
 
-def _assembled(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
-    owners, work = data.records(TRACKS), data.records(EVENTS, *EVENTS.schema.names)
-    work["track"] = np.repeat(np.arange(len(owners), dtype=np.int32), owners["events"])
-    work["end_ns"] = work["start_ns"] + work["dur_ns"]
-    work["op"] = _ops(work)
-    by_track = work.groupby("track")
-    owners["span_ns"] = by_track["end_ns"].max()
-    owners["first_step"] = by_track["step"].min()
-    owners["kernel_ns"] = work["dur_ns"].where(work["category"] != COPY).groupby(work["track"]).sum()
-    owners["partial"] = owners["file"].isin(data.partial_files) & ~owners["intact"]
-    owners["member"] = owners["rank"].fillna(owners["device"])
+def traced_ns(tracks: pd.DataFrame) -> "pd.Series[float]":
+    """Each track's span or, in a format without start times, the sum of its kernels' durations."""
+    return tracks["span_ns"].fillna(tracks["kernel_ns"])
 
-    kept = ~_superseded(owners)
+
+def _assemble(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tracks = data.records(TRACKS)
+    events = data.records(EVENTS, *EVENTS.schema.names)
+    events["track"] = _track_of_each_event(tracks)
+    events["end_ns"] = events["start_ns"] + events["dur_ns"]
+    events["op"] = _ops(events)
+
+    by_track = events.groupby("track")
+    tracks["span_ns"] = by_track["end_ns"].max()
+    tracks["first_step"] = by_track["step"].min()
+    tracks["kernel_ns"] = events["dur_ns"].where(events["category"] != COPY).groupby(events["track"]).sum()
+    tracks["partial"] = tracks["file"].isin(data.partial_files) & ~tracks["intact"]
+    tracks["rank_or_device"] = tracks["rank"].fillna(tracks["device"])
+
+    kept = ~_superseded(tracks)
     if not kept.all():
-        owners, work = owners[kept].reset_index(drop=True), work[kept[work["track"]]].reset_index(drop=True)
-        work["track"] = np.repeat(np.arange(len(owners), dtype=np.int32), owners["events"])
-    owners["window"] = _windows(owners)
-    owners["cohort"] = owners.groupby(["run", "window"]).ngroup().to_numpy()
-    origins = owners["origin_ns"]
-    owners["origin_ns"] = (origins - origins.groupby(owners["cohort"]).transform("min")).astype(float)
-    return owners, work
+        tracks = tracks[kept].reset_index(drop=True)
+        events = events[kept[events["track"]]].reset_index(drop=True)
+        events["track"] = _track_of_each_event(tracks)
+
+    tracks["window"] = window_numbers(tracks)
+    tracks["window_id"] = tracks.groupby(["run", "window"]).ngroup().to_numpy()
+    window_origins = tracks["origin_ns"].groupby(tracks["window_id"]).transform("min")
+    tracks["origin_ns"] = (tracks["origin_ns"] - window_origins).astype(float)
+    return tracks, events
 
 
-def _ops(work: pd.DataFrame) -> "pd.Series[Any]":
-    """As the trace describes a collective, else as its kernel's name does."""
-    comm = work.loc[work["category"] == COMM, ["name", "op"]]
+def _track_of_each_event(tracks: pd.DataFrame) -> Array:
+    return np.repeat(np.arange(len(tracks), dtype=np.int32), tracks["events"])
+
+
+def _ops(events: pd.DataFrame) -> "pd.Series[Any]":
+    """Each communication kernel's collective, from the trace's description or else from the kernel's name."""
+    comm = events.loc[events["category"] == COMM, ["name", "op"]]
     names = comm["name"].cat.remove_unused_categories()
-    by_name = pd.array([op_of(name) for name in names.cat.categories], dtype="str").take(names.cat.codes.to_numpy())
-    ops = comm["op"].astype("str").fillna(pd.Series(by_name, comm.index))
-    return ops.astype("category").reindex(work.index)
+    op_of_each_name = pd.array([op_of(name) for name in names.cat.categories], dtype="str")
+    from_names = pd.Series(op_of_each_name.take(names.cat.codes.to_numpy()), comm.index)
+    ops = comm["op"].astype("str").fillna(from_names)
+    return ops.astype("category").reindex(events.index)
 
 
-def _superseded(owners: pd.DataFrame) -> Array:
-    """xformers writes a CSV of durations beside each trace. The trace holds the same kernels, and more."""
-    superseded = np.zeros(len(owners), bool)
-    timed, totals = owners["origin_ns"].notna().to_numpy(), owners["kernel_ns"].to_numpy()
-    untimed = ~timed & (owners["events"] > 0).to_numpy()
-    if untimed.any():
-        for rows in owners.groupby([owners["run"], owners["rank"].fillna(-1)]).indices.values():
-            same_rank = np.asarray(rows)
-            for trace in same_rank[timed[same_rank]]:
-                if len(lists := same_rank[untimed[same_rank] & ~superseded[same_rank]]):
-                    superseded[lists[np.argmin(np.abs(totals[lists] - totals[trace]))]] = True
+def _superseded(tracks: pd.DataFrame) -> Array:
+    """Marks the tracks that come from a CSV of durations whose trace is present too.
+
+    xformers writes such a CSV beside each trace, which holds the same kernels and more. A trace takes the place of
+    the CSV of its rank whose total kernel time is nearest to its own.
+    """
+    superseded = np.zeros(len(tracks), bool)
+    is_trace = tracks["origin_ns"].notna().to_numpy()
+    is_csv = ~is_trace & (tracks["events"] > 0).to_numpy()
+    if not is_csv.any():
+        return superseded
+
+    totals = tracks["kernel_ns"].to_numpy()
+    for rows in tracks.groupby([tracks["run"], tracks["rank"].fillna(-1)]).indices.values():
+        same_rank = np.asarray(rows)
+        for trace in same_rank[is_trace[same_rank]]:
+            candidates = same_rank[is_csv[same_rank] & ~superseded[same_rank]]
+            if len(candidates):
+                nearest = np.argmin(np.abs(totals[candidates] - totals[trace]))
+                superseded[candidates[nearest]] = True
     return superseded
-
-
-def _windows(owners: pd.DataFrame) -> Array:
-    """A member's tracks count up in order of time. One that lacks a window is lined up with one that has them all."""
-    frame = pd.DataFrame(
-        {
-            "run": owners["run"].cat.codes,
-            "member": owners["rank"].fillna(-2 - owners["device"].fillna(-1)),
-            "time": owners["origin_ns"].astype(float),
-            "step": owners["first_step"].astype(float),
-        }
-    ).sort_values("time", kind="stable")
-    by_member = frame.groupby(["run", "member"])
-    frame["window"], frame["count"] = by_member.cumcount(), by_member["member"].transform("size")
-    complete = frame["count"] == frame.groupby("run")["count"].transform("max")
-    windows: Array = frame["window"].sort_index().to_numpy(copy=True)
-    usual = frame[complete].groupby(["run", "window"])[["step", "time"]].median()
-    for (run, _), own in frame[~complete].groupby(["run", "member"]):
-        windows[own.index] = _nearest_windows(own[["step", "time"]].to_numpy(), usual.xs(run).to_numpy())
-    return windows
-
-
-def _nearest_windows(own: Array, usual: Array) -> list[int]:
-    """By first step, then by time, keeping the order and leaving a window for each track still to come."""
-    chosen: list[int] = []
-    for place, track in enumerate(own):
-        first, last = chosen[-1] + 1 if chosen else 0, len(usual) - len(own) + place
-        by_step, by_time = np.nan_to_num(np.abs(usual[first : last + 1] - track)).T
-        chosen.append(first + int(np.lexsort((by_time, by_step))[0]))
-    return chosen

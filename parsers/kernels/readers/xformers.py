@@ -13,11 +13,14 @@ from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.sources.stream import Stream
 from parsers.kernels.records.names import rank_in
-from parsers.kernels.records.tracks import Owner, Work, add_track, durations_ns
+from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
 
 _ROW = re.compile(r'\s*("(?:[^"]|"")+"|[^",]+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
 _KERNEL_NAME = re.compile(r'"?(?:void \S|ncclD?e?v?Kernel|Mem(?:cpy|set) |triton_|ampere_|sm\d+_xmma|nvjet_|Cijk_)')
-_TITLES = re.compile(r'(?i)"?(?:kernel[ _]?)?name"?,"?dur[^,]*')
+_HEADER_ROW = re.compile(r'(?i)"?(?:kernel[ _]?)?name"?,"?dur[^,]*')
+
+_LINES_SCORED = 50
+_LEAST_ROW_SHARE = 0.8  # of those lines, not counting one that may be a header or cut short
 
 
 class XformersCsv(FileReader):
@@ -26,30 +29,40 @@ class XformersCsv(FileReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
-        lines = [line for line in head.decode(errors="replace").splitlines()[:50] if line.strip()]
+        lines = [line for line in head.decode(errors="replace").splitlines()[:_LINES_SCORED] if line.strip()]
         rows = [line for line in lines if _ROW.fullmatch(line)]
-        if not rows or len(rows) < len(lines) * 0.8 - 1:
+        if not rows or len(rows) < len(lines) * _LEAST_ROW_SHARE - 1:
             return 0
         # Any list of names and numbers has this shape, so the names must be kernels' or the file's name must say so.
-        telling = PurePath(name).name.startswith("kernels_") or any(map(_KERNEL_NAME.match, rows))
-        return 0.9 if telling else 0.2
+        is_of_kernels = PurePath(name).name.startswith("kernels_") or any(map(_KERNEL_NAME.match, rows))
+        return 0.9 if is_of_kernels else 0.2
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
-        codes: dict[str, int] = {}
-        events, durations = [], []
+        codes: dict[str, int] = {}  # of each distinct name, as the file spells it
+        event_codes, durations = [], []
         for line, text in _lines(stream, batch):
             if match := _ROW.fullmatch(text):
-                events.append(codes.setdefault(match[1], len(codes)))
+                event_codes.append(codes.setdefault(match[1], len(codes)))
                 durations.append(float(match[2]))
-            elif text.strip() and not _TITLES.fullmatch(text):
+            elif text.strip() and not _HEADER_ROW.fullmatch(text):
                 batch.reject(line, "expected a kernel's name and its duration", text)
-        distinct = [name[1:-1].replace('""', '"') if name.startswith('"') else name for name in codes]
-        rows = np.array(events, np.int32)
-        is_copy = np.array([name.startswith(("Memcpy", "Memset")) for name in distinct], bool)[rows]
-        names = pa.DictionaryArray.from_arrays(rows, pa.array(distinct, pa.string()))
-        work = Work(names, is_copy, durations_ns(np.array(durations)), None, np.full(len(rows), -1), {})
-        add_track(batch, Owner(rank_in(stream.source.name)), work)
+
+        names = [_unquoted(name) for name in codes]
+        name_is_copy = np.array([name.startswith(("Memcpy", "Memset")) for name in names], bool)
+        indices = np.array(event_codes, np.int32)
+        events = TrackEvents(
+            names=pa.DictionaryArray.from_arrays(indices, pa.array(names, pa.string())),
+            is_copy=name_is_copy[indices],
+            dur_ns=durations_ns(np.array(durations)),
+            start_ns=None,
+            streams=np.full(len(indices), -1),
+        )
+        add_track(batch, TrackOwner(rank=rank_in(stream.source.name)), events)
         batch.detail = "durations only; the JSON trace of the same window, if present, is used in its place"
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
 
 
 def _lines(stream: Stream, batch: Batch) -> Iterator[tuple[int, str]]:

@@ -1,4 +1,7 @@
-"""What the readers produce. A track is the GPU work of one rank, or one device, in one file."""
+"""What the readers produce. The modules of this package help every reader to build it.
+
+A track is the GPU work of one rank, or of one device, in one file.
+"""
 
 import pyarrow as pa
 
@@ -17,7 +20,7 @@ TRACKS = RecordType(
     origin_ns=pa.int64(),  # when its first event starts, by its host's clock
     steps=pa.list_(pa.int64()),  # the numbers of all marked steps, with or without GPU work
     intact=required(pa.bool_()),  # no event is lost, whatever else was wrong with the file
-    events=required(pa.int64()),
+    events=required(pa.int64()),  # how many rows of EVENTS are its own
 )
 
 # Track after track, each in order of start. Times are whole numbers, held as floats so that NaN can mean unknown.
@@ -30,9 +33,10 @@ EVENTS = RecordType(
     dur_ns=pa.float64(),
     step=pa.int64(),
     operator=NAME,
+    # What the trace says of a communication kernel's collective.
     op=NAME,
     group=NAME,
-    members=NAME,
+    members=NAME,  # the group's ranks, as text
     group_size=pa.int64(),
     bytes=pa.int64(),
     sequence=pa.int64(),

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 COMMUNICATION = "(?i)nccl|rccl|msccl|multimem_all_reduce|cross_device_reduce|quickreduce|deep_ep"
 
-# By a part of the name, without case or underscores. The first that fits counts.
+# A part of a name, in lower case and without underscores, and its collective. The first that fits counts.
 _OPS = {
     "reducescatter": "reduce_scatter",
     "allreduce": "all_reduce",
@@ -24,16 +24,6 @@ _OPS = {
     "scatter": "scatter",
     "dispatch": "dispatch",
     "combine": "combine",
-}
-POINT_TO_POINT = ("send", "recv")
-ROOTED = ("broadcast", "reduce", "gather", "scatter")  # some ranks may leave before others arrive
-UNEVEN = (*ROOTED, "all_to_all", "send_recv")  # the size may differ from rank to rank
-
-# Bus bandwidth is the algorithm's times this many (n − 1) / n; for 0, it is the algorithm's own.
-BUS_PASSES = {
-    "all_reduce": 2,
-    **dict.fromkeys(("all_gather", "reduce_scatter", "all_to_all", "gather", "scatter"), 1),
-    **dict.fromkeys(("broadcast", "reduce", "send_recv", *POINT_TO_POINT), 0),
 }
 
 _ELEMENT_BYTES = {
@@ -56,13 +46,17 @@ def op_of(name: str) -> str | None:
 @lru_cache(256)
 def element_bytes(dtype: str) -> int | None:
     plain = dtype.lower().removeprefix("torch.")
-    # Packed types such as Float4_e2m1fn_x2 count their pairs, which take a byte.
     bits = re.match(r"(?:b?float|u?int|complex)(\d{1,3})", plain)
-    return max(1, int(bits[1]) // 8) if bits else _ELEMENT_BYTES.get(plain)
+    if not bits:
+        return _ELEMENT_BYTES.get(plain)
+    # Packed types such as Float4_e2m1fn_x2 count their pairs, which take a byte.
+    return max(1, int(bits[1]) // 8)
 
 
 def rank_in(file: str) -> int | None:
-    """`rank-3` or `worker3` in a file's name."""
+    """The number after `rank` or else `worker` in a file's name, as in `rank-3` or `worker3`."""
     name = PurePath(file).name
-    found = (re.search(rf"(?i)(?<![a-z]){word}[-_=]?(\d{{1,6}})(?!\d)", name) for word in ("rank", "worker"))
-    return next((int(match[1]) for match in found if match), None)
+    for word in ("rank", "worker"):
+        if match := re.search(rf"(?i)(?<![a-z]){word}[-_=]?(\d{{1,6}})(?!\d)", name):
+            return int(match[1])
+    return None

@@ -1,7 +1,7 @@
-"""The last step of every reader: one track's events are checked, put in order and added."""
+"""The last step of every reader: one track's events are checked, put in order and added to the batch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,11 @@ from parsers.kernels.records.names import COMMUNICATION
 
 NO_TIME = np.iinfo(np.int64).min
 _HOUR_NS = 3600 * 10**9
+_DAY_NS = 24 * _HOUR_NS
 
 
 @dataclass(frozen=True)
-class Owner:
+class TrackOwner:
     rank: int | None = None
     device: int | None = None
     world_size: int | None = None
@@ -27,8 +28,8 @@ class Owner:
     gpu: str | None = None
 
 
-@dataclass(frozen=True)
-class Work:
+@dataclass(frozen=True, kw_only=True)
+class TrackEvents:
     """A track's GPU events as columns, in any order."""
 
     names: pa.DictionaryArray
@@ -36,24 +37,35 @@ class Work:
     dur_ns: Array
     start_ns: Array | None  # int64, with NO_TIME where it is unreadable; None in a format without times
     streams: Array  # negative where unknown
-    details: Mapping[str, pa.Array]  # further fields of EVENTS
+    details: Mapping[str, pa.Array] = field(default_factory=dict)  # further fields of EVENTS
     base_ns: int = 0  # the Unix time of start 0
-    steps: Sequence[int] = ()
-    intact: bool = False
+    steps: Sequence[int] = ()  # the numbers of all marked steps
+    intact: bool = False  # the reader lost no event
 
-    def only(self, chosen: Array) -> "Work":
-        starts = None if self.start_ns is None else self.start_ns[chosen]
-        details = {field: values.filter(chosen) for field, values in self.details.items()}
-        columns = {name: getattr(self, name)[chosen] for name in ("is_copy", "dur_ns", "streams")}
-        return replace(self, names=self.names.filter(chosen), start_ns=starts, details=details, **columns)
+    def only(self, mask: Array) -> "TrackEvents":
+        return replace(
+            self,
+            names=self.names.filter(mask),
+            is_copy=self.is_copy[mask],
+            dur_ns=self.dur_ns[mask],
+            start_ns=None if self.start_ns is None else self.start_ns[mask],
+            streams=self.streams[mask],
+            details={name: values.filter(mask) for name, values in self.details.items()},
+        )
 
 
-def known(values: Array) -> pa.Array:
-    """Ids, with the negative ones as nulls."""
-    return pa.array(values, mask=values < 0)
+def ids_or_nulls(ids: Array) -> pa.Array:
+    """Turns negative ids, which mean unknown, into nulls."""
+    return pa.array(ids, mask=ids < 0)
+
+
+def device_or_none(device: int) -> int | None:
+    """The device's number, unless it is unknown or too large for its field."""
+    return device if 0 <= device < 2**31 else None
 
 
 def durations_ns(microseconds: Array) -> Array:
+    """Converts to whole nanoseconds. An impossible duration stays impossible, but cannot overflow."""
     durations: Array = np.round(np.clip(microseconds, -1, 1e18) * 1000)
     return durations
 
@@ -64,54 +76,80 @@ def is_communication(names: pa.DictionaryArray) -> Array:
     return mask
 
 
-def add_track(batch: Batch, owner: Owner, work: Work) -> None:
-    rows = np.flatnonzero(_possible_durations(batch, work))
-    starts, origin = np.full(len(rows), np.nan), None
-    if work.start_ns is not None:
-        timed = _possible_starts(work.start_ns[rows], work.streams[rows])
-        if not timed.all():
-            problem = f"no possible start time for {counted(int((~timed).sum()), 'GPU event')}"
-            batch.report(None, f"{problem}: counted in totals, but not in spans", work.names[rows[~timed][0]].as_py())
-        if timed.any():
-            first = int(work.start_ns[rows[timed]].min())
-            starts[timed] = work.start_ns[rows[timed]] - first
-            origin = first + work.base_ns if abs(first + work.base_ns) < 2**63 else first
+def add_track(batch: Batch, owner: TrackOwner, events: TrackEvents) -> None:
+    rows = _rows_with_a_duration(batch, events)
+    starts, origin = _starts_and_origin(batch, events, rows)
+    if events.start_ns is not None:
         order = np.argsort(starts, kind="stable")
         rows, starts = rows[order], starts[order]
-    categories = np.select([work.is_copy, is_communication(work.names)], [COPY, COMM], COMPUTE)[rows]
-    intact = work.intact and np.count_nonzero(~np.isnan(starts)) == len(work.names)
-    batch.add(TRACKS, **asdict(owner), origin_ns=origin, steps=[work.steps], intact=intact, events=len(rows))
+    categories = np.select([events.is_copy, is_communication(events.names)], [COPY, COMM], COMPUTE)[rows]
+    all_have_times = np.count_nonzero(~np.isnan(starts)) == len(events.names)
+
+    batch.add(
+        TRACKS,
+        **asdict(owner),
+        origin_ns=origin,
+        steps=[events.steps],
+        intact=events.intact and all_have_times,
+        events=len(rows),
+    )
     batch.add(
         EVENTS,
-        name=work.names.take(rows),
+        name=events.names.take(rows),
         category=categories,
-        stream=known(work.streams[rows]),
+        stream=ids_or_nulls(events.streams[rows]),
         start_ns=starts,
-        dur_ns=work.dur_ns[rows].astype(float),
-        **{field: values.take(rows) for field, values in work.details.items()},
+        dur_ns=events.dur_ns[rows].astype(float),
+        **{name: values.take(rows) for name, values in events.details.items()},
     )
     batch.records += int(np.count_nonzero(categories != COPY))
 
 
-def _possible_durations(batch: Batch, work: Work) -> Array:
-    possible = (work.dur_ns >= 0) & (work.dur_ns <= limits.DURATION_HOURS * _HOUR_NS)
-    if len(wrong := np.flatnonzero(~possible)):
-        batch.skipped += int(np.count_nonzero(~work.is_copy[wrong]))
+def _rows_with_a_duration(batch: Batch, events: TrackEvents) -> Array:
+    """The rows whose duration is possible. The others are reported."""
+    possible = (events.dur_ns >= 0) & (events.dur_ns <= limits.DURATION_HOURS * _HOUR_NS)
+    wrong = np.flatnonzero(~possible)
+    if len(wrong):
+        batch.skipped += int(np.count_nonzero(~events.is_copy[wrong]))
         cause = f"a duration that is missing, negative or over the limit of {limits.DURATION_HOURS} hours"
-        batch.report(None, f"{counted(len(wrong), 'GPU event')} left out for {cause}", work.names[wrong[0]].as_py())
-    return possible
+        example = events.names[wrong[0]].as_py()
+        batch.report(None, f"{counted(len(wrong), 'GPU event')} left out for {cause}", example)
+    return np.flatnonzero(possible)
 
 
-def _possible_starts(starts: Array, streams: Array) -> Array:
-    """The profiler writes 0 for a time that it lost, but a trace may also truly begin at 0."""
-    zero = starts == 0
-    possible: Array = ~zero & (starts != NO_TIME)
+def _starts_and_origin(batch: Batch, events: TrackEvents, rows: Array) -> tuple[Array, int | None]:
+    """The rows' starts, counted from the first of them, and the time of that one. An impossible start is NaN."""
+    starts = np.full(len(rows), np.nan)
+    if events.start_ns is None:
+        return starts, None
+    possible = _is_possible_start(events.start_ns[rows], events.streams[rows])
+    wrong = rows[~possible]
+    if len(wrong):
+        problem = f"no possible start time for {counted(len(wrong), 'GPU event')}: counted in totals, but not in spans"
+        batch.report(None, problem, events.names[wrong[0]].as_py())
+    if not possible.any():
+        return starts, None
+
+    times = events.start_ns[rows[possible]]
+    first = int(times.min())
+    starts[possible] = times - first
+    origin = first + events.base_ns
+    fits_its_field = abs(origin) < 2**63
+    return starts, origin if fits_its_field else first
+
+
+def _is_possible_start(starts: Array, streams: Array) -> Array:
+    is_zero = starts == 0
+    possible: Array = ~is_zero & (starts != NO_TIME)
     if possible.any():
         times = starts.astype(float)
-        possible &= (
-            np.abs(times - np.quantile(times[possible], 0.5, method="lower")) <= limits.SPAN_DAYS * 24 * _HOUR_NS
-        )
-    one_on_each_stream = len(np.unique(streams[zero])) == np.count_nonzero(zero)
-    if one_on_each_stream and (not possible.any() or starts[possible].min() < _HOUR_NS):
-        possible |= zero
+        median = np.quantile(times[possible], 0.5, method="lower")
+        possible &= np.abs(times - median) <= limits.SPAN_DAYS * _DAY_NS
+
+    # The profiler writes 0 for a time that it lost, but a trace may also truly begin at 0. Then only one event on
+    # each stream starts there, and the others follow soon.
+    one_on_each_stream = len(np.unique(streams[is_zero])) == np.count_nonzero(is_zero)
+    others_follow_soon = not possible.any() or starts[possible].min() < _HOUR_NS
+    if one_on_each_stream and others_follow_soon:
+        possible |= is_zero
     return possible

@@ -12,7 +12,8 @@ from tui.cli.flags import Paths, Reading, with_reading
 if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
 
-_RANKS, _KERNELS = 3, 5
+_DEFAULT_RANKS = 3
+_DEFAULT_KERNELS = 5
 _NOTE = "A late rank has the least NCCL time: the others' kernels run longer because they wait for it."
 
 
@@ -31,9 +32,9 @@ def report(
 
     workspace = read_inputs(paths, reading, "kernels")
     for run in dict.fromkeys(workspace.data("kernels").runs.values()):
-        _print_ranks(workspace, run, top or _RANKS)
-        _print_kernels(workspace, run, "kernels.nccl", "Communication", top or _KERNELS)
-        _print_kernels(workspace, run, "kernels.compute", "Compute", top or _KERNELS)
+        _print_ranks(workspace, run, top or _DEFAULT_RANKS)
+        _print_kernels(workspace, run, "kernels.nccl", "Communication", top or _DEFAULT_KERNELS)
+        _print_kernels(workspace, run, "kernels.compute", "Compute", top or _DEFAULT_KERNELS)
     print_findings(workspace, "kernels")
     console().print(_NOTE, style="dim")
 
@@ -44,12 +45,13 @@ def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
 
     table = workspace.query("kernels.ranks", Query(equalities({"run": run}), ascending("comm_ms")))
     rows = table.frame.dropna(subset="comm_ms")
-    ends = rows.drop(rows.index[count:-count])
-    owners = ["rank" if rows["rank"].notna().all() else "device", *(["window"] if rows["window"].any() else [])]
-    columns = tuple(map(table.column, (*owners, "comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals")))
-    print_table(
-        replace(table, frame=ends, columns=columns), f"Ranks with the least and most communication time in {run}"
-    )
+    at_both_ends = rows.drop(rows.index[count:-count])
+    names = ["rank" if rows["rank"].notna().all() else "device"]
+    if rows["window"].any():
+        names.append("window")
+    names += ["comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals"]
+    shown = replace(table, frame=at_both_ends, columns=tuple(table.column(name) for name in names))
+    print_table(shown, f"Ranks with the least and most communication time in {run}")
     print()
 
 
@@ -58,10 +60,11 @@ def _print_kernels(workspace: "Workspace", run: str, view: str, title: str, coun
     from tui.cli.printing import print_table
 
     columns = ("name", "std_ms", "total_ms", "calls", "slowest_rank")
-    table = workspace.query(view, Query(equalities({"run": run}), descending("std_ms"), columns, count))
+    in_run = equalities({"run": run})
+    table = workspace.query(view, Query(in_run, descending("std_ms"), columns=columns, top=count))
     if table.frame["std_ms"].notna().any():
         print_table(table, f"{title} kernels that differ most between ranks")
     else:
-        table = workspace.query(view, Query(equalities({"run": run}), columns=columns, top=count))
+        table = workspace.query(view, Query(in_run, columns=columns, top=count))
         print_table(table, f"{title} kernels that take longest (there are no two ranks to compare)")
     print()

@@ -7,25 +7,30 @@ from parsers.kernels.records.names import rank_in
 
 
 @dataclass(frozen=True)
-class Header:
+class TraceHeader:
     rank: int | None
     world_size: int | None
     host: str | None
     gpus: dict[int | None, str | None]  # by device
-    base_ns: int
+    base_ns: int  # the Unix time from which the events count
 
 
-def header_of(text: bytes, file: str) -> Header:
-    job = text.partition(b'"distributedInfo"')[2]
-    rank = _number(job, b"rank")
-    devices = re.findall(rb"\{[^{}]*\}", text.partition(b'"deviceProperties"')[2].partition(b"]")[0])
-    return Header(
+def header_of(text: bytes, file: str) -> TraceHeader:
+    distributed_info = _after(text, b'"distributedInfo"')
+    rank = _number(distributed_info, b"rank")
+    device_list = _after(text, b'"deviceProperties"').partition(b"]")[0]
+    devices = re.findall(rb"\{[^{}]*\}", device_list)
+    return TraceHeader(
         rank=rank_in(file) if rank is None else rank,
-        world_size=_number(job, b"world_size"),
+        world_size=_number(distributed_info, b"world_size"),
         host=_text(text, b"host_name"),
         gpus={_number(device, b"id"): _text(device, b"name") for device in devices},
         base_ns=_number(text, b"baseTimeNanoseconds", digits=19) or 0,
     )
+
+
+def _after(text: bytes, key: bytes) -> bytes:
+    return text.partition(key)[2]
 
 
 def _number(text: bytes, key: bytes, digits: int = 7) -> int | None:

@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -23,9 +23,8 @@ _ROWS_BETWEEN_CHECKS = 10_000
 
 @contextmanager
 def connect(stream: Stream, batch: Batch) -> Iterator[sqlite3.Connection]:
-    """Immutable, so that SQLite takes no lock and leaves no journal beside the input."""
-    page_bytes = int.from_bytes(stream.head[16:18])
-    page_bytes = page_bytes if page_bytes > 1 else 1 << 16
+    """Opens the database as immutable, so that SQLite takes no lock and leaves no journal beside the input."""
+    page_bytes = _page_bytes(stream.head)
     with ExitStack() as stack:
         path = stack.enter_context(stream.as_file())
         size = path.stat().st_size
@@ -35,12 +34,21 @@ def connect(stream: Stream, batch: Batch) -> Iterator[sqlite3.Connection]:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpulens-"))
             path = shutil.copyfile(path, Path(folder, "whole-pages"))
             os.truncate(path, size - size % page_bytes)
-        yield stack.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)))
+        connection = sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)
+        yield stack.enter_context(closing(connection))
 
 
-class Tables:
+def _page_bytes(head: bytes) -> int:
+    """The page size in an SQLite header, which writes 1 for 64 KiB."""
+    declared = int.from_bytes(head[16:18])
+    return declared if declared > 1 else 1 << 16
+
+
+class Database:
     def __init__(self, connection: sqlite3.Connection, batch: Batch, monitor: Monitor) -> None:
-        self._connection, self._batch, self._monitor = connection, batch, monitor
+        self._connection = connection
+        self._batch = batch
+        self._monitor = monitor
         self._damaged: set[str] = set()
         connection.text_factory = lambda text: text.decode(errors="replace")
         connection.execute("PRAGMA trusted_schema = OFF")
@@ -48,21 +56,21 @@ class Tables:
         connection.execute("PRAGMA writable_schema = ON")
         # Plain tables only: a view or a virtual table would run the file's own SQL.
         plain = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-        self.names = {name for (name,) in connection.execute(plain)}
-        self._present = {name: self._columns_of(name) for name in self.names}
+        self.tables = {name for (name,) in connection.execute(plain)}
+        self._columns = {name: self._columns_of(name) for name in self.tables}
 
     def rows(self, table: str, *columns: str) -> Iterator[tuple[Any, ...]]:
         return self._select(table, [self._column(table, name) for name in columns])
 
     def integers(self, table: str, *columns: str) -> Array:
         """Rows × columns, with NO_TIME, which is negative, for what is not an integer."""
-        named = (self._column(table, name) for name in columns)
-        rows = self._select(
-            table, [f"CASE typeof({name}) WHEN 'integer' THEN {name} ELSE {NO_TIME} END" for name in named]
-        )
+        names = [self._column(table, name) for name in columns]
+        expressions = [f"CASE typeof({name}) WHEN 'integer' THEN {name} ELSE {NO_TIME} END" for name in names]
+        rows = self._select(table, expressions)
         return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(columns))
 
-    def strings(self, keys: Sequence[int]) -> dict[int, str]:
+    def strings(self, keys: Iterable[int]) -> dict[int, str]:
+        """The texts that have these ids in the export's table of strings."""
         wanted = set(keys)
         return {key: str(text) for key, text in self.rows("StringIds", "id", "value") if key in wanted and text}
 
@@ -70,15 +78,17 @@ class Tables:
         return {name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
     def _column(self, table: str, name: str) -> str:
-        return f'"{name}"' if name in self._present.get(table, ()) else "NULL"
+        """The column's name in SQL, or NULL if the table lacks it."""
+        return f'"{name}"' if name in self._columns.get(table, ()) else "NULL"
 
     def _select(self, table: str, expressions: list[str]) -> Iterator[tuple[Any, ...]]:
-        if table not in self.names:
+        if table not in self.tables:
             return
+        query = f"SELECT {', '.join(expressions)} FROM {table}"
         count = 0
         try:
-            for count, row in enumerate(self._connection.execute(f"SELECT {', '.join(expressions)} FROM {table}"), 1):
-                if not count % _ROWS_BETWEEN_CHECKS:
+            for count, row in enumerate(self._connection.execute(query), 1):
+                if count % _ROWS_BETWEEN_CHECKS == 0:
                     self._monitor.advance()
                 yield row
         except sqlite3.DatabaseError as error:

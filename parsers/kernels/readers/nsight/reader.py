@@ -1,8 +1,9 @@
-"""Nsight Systems' SQLite exports. Only the tables named here are read: others hold the job's environment variables."""
+"""Reads the kernels, copies and steps of an export. No other table is read: some hold the job's environment."""
 
 import re
 import shlex
 import sqlite3
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +13,25 @@ from parsers.core.model.figures import Array
 from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
-from parsers.kernels.readers.nsight.database import Tables, connect
-from parsers.kernels.records import linking
+from parsers.kernels.readers.nsight.database import Database, connect
+from parsers.kernels.records.linking import NOT_FOUND, rows_with_ids, steps_of, values_at
 from parsers.kernels.records.names import rank_in
-from parsers.kernels.records.tracks import NO_TIME, Owner, Work, add_track, known
+from parsers.kernels.records.tracks import NO_TIME, TrackEvents, TrackOwner, add_track, device_or_none, ids_or_nulls
 
-_KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
-_COPIES = {"CUPTI_ACTIVITY_KIND_MEMCPY": "Memcpy", "CUPTI_ACTIVITY_KIND_MEMSET": "Memset"}
-_COLUMNS = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
-_THREAD_BITS = 24
-_STEP = re.compile(r"(?i)(?:ProfilerStep|step|iteration|iter)[ #_:=]*(\d{1,15})(?:, (?:op_id|seq) = .*)?")
+_KERNEL_TABLE = "CUPTI_ACTIVITY_KIND_KERNEL"
+_COPY_TABLES = {
+    "CUPTI_ACTIVITY_KIND_MEMCPY": "Memcpy",
+    "CUPTI_ACTIVITY_KIND_MEMSET": "Memset",
+}  # and their events' name
+_EVENT_COLUMNS = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
+_THREAD_BITS = 24  # the low bits of a global id are the thread, and the rest are the process
+_STEP_MARK = re.compile(r"(?i)(?:ProfilerStep|step|iteration|iter)[ #_:=]*(\d{1,15})(?:, (?:op_id|seq) = .*)?")
+
+
+class _StepMark(NamedTuple):
+    start: int
+    number: int
+    process: int
 
 
 class NsightReport(FileReader):
@@ -46,66 +56,87 @@ class NsightExport(FileReader):
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
         with connect(stream, batch) as connection:
             try:
-                tables = Tables(connection, batch, stream.monitor)
+                database = Database(connection, batch, stream.monitor)
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-                if b"StringIds" not in stream.head and b"CUPTI" not in stream.head:
-                    raise NotThisFormatError("a damaged SQLite database") from None
-                raise UnreadableError(f"the database is damaged ({error}). Export it again") from None
-            if not {_KERNELS, "StringIds"} & tables.names:
+                if b"StringIds" in stream.head or b"CUPTI" in stream.head:
+                    raise UnreadableError(f"the database is damaged ({error}). Export it again") from None
+                raise NotThisFormatError("a damaged SQLite database") from None
+            if database.tables.isdisjoint({_KERNEL_TABLE, "StringIds"}):
                 raise NotThisFormatError("an SQLite database, but no export of Nsight Systems")
-            _read_export(tables, batch, stream.source.name)
+            _read_export(database, batch, stream.source.name)
 
 
-def _read_export(tables: Tables, batch: Batch, file: str) -> None:
-    kernels = tables.integers(_KERNELS, *_COLUMNS, "demangledName", "shortName")
+def _read_export(database: Database, batch: Batch, file: str) -> None:
+    """Adds a track for each process and device."""
+    kernels = database.integers(_KERNEL_TABLE, *_EVENT_COLUMNS, "demangledName", "shortName")
     if not len(kernels):
         batch.detail = "" if batch.problems else "an export without GPU kernels. Profile with --trace=cuda"
         return
-    name_ids, codes = np.unique(np.where(kernels[:, -2] >= 0, kernels[:, -2], kernels[:, -1]), return_inverse=True)
-    strings = tables.strings(name_ids.tolist())
-    labels = [strings.get(key, f"unnamed kernel {key}") for key in name_ids.tolist()]
-    blocks = [kernels[:, : len(_COLUMNS)], *(tables.integers(table, *_COLUMNS) for table in _COPIES)]
-    codes = np.concatenate([codes, *(np.full(len(block), len(labels) + at) for at, block in enumerate(blocks[1:]))])
-    names = pa.DictionaryArray.from_arrays(codes.astype(np.int32), [*labels, *_COPIES.values()])
-    starts, ends, devices, streams, correlations, processes = np.concatenate(blocks).T
+    kernels, name_ids = np.hsplit(kernels, [len(_EVENT_COLUMNS)])
+    kernel_names, kernel_codes = _kernel_names(database, name_ids)
+    copies = [database.integers(table, *_EVENT_COLUMNS) for table in _COPY_TABLES]
+    copy_codes = [np.full(len(rows), code) for code, rows in enumerate(copies, len(kernel_names))]
+    codes = np.concatenate([kernel_codes, *copy_codes])
+    starts, ends, devices, streams, correlations, processes = np.concatenate([kernels, *copies]).T
 
-    dur_ns = np.where((starts == NO_TIME) | (ends == NO_TIME), np.nan, ends - starts)
-    steps = _steps(tables, starts, correlations, processes >> _THREAD_BITS)
-    base_ns = tables.integers("TARGET_INFO_SESSION_START_TIME", "utcEpochNs").max(initial=0)
-    work = Work(names, codes >= len(labels), dur_ns, starts, streams, {"step": known(steps)}, int(base_ns))
-    gpus = dict(tables.rows("TARGET_INFO_GPU", "id", "name"))
+    steps = _steps(database, starts, correlations, processes >> _THREAD_BITS)
+    events = TrackEvents(
+        names=pa.DictionaryArray.from_arrays(codes.astype(np.int32), [*kernel_names, *_COPY_TABLES.values()]),
+        is_copy=codes >= len(kernel_names),
+        dur_ns=np.where((starts == NO_TIME) | (ends == NO_TIME), np.nan, ends - starts),
+        start_ns=starts,
+        streams=streams,
+        details={"step": ids_or_nulls(steps)},
+        base_ns=int(database.integers("TARGET_INFO_SESSION_START_TIME", "utcEpochNs").max(initial=0)),
+    )
+
+    gpus = dict(database.rows("TARGET_INFO_GPU", "id", "name"))
     # A process that only copies to a device does not work there.
-    owners = sorted(set(zip(devices[: len(kernels)].tolist(), processes[: len(kernels)].tolist(), strict=True)))
+    is_kernel = ~events.is_copy
+    owners = sorted(set(zip(devices[is_kernel].tolist(), processes[is_kernel].tolist(), strict=True)))
+    rank = rank_in(file) if len(owners) == 1 else None
     for device, process in owners:
-        rank = rank_in(file) if len(owners) == 1 else None
         gpu = str(gpus[device]) if gpus.get(device) else None
-        owner = Owner(rank, device if 0 <= device < 2**31 else None, gpu=gpu)
-        add_track(batch, owner, work.only((devices == device) & (processes == process)))
+        owner = TrackOwner(rank=rank, device=device_or_none(device), gpu=gpu)
+        add_track(batch, owner, events.only((devices == device) & (processes == process)))
 
 
-def _steps(tables: Tables, starts: Array, correlations: Array, processes: Array) -> Array:
-    """From NVTX ranges such as `ProfilerStep#7` or `iteration 7`. Ids count within a process."""
-    steps = np.full(len(starts), linking.NONE)
-    marks = _marks(tables)
-    if not len(marks):
+def _kernel_names(database: Database, name_ids: Array) -> tuple[list[str], Array]:
+    """The distinct names and each kernel's index into them, from the ids of its demangled and its short name."""
+    demangled, short = name_ids.T
+    distinct_ids, codes = np.unique(np.where(demangled >= 0, demangled, short), return_inverse=True)
+    strings = database.strings(distinct_ids.tolist())
+    return [strings.get(key, f"unnamed kernel {key}") for key in distinct_ids.tolist()], codes
+
+
+def _steps(database: Database, starts: Array, correlations: Array, processes: Array) -> Array:
+    """The step of each GPU event. Each process is linked alone, since correlation ids count within one."""
+    steps = np.full(len(starts), NOT_FOUND)
+    marks = _step_marks(database)
+    if not marks:
         return steps
-    launches = tables.integers("CUPTI_ACTIVITY_KIND_RUNTIME", "start", "correlationId", "globalTid")
-    for process in np.unique(marks[:, 2]):
-        own, own_marks = processes == process, marks[marks[:, 2] == process]
-        own_launches = launches[launches[:, 2] >> _THREAD_BITS == process]
-        launched = linking.pick(own_launches[:, 0], linking.find(correlations[own], own_launches[:, 1]), np.nan)
-        steps[own] = linking.steps_of(launched, starts[own], own_marks[:, 0], own_marks[:, 1])
+    mark_starts, mark_numbers, mark_processes = np.array(marks, np.int64).T
+    launches = database.integers("CUPTI_ACTIVITY_KIND_RUNTIME", "start", "correlationId", "globalTid")
+    launch_starts, launch_correlations, launch_threads = launches.T
+
+    for process in np.unique(mark_processes):
+        own_events = processes == process
+        own_marks = mark_processes == process
+        own_launches = (launch_threads >> _THREAD_BITS) == process
+        launch_rows = rows_with_ids(correlations[own_events], launch_correlations[own_launches])
+        launch_times = values_at(launch_starts[own_launches], launch_rows, np.nan)
+        steps[own_events] = steps_of(launch_times, starts[own_events], mark_starts[own_marks], mark_numbers[own_marks])
     return steps
 
 
-def _marks(tables: Tables) -> Array:
-    """Each step's start, number and process."""
-    strings = tables.strings([key for (key,) in set(tables.rows("NVTX_EVENTS", "textId"))])
-    marks = [
-        (start, int(match[1]), thread >> _THREAD_BITS)
-        for start, thread, text, key in tables.rows("NVTX_EVENTS", "start", "globalTid", "text", "textId")
-        if isinstance(start, int)
-        and isinstance(thread, int)
-        and (match := _STEP.fullmatch(str(text or strings.get(key))))
-    ]
-    return np.array(marks, np.int64).reshape(-1, 3)
+def _step_marks(database: Database) -> list[_StepMark]:
+    """The NVTX ranges that are named like `ProfilerStep#7` or `iteration 7`."""
+    text_ids = {text_id for (text_id,) in database.rows("NVTX_EVENTS", "textId")}
+    strings = database.strings(text_ids)
+    marks = []
+    for start, thread, text, text_id in database.rows("NVTX_EVENTS", "start", "globalTid", "text", "textId"):
+        if not (isinstance(start, int) and isinstance(thread, int)):
+            continue
+        if match := _STEP_MARK.fullmatch(str(text or strings.get(text_id))):
+            marks.append(_StepMark(start, number=int(match[1]), process=thread >> _THREAD_BITS))
+    return marks

@@ -1,0 +1,27 @@
+"""What can be wrong in kernel traces, in words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from parsers.core.model.findings import Finding
+from parsers.core.tables.data import Data
+from parsers.kernels.findings.coverage import missing_ranks, unmatched_ranks
+from parsers.kernels.findings.slow_kernel import slow_kernel
+from parsers.kernels.findings.straggler import straggler
+
+_RULES = (straggler, slow_kernel, unmatched_ranks, missing_ranks)
+_MOST_SUBJECTS = 3  # of one rule in one run, after which only warnings are added: a job may have many process groups
+
+
+def findings(data: Data) -> Iterator[Finding]:
+    """The findings of all rules, warnings first. A run has each subject once, however many windows show it."""
+    found = [finding for rule in _RULES for finding in rule(data)]
+    found.sort(key=lambda finding: finding.severity == "info")
+    subjects: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for finding in found:
+        reported = subjects[finding.run, finding.rule]
+        is_repeat = finding.subject in reported
+        is_one_too_many = finding.severity == "info" and len(reported) >= _MOST_SUBJECTS
+        if not is_repeat and not is_one_too_many:
+            reported.add(finding.subject)
+            yield finding
