@@ -1,115 +1,62 @@
 """The charts of the throughput views."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from parsers.core.model.figures import Bars, Figure, Heatmap, LineChart, Mark, Series
+from parsers.core.model.figures import Array, Bars, Figure, Heatmap, LineChart, Mark, Series
 from parsers.core.model.views import Focus, Row
 from parsers.core.tables.sorting import as_floats
-from parsers.throughput import layers
-from parsers.throughput.collectives import nccl
-from parsers.throughput.products import gemm
+from parsers.throughput.analysis import layers
+from parsers.throughput.analysis.sweeps import SweepAxis, slice_through, swept_axes
+from parsers.throughput.rows import gemm, nccl, ops, transformer
 
 _MOST_CELLS = 1_000_000
+_FEWEST_POINTS_ON_A_LINE = 3
 
-Axis = tuple[str, ...]  # dimensions that a sweep moves together, such as m and n of a square product
-
-
-def swept_axes(rows: pd.DataFrame, dimensions: Sequence[str]) -> list[Axis]:
-    """The dimensions that vary, those with most values first."""
-    sample = rows.iloc[:5000]
-    counts = {name: rows[name].nunique() for name in dimensions}
-    axes: list[list[str]] = []
-    for name in sorted((name for name in dimensions if counts[name] > 1), key=lambda name: -counts[name]):
-        # One that is decided by an earlier one is no axis of its own.
-        leader = next((axis for axis in axes if sample.groupby(axis[0])[name].nunique().max() == 1), None)
-        leader.append(name) if leader else axes.append([name])
-    return [tuple(axis) for axis in axes]
+# A sweep gets a log axis if it has this many sizes, and the largest is more than so many times their median.
+_FEWEST_POINTS_ON_A_LOG_AXIS = 5
+_LOG_AXIS_SPREAD = 8
 
 
-def _through(rows: pd.DataFrame, row: Row, held: Sequence[Axis]) -> pd.DataFrame:
-    """The rows that agree with the cursor's on the held axes."""
-    for name in (axis[0] for axis in held):
-        rows = rows[rows[name].isna() if row[name] is None else (rows[name] == row[name]).fillna(False)]
-    return rows
-
-
-def _title(value: str, row: Row, held: Sequence[Axis]) -> str:
-    return " ".join([value, *(f"{axis[0]}={row[axis[0]]}" for axis in held)])
-
-
-def _sweep(focus: Focus, rows: pd.DataFrame, dimensions: Sequence[str], value: str) -> Figure | None:
-    axes = swept_axes(rows, dimensions)
-    if not axes:
-        return None
-    axis = next((axis for axis in axes if focus.column.name in axis), axes[0])
-    held = [other for other in axes if other != axis]
-    line = _through(rows, focus.row, held)
-    # Shapes drawn at random share no line, so show them all.
-    joined = len(line) > 2
-    line, held = (line.sort_values(axis[0]), held) if joined else (rows, [])
-    series = Series(value, as_floats(line[axis[0]]), as_floats(line[value]))
-    marks = [] if focus.row[axis[0]] is None else [Mark(focus.row[axis[0]], "this row")]
-    doubling = len(line) > 4 and series.x.min() > 0 and np.median(series.x) < series.x.max() / 8
-    return LineChart(_title(value, focus.row, held), [series], ", ".join(axis), bool(doubling), joined, marks)
-
-
-def _sweep_map(focus: Focus, rows: pd.DataFrame, dimensions: Sequence[str], value: str) -> Figure | None:
-    axes = swept_axes(rows, dimensions)
-    if len(axes) < 2:
-        return None
-    across, down = axes[0][0], axes[1][0]
-    plane = _through(rows, focus.row, axes[2:])
-    if plane[across].nunique() * plane[down].nunique() > _MOST_CELLS:
-        return None
-    grid = plane.pivot_table(values=value, index=down, columns=across, aggfunc="max")
-    title = f"{_title(value, focus.row, axes[2:])} · {down} × {across}"
-    return Heatmap(title, grid.to_numpy(float), list(map(str, grid.index)), list(map(str, grid.columns)), "mean")
-
-
-def _products(focus: Focus) -> tuple[pd.DataFrame, Sequence[str], str]:
-    frame = focus.data.derived(gemm)
-    return frame.loc[frame["sweep"] == focus.row["sweep"], [*"bmnk", "tflops"]], "bmnk", "tflops"
-
-
-def _configurations(focus: Focus) -> tuple[pd.DataFrame, Sequence[str], str]:
-    """The cursor's figure, or else the first that the log has."""
-    frame = focus.data.derived(layers.transformer)
-    frame = frame[frame["run"] == focus.row["run"]]
-    known = [name for name in (focus.column.name, *layers.FIGURES) if name in layers.FIGURES and frame[name].count()]
-    return frame, list(layers.KEYS), [*known, layers.FIGURES[0]][0]
+@dataclass(frozen=True)
+class _Sweep:
+    rows: pd.DataFrame
+    dimensions: Sequence[str]  # the columns that may have been swept
+    measure: str  # the column to draw
 
 
 def product_sweep(focus: Focus) -> Figure | None:
-    return _sweep(focus, *_products(focus))
+    return _line_chart(focus, _sweep_of_products(focus))
 
 
 def product_map(focus: Focus) -> Figure | None:
-    return _sweep_map(focus, *_products(focus))
+    return _heatmap(focus, _sweep_of_products(focus))
 
 
 def layer_sweep(focus: Focus) -> Figure | None:
-    return _sweep(focus, *_configurations(focus))
+    return _line_chart(focus, _sweep_of_layers(focus))
 
 
 def layer_map(focus: Focus) -> Figure | None:
-    return _sweep_map(focus, *_configurations(focus))
+    return _heatmap(focus, _sweep_of_layers(focus))
 
 
 def operator_sweep(focus: Focus) -> Figure | None:
-    frame = focus.data.derived(layers.ops)
+    frame = focus.data.derived(ops)
     rows = frame[(frame["run"] == focus.row["run"]) & (frame["op"] == focus.row["op"])]
-    return _sweep(focus, rows, list(layers.KEYS), "time_s" if focus.row["tflops"] is None else "tflops")
+    measure = "time_s" if focus.row["tflops"] is None else "tflops"
+    return _line_chart(focus, _Sweep(rows, list(layers.KEYS), measure))
 
 
 def operator_shares(focus: Focus) -> Figure | None:
-    frame = focus.data.derived(layers.ops)
-    rows = frame[(frame["run"] == focus.row["run"]) & (frame["configuration_line"] == focus.row["configuration_line"])]
+    frame = focus.data.derived(ops)
+    in_block = (frame["run"] == focus.row["run"]) & (frame["configuration_line"] == focus.row["configuration_line"])
+    rows = frame[in_block].sort_values("time_frac", ascending=False)
     if rows.empty:
         return None
-    rows = rows.sort_values("time_frac", ascending=False)
     names = rows["op"].tolist()
     cursor = names.index(focus.row["op"]) if "op" in focus.row else None
     title = f"% of the layer's time · hidden_size={focus.row['hidden_size']}"
@@ -117,20 +64,102 @@ def operator_shares(focus: Focus) -> Figure | None:
 
 
 def bandwidth_by_size(focus: Focus) -> Figure | None:
-    """The cursor's test first, then the other runs of the same collective."""
+    """A curve for each test of the cursor's collective: its own first, then those with as many ranks, then the rest."""
+    cursor = focus.row
     frame = focus.data.derived(nccl)
-    same = frame["test"].isna() if focus.row["test"] is None else frame["test"] == focus.row["test"]
-    series = {}
-    for (run, line), rows in frame[same].groupby(["run", "test_line"]):
-        placed = rows[rows["in_place"] == focus.row.get("in_place", rows["in_place"].min())]
-        curve = placed.groupby("bytes")["busbw_gb_s"].max()
-        nearness = (
-            (run, line) != (focus.row["run"], focus.row["test_line"]),
-            str(rows["ranks"].iloc[0]) != str(focus.row["ranks"]),
-        )
-        series[*nearness, run, line] = Series(str(run), curve.index.to_numpy(), curve.to_numpy())
-    if not series:
+    same_collective = frame["test"].isna() if cursor["test"] is None else frame["test"] == cursor["test"]
+    own, same_ranks, other_ranks = [], [], []
+    for (run, line), rows in frame[same_collective].groupby(["run", "test_line"]):
+        in_place = cursor.get("in_place", rows["in_place"].min())
+        curve = rows[rows["in_place"] == in_place].groupby("bytes")["busbw_gb_s"].max()
+        series = Series(str(run), curve.index.to_numpy(), curve.to_numpy())
+        if (run, line) == (cursor["run"], cursor["test_line"]):
+            own.append(series)
+        elif str(rows["ranks"].iloc[0]) == str(cursor["ranks"]):  # as text, since either may be missing
+            same_ranks.append(series)
+        else:
+            other_ranks.append(series)
+    curves = [*own, *same_ranks, *other_ranks]
+    if not curves:
         return None
-    marks = [Mark(focus.row["bytes"], "this row")] if "bytes" in focus.row else []
-    title = f"{focus.row['test'] or 'unnamed test'} · bus bandwidth, GB/s"
-    return LineChart(title, [series[key] for key in sorted(series)], "bytes", log_x=True, marks=marks)
+    marks = [Mark(cursor["bytes"], "this row")] if "bytes" in cursor else []
+    title = f"{cursor['test'] or 'unnamed test'} · bus bandwidth, GB/s"
+    return LineChart(title, curves, "bytes", log_x=True, marks=marks)
+
+
+def _sweep_of_products(focus: Focus) -> _Sweep:
+    frame = focus.data.derived(gemm)
+    dimensions = ["b", "m", "n", "k"]
+    rows = frame.loc[frame["sweep"] == focus.row["sweep"], [*dimensions, "tflops"]]
+    return _Sweep(rows, dimensions, "tflops")
+
+
+def _sweep_of_layers(focus: Focus) -> _Sweep:
+    frame = focus.data.derived(transformer)
+    rows = frame[frame["run"] == focus.row["run"]]
+    return _Sweep(rows, list(layers.KEYS), _figure_to_draw(rows, focus.column.name))
+
+
+def _figure_to_draw(rows: pd.DataFrame, cursor_column: str) -> str:
+    """The cursor's figure, or else the first that the log has."""
+    logged = [name for name in layers.FIGURE_NAMES if rows[name].count()]
+    if cursor_column in logged:
+        return cursor_column
+    return logged[0] if logged else layers.FIGURE_NAMES[0]
+
+
+def _line_chart(focus: Focus, sweep: _Sweep) -> Figure | None:
+    """The line through the cursor's row, along the cursor's dimension or else the one with most values."""
+    axes = swept_axes(sweep.rows, sweep.dimensions)
+    if not axes:
+        return None
+    x_axis = next((axis for axis in axes if focus.column.name in axis.dimensions), axes[0])
+    held = [axis for axis in axes if axis is not x_axis]
+    points = slice_through(sweep.rows, focus.row, held)
+    joined = len(points) >= _FEWEST_POINTS_ON_A_LINE
+    if joined:
+        points = points.sort_values(x_axis.leader)
+    else:
+        # Shapes drawn at random share no line, so show them all.
+        points, held = sweep.rows, []
+
+    series = Series(sweep.measure, as_floats(points[x_axis.leader]), as_floats(points[sweep.measure]))
+    own_size = focus.row[x_axis.leader]
+    return LineChart(
+        _title(sweep.measure, focus.row, held),
+        [series],
+        x_label=", ".join(x_axis.dimensions),
+        log_x=_needs_log_axis(series.x),
+        joined=joined,
+        marks=[] if own_size is None else [Mark(own_size, "this row")],
+    )
+
+
+def _needs_log_axis(sizes: Array) -> bool:
+    if len(sizes) < _FEWEST_POINTS_ON_A_LOG_AXIS:
+        return False
+    return bool(sizes.min() > 0 and np.median(sizes) < sizes.max() / _LOG_AXIS_SPREAD)
+
+
+def _heatmap(focus: Focus, sweep: _Sweep) -> Figure | None:
+    """The plane through the cursor's row, along the two dimensions with most values."""
+    axes = swept_axes(sweep.rows, sweep.dimensions)
+    if len(axes) < 2:
+        return None
+    across, down, held = axes[0].leader, axes[1].leader, axes[2:]
+    plane = slice_through(sweep.rows, focus.row, held)
+    if plane[across].nunique() * plane[down].nunique() > _MOST_CELLS:
+        return None
+    grid = plane.pivot_table(values=sweep.measure, index=down, columns=across, aggfunc="max")
+    return Heatmap(
+        f"{_title(sweep.measure, focus.row, held)} · {down} × {across}",
+        grid.to_numpy(float),
+        row_labels=[str(size) for size in grid.index],
+        column_labels=[str(size) for size in grid.columns],
+        pool="mean",
+    )
+
+
+def _title(measure: str, row: Row, held: Sequence[SweepAxis]) -> str:
+    held_values = [f"{axis.leader}={row[axis.leader]}" for axis in held]
+    return " ".join([measure, *held_values])

@@ -22,15 +22,23 @@ from parsers.core.model.findings import SourceLine, Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, to_source
 from parsers.core.tables.data import Data
 from parsers.core.words import listed
-from parsers.throughput import charts, collectives, layers, options, products
+from parsers.throughput import charts, options, rows
+from parsers.throughput.analysis import layers
+from parsers.throughput.analysis.links import BANDWIDTH_BOUND_BYTES
 from parsers.throughput.findings import findings
-from parsers.throughput.records import COLLECTIVE_TESTS, CONFIGURATIONS, MACHINE, PRODUCTS
+from parsers.throughput.records import COLLECTIVE_TESTS, CONFIGURATIONS, MACHINE, PRODUCTS, LayerFigure
 
-_NOISE = 0.02  # a benchmark's repeats differ by about this share
+# What `compare --fail-over` ignores.
+_NOISE_SHARE = 0.02  # a benchmark's repeats differ by about this much
+_NOISE_TFLOPS = 1.0
+_NOISE_GB_S = 0.1
+_SHORTEST_PRODUCT_S = 50e-6  # a shorter one measures the launch and the timer
+_LEAST_OPERATOR_SHARE = 0.02  # of its layer's time
+
 _LINE = replace(LINE, hidden=True)
 _TFLOPS = Column("tflops", TFLOPS, "Throughput; for mamf-finder, the median over its iterations.", worse="lower")
 _SHAPE = Column("shape", TEXT, "The shape as the log prints it.")
-_KEYS = tuple(Column(name, INTEGER, help, key=True) for name, help in layers.KEYS.items())
+_HIDDEN_SIZE, *_OTHER_KEYS = (Column(name, INTEGER, help, key=True) for name, help in layers.KEYS.items())
 _CONFIGURATION_LINE = Column("configuration_line", INTEGER, "Line of the configuration.", hidden=True)
 _TEST = Column("test", TEXT, "The collective, from the log or else the file's name.", key=True)
 _RANKS = Column("ranks", COUNT, "Ranks in the test.", key=True)
@@ -39,7 +47,7 @@ _TEST_LINE = Column("test_line", INTEGER, "Line at which the test begins.", hidd
 GEMM = View(
     "gemm",
     "Each measured matrix product, and a faster shape near it.",
-    rows=products.gemm,
+    rows=rows.gemm,
     columns=(
         _SHAPE,
         Column("op", TEXT, "mm, bmm, linear, or the log's own label.", key=True),
@@ -66,22 +74,25 @@ GEMM = View(
     drill=to_source,
     title="GEMM",
     empty="No mm, bmm or mamf-finder results here. The other views show layers and nccl-tests.",
-    # Products shorter than this measure the launch and the timer.
-    gate=Gate("tflops", noise=1.0, noise_share=_NOISE, only=lambda rows: rows["time_s"] >= 50e-6),
+    gate=Gate(
+        "tflops",
+        noise=_NOISE_TFLOPS,
+        noise_share=_NOISE_SHARE,
+        only=lambda frame: frame["time_s"] >= _SHORTEST_PRODUCT_S,
+    ),
 )
 
 
-def _figure(name: str) -> Column:
-    section, *result, _ = name.removesuffix("_s").split("_")
-    how = "summed from its operators" if section == "estimated" else "timed whole"
-    what = {"attention": "attention", "mlp": "the MLP"}[result[0]] if result else "the layer"
-    if name.endswith("tflops"):
-        return Column(name, TFLOPS, f"Throughput of {what}, {how}; empty for a placeholder.", worse="lower")
-    return Column(name, SECONDS, f"Time of {what}, {how}.", worse="higher")
+def _figure_column(figure: LayerFigure) -> Column:
+    what = {"transformer": "the layer", "attention": "attention", "mlp": "the MLP"}[figure.part]
+    how = "summed from its operators" if figure.section == "estimated" else "timed whole"
+    if figure.is_duration:
+        return Column(figure.name, SECONDS, f"Time of {what}, {how}.", worse="higher")
+    return Column(figure.name, TFLOPS, f"Throughput of {what}, {how}; empty for a placeholder.", worse="lower")
 
 
 def _into_configuration(row: Row) -> Target:
-    """Only an estimate times its operators."""
+    """Opens the configuration's operators or, since only an estimate times those, else its line in the log."""
     if row["estimated_duration_s"] is None:
         return SourceLine(row["run"], row["configuration_line"])
     return rows_of("throughput.ops", run=row["run"], configuration_line=row["configuration_line"])
@@ -90,46 +101,51 @@ def _into_configuration(row: Row) -> Target:
 TRANSFORMER = View(
     "transformer",
     "Each transformer layer configuration that was benchmarked.",
-    rows=layers.transformer,
+    rows=rows.transformer,
     columns=(
-        _KEYS[0],
-        *map(_figure, layers.FIGURES[:4]),
-        *_KEYS[1:],
-        *map(_figure, layers.FIGURES[4:]),
+        _HIDDEN_SIZE,
+        *(_figure_column(figure) for figure in layers.FIGURES if figure.part == "transformer"),
+        *_OTHER_KEYS,
+        *(_figure_column(figure) for figure in layers.FIGURES if figure.part != "transformer"),
         Column("*", TEXT, "Any other key of the configuration."),
         _CONFIGURATION_LINE,
     ),
     charts=(charts.layer_sweep, charts.layer_map, charts.operator_shares),
     drill=_into_configuration,
     empty="No transformer configurations here.",
-    gate=Gate("actual_tflops", noise=1.0, noise_share=_NOISE),
+    gate=Gate("actual_tflops", noise=_NOISE_TFLOPS, noise_share=_NOISE_SHARE),
 )
 
 OPS = View(
     "ops",
     "Each operator of each layer configuration.",
-    rows=layers.ops,
+    rows=rows.ops,
     columns=(
-        _KEYS[0],
+        _HIDDEN_SIZE,
         Column("op", TEXT, "The operator, as the log names it.", key=True),
         Column("time_frac", FRACTION, "Its share of the time of the configuration's operators."),
         replace(_TFLOPS, help="Throughput; empty for a memory-bound operator."),
         Column("time_s", SECONDS, "From the throughput; for a memory-bound operator, as printed.", worse="higher"),
         _SHAPE,
-        *_KEYS[1:],
+        *_OTHER_KEYS,
         _CONFIGURATION_LINE,
         _LINE,
     ),
     charts=(charts.operator_shares, charts.operator_sweep),
     drill=to_source,
     empty="No operator timings here: only the Estimate part of a transformer log has them.",
-    gate=Gate("tflops", noise=1.0, noise_share=_NOISE, only=lambda rows: rows["time_frac"] >= 0.02),
+    gate=Gate(
+        "tflops",
+        noise=_NOISE_TFLOPS,
+        noise_share=_NOISE_SHARE,
+        only=lambda frame: frame["time_frac"] >= _LEAST_OPERATOR_SHARE,
+    ),
 )
 
 NCCL = View(
     "nccl",
     "Each message size of each nccl-tests or rccl-tests run.",
-    rows=collectives.nccl,
+    rows=rows.nccl,
     columns=(
         _TEST,
         Column("bytes", BYTES, "Size of the whole buffer.", key=True),
@@ -148,11 +164,17 @@ NCCL = View(
     drill=to_source,
     title="NCCL",
     empty="No nccl-tests rows here. A run that failed before its first row is under Tests.",
-    gate=Gate("busbw_gb_s", noise=0.1, noise_share=_NOISE, only=lambda rows: rows["bytes"] >= 1 << 20),
+    gate=Gate(
+        "busbw_gb_s",
+        noise=_NOISE_GB_S,
+        noise_share=_NOISE_SHARE,
+        only=lambda frame: frame["bytes"] >= BANDWIDTH_BOUND_BYTES,
+    ),
 )
 
 
 def _into_test(row: Row) -> Target:
+    """Opens the test's rows, or the log if it failed or has none."""
     if row["failure_line"] or row["peak_busbw_gb_s"] is None:
         return SourceLine(row["run"], row["failure_line"] or row["line"])
     return rows_of("throughput.nccl", run=row["run"], test_line=row["line"])
@@ -161,7 +183,7 @@ def _into_test(row: Row) -> Target:
 TESTS = View(
     "tests",
     "Each nccl-tests or rccl-tests run, and how it ended.",
-    rows=collectives.tests,
+    rows=rows.tests,
     columns=(
         _TEST,
         Column(
@@ -179,7 +201,7 @@ TESTS = View(
     charts=(charts.bandwidth_by_size,),
     drill=_into_test,
     empty="No nccl-tests runs here.",
-    gate=Gate("peak_busbw_gb_s", noise=0.1, noise_share=_NOISE),
+    gate=Gate("peak_busbw_gb_s", noise=_NOISE_GB_S, noise_share=_NOISE_SHARE),
 )
 
 
@@ -189,15 +211,21 @@ def _opening_view(data: Data) -> str:
 
 
 def _setup(data: Data) -> dict[str, str]:
-    facts, runs = data.records(MACHINE), data.records(COLLECTIVE_TESTS)
+    facts = data.records(MACHINE)
+    tests = data.records(COLLECTIVE_TESTS)
     values: dict[str, Collection[Any]] = {
-        "GPU model": [*facts.loc[facts["key"] == "gpu", "value"], *runs["gpu"].dropna()],
+        "GPU model": [*facts.loc[facts["key"] == "gpu", "value"], *tests["gpu"].dropna()],
         "dtype": facts.loc[facts["key"] == "dtype", "value"],
-        "world size": runs["ranks"].dropna(),
-        "number of nodes": runs["nodes"].dropna(),
+        "world size": tests["ranks"].dropna(),
+        "number of nodes": tests["nodes"].dropna(),
         "benchmark": [result.format for result in data.results],
     }
     return {name: listed(sorted(set(found))) for name, found in values.items() if len(found)}
+
+
+def _summary(data: Data) -> str:
+    chosen = data.option(options.GPU)
+    return chosen.name if chosen else _setup(data).get("GPU model", "")
 
 
 KIND = Kind(
@@ -206,6 +234,6 @@ KIND = Kind(
     inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
     findings=findings,
     opening_view=_opening_view,
-    summary=lambda data: chosen.name if (chosen := data.option(options.GPU)) else _setup(data).get("GPU model", ""),
+    summary=_summary,
     setup=_setup,
 )

@@ -1,8 +1,12 @@
 """What the readers produce. A `*_line` field names another record of the same file by its line."""
 
+from dataclasses import dataclass
+
 import pyarrow as pa
 
 from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType, required
+
+TFLOP_PER_MULTIPLY_ADD = 2e-12  # a product has b·m·n·k of those
 
 _DIMENSION = required(pa.int32())
 
@@ -23,6 +27,22 @@ PRODUCTS = RecordType(
 
 # What a log's header says of its machine: `gpu`, `sms` or `dtype`. It holds until the next header.
 MACHINE = RecordType("machine", line=LINE_NUMBER, key=NAME, value=pa.string())
+
+
+@dataclass(frozen=True)
+class LayerFigure:
+    """One of the totals that the transformer benchmark prints. Its name is the `name` in LAYER_FIGURES."""
+
+    section: str  # "estimated", summed from the operators, or "actual", timed whole
+    part: str  # "attention", "mlp", or "transformer" for the whole layer
+    is_duration: bool  # or else a throughput
+
+    @property
+    def name(self) -> str:
+        part = "" if self.part == "transformer" else f"{self.part}_"
+        unit = "duration_s" if self.is_duration else "tflops"
+        return f"{self.section}_{part}{unit}"
+
 
 CONFIGURATIONS = RecordType("configurations", line=LINE_NUMBER, key=NAME, value=pa.string())
 LAYER_FIGURES = RecordType("layer_figures", configuration_line=required(pa.int32()), name=NAME, value=pa.float64())
@@ -48,6 +68,7 @@ COLLECTIVE_TESTS = RecordType(
     status=NAME,
     detail=pa.string(),
     failure_line=pa.int32(),
+    wrong_values=required(pa.bool_()),  # its first failure is a wrong result, and not an error
 )
 TRANSFERS = RecordType(
     "transfers",

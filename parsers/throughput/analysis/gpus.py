@@ -10,29 +10,31 @@ class Gpu:
     sms: int
     half_tflops: float  # fp16 and, where it has it, bf16
     fp8_tflops: float | None = None
-    bfloat16: bool = True
+    has_bfloat16: bool = True
 
     def peak_tflops(self, dtype: str) -> float | None:
-        """None for float32, whose peak depends on whether TF32 was allowed, and no log says."""
+        """The peak for a dtype, if it is known. That of float32 depends on TF32 being allowed, which no log says."""
         if dtype.startswith("float8"):
             return self.fp8_tflops
-        return self.half_tflops if dtype == "float16" or (dtype == "bfloat16" and self.bfloat16) else None
+        if dtype == "float16" or (dtype == "bfloat16" and self.has_bfloat16):
+            return self.half_tflops
+        return None
 
 
 GPUS = (
-    Gpu("V100", 80, 125, bfloat16=False),
-    Gpu("V100-PCIe", 80, 112, bfloat16=False),
-    Gpu("A100", 108, 312),
-    Gpu("H100", 132, 989, 1979),
-    Gpu("H100-PCIe", 114, 756, 1513),
-    Gpu("H200", 132, 989, 1979),
-    Gpu("B200", 148, 2250, 4500),
-    Gpu("MI300X", 304, 1300, 2600),
+    Gpu("V100", sms=80, half_tflops=125, has_bfloat16=False),
+    Gpu("V100-PCIe", sms=80, half_tflops=112, has_bfloat16=False),
+    Gpu("A100", sms=108, half_tflops=312),
+    Gpu("H100", sms=132, half_tflops=989, fp8_tflops=1979),
+    Gpu("H100-PCIe", sms=114, half_tflops=756, fp8_tflops=1513),
+    Gpu("H200", sms=132, half_tflops=989, fp8_tflops=1979),
+    Gpu("B200", sms=148, half_tflops=2250, fp8_tflops=4500),
+    Gpu("MI300X", sms=304, half_tflops=1300, fp8_tflops=2600),
 )
 
 
 def gpu_named(name: str) -> Gpu | None:
-    """From a name such as `NVIDIA H100 80GB HBM3`. A variant with other figures is unknown, not its sibling."""
+    """The GPU in a name such as `NVIDIA H100 80GB HBM3`. MIG and NVL variants have other figures, so give None."""
     words = set(re.findall(r"[A-Z0-9]+", name.upper()))
     if words & {"MIG", "NVL"}:
         return None

@@ -20,14 +20,14 @@ class BenchmarkHeader(TextReader):
     companion = True
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        if chunk.has(self.signature):
-            rows = [
-                {"line": line, "key": key, "value": match[1]}
-                for line, text in chunk.lines.matching(self.signature)
-                for key, pattern in _FACTS.items()
-                if (match := pattern.search(text))
-            ]
-            batch.add_rows(MACHINE, rows)
+        if not chunk.has(self.signature):
+            return False
+        rows = []
+        for line, text in chunk.lines.matching(self.signature):
+            for key, pattern in _FACTS.items():
+                if match := pattern.search(text):
+                    rows.append({"line": line, "key": key, "value": match[1]})
+        batch.add_rows(MACHINE, rows)
         return False
 
     def is_whole(self, line: str) -> bool:

@@ -23,6 +23,9 @@ _ROW = (
     rf"|(?P<only>{_FIGURE}) TFLOPS) @ {_SHAPE}\s*\|"
 )
 _ROW_START = rf"\d +\|\s+{_PHASE}{_FIGURE}(?:\(mean\)| TFLOPS @)"
+_TABLE_ROW_HINT = r"x\d+ +\d+\.\d+ "
+_ROWS_RUN_TOGETHER = r"(TFLOPS)( +\d+ \|)"
+_SUMMARY = r"\(MxNxK\)|Elapsed time: \d+:\d\d:\d\d"
 
 
 class MamfFinder(TextReader):
@@ -30,12 +33,14 @@ class MamfFinder(TextReader):
     signature = f"{_ROW_START}|{_TABLE_HEADER}"
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        rows = chunk.lines.matching(_ROW_START).parted(r"(TFLOPS)( +\d+ \|)")
-        fields, rest = rows.extract(_ROW)
-        batch.reject_all(rest, "not a mamf-finder row: expected a counter, TFLOP/s figures and a shape")
-        self._add(fields, to_numbers(fields["median"]).fill_null(to_numbers(fields["only"])), batch)
-        table, _ = chunk.lines.matching(r"x\d+ +\d+\.\d+ ").extract(_TABLE_ROW)
-        self._add(table, to_numbers(table["median"]), batch)
+        rows = chunk.lines.matching(_ROW_START).parted(_ROWS_RUN_TOGETHER)
+        fields, unreadable = rows.extract(_ROW)
+        batch.reject_all(unreadable, "not a mamf-finder row: expected a counter, TFLOP/s figures and a shape")
+        tflops = to_numbers(fields["median"]).fill_null(to_numbers(fields["only"]))
+        self._add(fields, tflops, batch)
+
+        table_fields, _ = chunk.lines.matching(_TABLE_ROW_HINT).extract(_TABLE_ROW)
+        self._add(table_fields, to_numbers(table_fields["median"]), batch)
         return False
 
     def _add(self, fields: dict[str, pa.Array], tflops: pa.Array, batch: Batch) -> None:
@@ -53,4 +58,4 @@ class MamfFinder(TextReader):
         batch.records += len(fields["line"])
 
     def is_whole(self, line: str) -> bool:
-        return any(re.search(whole, line) for whole in (_ROW, _TABLE_ROW, r"\(MxNxK\)|Elapsed time: \d+:\d\d:\d\d"))
+        return any(re.search(pattern, line) for pattern in (_ROW, _TABLE_ROW, _SUMMARY))

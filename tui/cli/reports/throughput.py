@@ -1,5 +1,6 @@
 """`gpulens throughput`, in place of the EleutherAI cookbook's convert_to_csv.py."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,10 +23,9 @@ def report(
     reading: Reading,
 ) -> None:
     """Convert a sizing benchmark's log to CSV."""
-    if not (log := file_name or path) or (file_name and path):
+    log = file_name or path
+    if not log or (file_name and path):
         raise GpulensError("name one log: gpulens throughput LOG")
-
-    from dataclasses import replace
 
     from parsers.throughput.legacy import script_table
     from tui.cli.inputs import read_inputs
