@@ -5,6 +5,7 @@ is launched and its stream is free; a collective ends only after every member ha
 knock-on lateness of a slow rank's peers, follow from that alone. Times are in µs.
 """
 
+import math
 import random
 from dataclasses import dataclass, field
 
@@ -48,6 +49,8 @@ def random_job(seed, most_ranks=64):
     ranks = dice.choice([size for size in (2, 2, 3, 4, 4, 6, 8, 8, 8, 12, 16, 16, 32, 64) if size <= most_ranks])
     shapes = [shape for shape in ((2,), (4,), (8,), (2, 2), (4, 2)) if _fits(shape, ranks)]
     shape = dice.choice(shapes) if shapes and dice.random() < 0.6 else ()
+    # Groups that the traces do not name cannot be matched, so only a job with one group may lack their names.
+    metadata = ["groups", "sequence"] if shape else ["groups", "sequence", "none"]
     return Job(
         seed=seed,
         ranks=ranks,
@@ -58,15 +61,20 @@ def random_job(seed, most_ranks=64):
         culprit=dice.randrange(ranks),
         severity=dice.uniform(0.15, 0.8),
         overlap=dice.random() < 0.4,
-        metadata=dice.choice(["groups", "sequence"] + ["none"] * (not shape)),
-        dropped=[dice.randrange(ranks)] * (dice.random() < 0.4),
+        metadata=dice.choice(metadata),
+        dropped=_sometimes_one_rank(dice, ranks),
         clock_error=dice.choice([0, 5e3, 1e6]),
         start_skew=dice.choice([0, 0, 2e4]),
     )
 
 
+def _sometimes_one_rank(dice, ranks):
+    rank = dice.randrange(ranks)
+    return [rank] if dice.random() < 0.4 else []
+
+
 def _fits(shape, ranks):
-    inner = shape[0] * (shape[1] if shape[1:] else 1)
+    inner = math.prod(shape)
     return ranks % inner == 0 and ranks > inner
 
 
@@ -133,7 +141,8 @@ class _Run:
             rank.compute = max(rank.compute, rank.comm)
             self.run(rank, "adam", 400)
             rank.host = rank.compute  # reading the loss
-            rank.events += [traces.step(number, start, rank.host - start)] * self.job.marks
+            if self.job.marks:
+                rank.events.append(traces.step(number, start, rank.host - start))
 
     def groups(self):
         """For each dimension of the mesh, its groups' names and members."""
@@ -170,4 +179,7 @@ class _Run:
         for rank, kernel in zip(ranks, kernels, strict=True):
             end = done + self.dice.expovariate(1 / 8)
             kernel["dur"] = end - kernel["ts"]
-            rank.compute, rank.comm = (end + 1, rank.comm) if blocking else (rank.compute, end + 1)
+            if blocking:
+                rank.compute = end + 1
+            else:
+                rank.comm = end + 1

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 
 import pytest
 
@@ -39,7 +40,7 @@ def kernels_in(events):
 
 
 def read(path):
-    """The kernels' names and durations, and the file's part."""
+    """The kernels' names and durations, and the file's result."""
     workspace = load(path)
     (result,) = workspace.results
     events = result.tables["events"].to_pylist() if result.tables else []
@@ -75,7 +76,8 @@ def test_what_is_written_is_read_back(path, saver):
         devices = [{"name": "H100", "id": 0}, {"name": "other", "id": 1}]
         path.write_bytes(SAVERS[saver](document(events, 3, 8, deviceProperties=devices, host_name="node7")))
         found, result = read(path)
-        assert (found, result.status, result.records) == (kernels_in(events), "ok", 12)
+        assert found == kernels_in(events)
+        assert (result.status, result.records) == ("ok", 12)
         (track,) = result.tables["tracks"].to_pylist()
         assert [track[key] for key in ("rank", "world_size", "gpu", "host")] == [3, 8, "H100", "node7"]
 
@@ -90,22 +92,28 @@ def test_any_prefix_gives_the_kernels_that_it_holds_whole(path):
         assert found == kernels_in(events)[: sum(end <= size for end in ends)]
         assert result.status != "ok"
         assert "fault in gpulens" not in result.detail
-        assert not found or result.tables["tracks"]["rank"].to_pylist() == [12]
+        if found:
+            assert result.tables["tracks"]["rank"].to_pylist() == [12]
 
 
 def test_a_cut_gzip_gives_a_prefix(path):
     events = random_events(2, count=200)
     packed = gzip.compress(json.dumps(document(events)).encode())
+    counts = []
     for size in range(600, len(packed), 197):
         path.write_bytes(packed[:size])
         found, result = read(path)
-        assert (found, result.status) == (kernels_in(events)[: len(found)], "partial")
+        assert found == kernels_in(events)[: len(found)]
+        assert result.status == "partial"
+        counts.append(len(found))
+    assert counts == sorted(counts)
+    assert counts[-1] > 150
 
 
 def test_a_run_of_nuls_costs_only_the_events_that_it_touches(path):
     events = [kernel(f"kernel_{place}", 1000 + 100 * place, 10 + place) for place in range(10)]
     text = json.dumps(document(events))
-    spans = [(at := text.index(json.dumps(event)), at + len(json.dumps(event))) for event in events]
+    spans = [re.search(re.escape(json.dumps(event)), text).span() for event in events]
     dice = random.Random(0)
     for _ in range(150):
         start = dice.randrange(20, len(text))
@@ -113,7 +121,8 @@ def test_a_run_of_nuls_costs_only_the_events_that_it_touches(path):
         path.write_text(text[:start] + "\0" * (end - start) + text[end:])
         found, result = read(path)
         intact = [event for event, (low, high) in zip(events, spans, strict=True) if high <= start or low >= end]
-        assert (found, bool(result.problems)) == (kernels_in(intact), True), (start, end)
+        assert found == kernels_in(intact), (start, end)
+        assert result.problems, (start, end)
 
 
 @pytest.mark.parametrize(
@@ -177,16 +186,22 @@ def test_nesting_limit(path, depth, count):
     write(path, [kernel("a", 10, 1), kernel("b", 20, 1, deep="DEEP"), kernel("c", 30, 1)])
     path.write_text(path.read_text().replace('"DEEP"', "[" * depth + "]" * depth))
     found, result = read(path)
-    assert (len(found), "nested deeper than the limit" in problems(result)) == (count, count == 2)
+    assert len(found) == count
+    if count == 3:
+        assert problems(result) == ""
+    else:
+        assert "nested deeper than the limit" in problems(result)
 
 
 def test_event_and_header_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EVENT_BYTES", 1 << 19)
     monkeypatch.setattr(limits, "HEADER_BYTES", 1 << 18)
     found, result = read(write(tmp_path / "a.json", [kernel("a", 1, 1), kernel("b" * 10**6, 2, 1), kernel("c", 3, 1)]))
-    assert (found, "longer than the limit" in problems(result)) == ([("a", 1), ("c", 1)], True)
+    assert found == [("a", 1), ("c", 1)]
+    assert "longer than the limit" in problems(result)
     found, result = read(write(tmp_path / "b.json", [kernel("a", 1, 1)], note="x" * 10**6))
-    assert (result.status, "more than the limit" in problems(result)) == ("failed", True)
+    assert result.status == "failed"
+    assert "more than the limit" in problems(result)
 
 
 def test_limit_on_unreadable_events(tmp_path, monkeypatch):
@@ -194,7 +209,8 @@ def test_limit_on_unreadable_events(tmp_path, monkeypatch):
     path = write(tmp_path / "t.json", [kernel("a", 1, 1), *[{"ph": "BAD"}] * 2000, kernel("b", 2, 1)])
     path.write_text(path.read_text().replace('"BAD"', "?"))
     found, result = read(path)
-    assert (found, "1,500 unreadable events in a row" in problems(result)) == ([("a", 1)], True)
+    assert found == [("a", 1)]
+    assert "1,500 unreadable events in a row" in problems(result)
 
 
 def test_events_across_the_streams_blocks(tmp_path):
@@ -232,7 +248,9 @@ def test_bare_array_of_2021(tmp_path):
 def test_without_a_rank_each_device_is_a_row(path):
     write(path, [kernel("a", 1, 1000, device=2), kernel("a", 1, 3000, device=5)], rank=None)
     ranks = table(path, "ranks")
-    assert (ranks["rank"].isna().all(), list(ranks.device), list(ranks.compute_ms)) == (True, [2, 5], [1, 3])
+    assert ranks["rank"].isna().all()
+    assert list(ranks.device) == [2, 5]
+    assert list(ranks.compute_ms) == [1, 3]
 
 
 def test_an_external_id_that_repeats_the_correlation_is_not_believed(path):

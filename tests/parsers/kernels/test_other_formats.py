@@ -61,6 +61,7 @@ def test_a_packed_export_of_one_rank(tmp_path):
 
 def test_a_cut_export_keeps_its_whole_pages(tmp_path):
     whole = export(tmp_path / "whole", repeats=500).read_bytes()
+    durations_as_written = [1, 3, 3, 1] * 500
     counts = []
     for size in range(50, len(whole), 4999):
         (tmp_path / "cut").write_bytes(whole[:size])
@@ -68,8 +69,9 @@ def test_a_cut_export_keeps_its_whole_pages(tmp_path):
         (result,) = workspace.results
         assert result.status != "ok"
         assert "fault in gpulens" not in result.detail
-        assert set(workspace.table("kernels.calls")["dur_ms"]) <= {1, 3}
-        counts.append(result.records or 0)
+        count = result.records or 0
+        assert sorted(workspace.table("kernels.calls")["dur_ms"]) == sorted(durations_as_written[:count])
+        counts.append(count)
     assert counts == sorted(counts)
     assert 1500 < counts[-1] < 2000
 
@@ -129,4 +131,5 @@ def test_durations_alone_name_the_straggler(tmp_path, fault, cause):
     for rank, events in enumerate(Job(ranks=4, steps=8, fault=fault, culprit=2).events()):
         write_csv(tmp_path / f"kernels_rank{rank}.csv", [(e["name"], e["dur"]) for e in events if e["cat"] == "kernel"])
     (finding,) = findings(tmp_path, "straggler")
-    assert (finding.severity, finding.subject, cause in finding.message) == ("warning", "2", True)
+    assert (finding.severity, finding.subject) == ("warning", "2")
+    assert cause in finding.message

@@ -18,7 +18,8 @@ def in_lockstep(folder, work, steps=8, ranks=8):
         durations = [work(rank, place // 4) for rank in range(ranks)]
         length = max(durations) + 100
         for own, duration in zip(events, durations, strict=True):
-            own += [step(place // 4, now, 1)] * (place % 4 == 0)
+            if place % 4 == 0:
+                own.append(step(place // 4, now, 1))
             own += [kernel("gemm", now, duration), kernel(ALL_REDUCE, now + duration, length - duration)]
         now += length
     return write_job(folder, events, host_name="node3")
@@ -34,7 +35,8 @@ def test_simulated_jobs(tmp_path, seed):
 def test_the_root_is_named_and_not_the_peers_that_it_makes_late(tmp_path, overlap):
     Job(ranks=16, shape=(4,), fault="slow GPU", culprit=6, overlap=overlap).write(tmp_path)
     (finding,) = findings(tmp_path, "straggler")
-    assert (finding.subject, "makes ranks 4, 5 and 7 late" in finding.message) == ("6", True)
+    assert finding.subject == "6"
+    assert "makes ranks 4, 5 and 7 late" in finding.message
 
 
 @pytest.mark.parametrize("overlap", [False, True])
@@ -61,7 +63,8 @@ def test_a_late_rank_that_lost_an_event_is_noted(tmp_path):
     before, _, after = path.read_text().rpartition("adam")
     path.write_text(f"{before}\0{after}")
     (finding,) = findings(tmp_path, "straggler")
-    assert (finding.severity, finding.subject, "lost events" in finding.message) == ("info", "3", True)
+    assert (finding.severity, finding.subject) == ("info", "3")
+    assert "lost events" in finding.message
 
 
 def test_a_flaw_that_costs_no_event_does_not_silence_the_verdict(tmp_path):
@@ -73,7 +76,8 @@ def test_a_flaw_that_costs_no_event_does_not_silence_the_verdict(tmp_path):
 
 def test_start_up_skew_is_only_a_note(tmp_path):
     (finding,) = findings(Job(start_skew=30_000).write(tmp_path), "straggler")
-    assert (finding.severity, "start-up skew" in finding.message) == ("info", True)
+    assert finding.severity == "info"
+    assert "start-up skew" in finding.message
 
 
 def test_one_step_is_too_little(tmp_path):
@@ -103,7 +107,8 @@ def test_what_counts_as_a_straggler(tmp_path, work, expected):
 def test_the_finding_gives_numbers_the_kernel_and_the_host(tmp_path):
     straggler, slow = load(in_lockstep(tmp_path, lambda rank, step: 2000 if rank == 5 else 1000)).findings("kernels")
     assert straggler.message.startswith("Rank 5 arrives last in 100% of 32 collectives")
-    assert all(words in straggler.message for words in ("slower kernels", "gemm (2.00×)", "on node3"))
+    for words in ("slower kernels", "gemm (2.00×)", "on node3"):
+        assert words in straggler.message
     assert (slow.severity, slow.rule, slow.subject) == ("warning", "slow_kernel", "gemm")
     assert "2.0× slower on rank 5" in slow.message
 
@@ -113,4 +118,5 @@ def test_each_window_is_judged_alone(tmp_path):
         for rank, events in enumerate(Job(ranks=4, seed=window, fault=fault, culprit=1).events()):
             write(tmp_path / f"{rank}-{window}.json", events, rank, 4, baseTimeNanoseconds=window * 10**11)
     (finding,) = findings(tmp_path, "straggler")
-    assert (finding.subject, "in window 1" in finding.message) == ("1", True)
+    assert finding.subject == "1"
+    assert "in window 1" in finding.message

@@ -166,10 +166,15 @@ def test_every_view_charts_drills_and_compares_whatever_the_trace_lacks(any_inpu
     for view in KIND.views:
         rows = any_input.table(f"kernels.{view.name}")
         keys = [column.name for column in view.columns if column.key]
-        assert not keys or not (view.comparable(data) if view.comparable else rows).duplicated(keys).any()
-        for position in {0, len(rows) - 1} if len(rows) else ():
+        compared = view.comparable(data) if view.comparable else rows
+        if keys:
+            assert not compared.duplicated(keys).any()
+        if rows.empty:
+            continue
+        for position in {0, len(rows) - 1}:
             focus = focus_on(any_input, f"kernels.{view.name}", position=position)
-            assert any([chart(focus) for chart in view.charts])  # noqa: C419 (every chart must run)
+            figures = [chart(focus) for chart in view.charts]
+            assert any(figures)
             if view.drill and focus.row.get("kernels") != 0:
                 target = view.drill(focus.row)
                 assert len(any_input.query(target.view, Query(target.where + target.cursor)))
@@ -192,6 +197,7 @@ def test_the_gate_fails_on_a_slower_job_but_not_on_a_longer_trace(gpulens, tmp_p
     assert gpulens("compare", "before", "after", "--fail-over", 10).code == code
     for view in ("ranks", "steps"):
         rows = gpulens("compare", "before", "after", "--view", f"kernels.{view}", "--as", "json").json
+        assert rows
         assert not {"added", "removed"} & {row["status"] for row in rows}
 
 

@@ -60,6 +60,9 @@ def test_each_test_of_a_file_has_its_own_status(write):
     ]
     assert tests["peak_busbw_gb_s"].isna().tolist() == [False, True, False, False]
     assert workspace.table("overview.findings")["severity"].tolist() == ["error", "error", "info"]
+    error, wrong_values, _ = workspace.table("overview.findings")["message"]
+    assert "NCCL_DEBUG=WARN" in error
+    assert "Suspect a GPU or a link" in wrong_values
 
 
 @pytest.mark.parametrize("death", ["[a1:7] Signal: Bus error (7)", "srun: error: a1: task 0: Exited with exit code 3"])
