@@ -10,7 +10,6 @@ import pyarrow as pa
 from parsers.core.loading.splitter import Splitter
 from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch
-from parsers.core.readers.lines import Chunk
 from parsers.core.sources.stream import Stream
 from parsers.kernels.records.names import rank_in
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
@@ -66,16 +65,16 @@ def _unquoted(cell: str) -> str:
 
 
 def _lines(stream: Stream, batch: Batch) -> Iterator[tuple[int, str]]:
+    """Each whole line with its number. A last line that was cut, and any damage, go to the batch as problems."""
     splitter = Splitter()
-    chunks: Iterator[Chunk | None] = map(splitter.feed, stream)
-    for chunk in filter(None, chunks):
-        yield from chunk.lines
-    for last, whole in splitter.flush():
-        if whole:
+    for block in stream:
+        if chunk := splitter.feed(block):
+            yield from chunk.lines
+    for last, is_whole in splitter.flush():
+        if is_whole:
             yield from last.lines
         else:
-            batch.reject(
-                int(last.numbers[0]), "the last line is cut short, and was left out", last.data.decode().strip()
-            )
+            text = last.data.decode().strip()
+            batch.reject(int(last.numbers[0]), "the last line is cut short, and was left out", text)
     for problem in splitter.damage.problems:
         batch.report(problem.line, problem.problem, problem.text)
