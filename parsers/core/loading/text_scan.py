@@ -8,10 +8,10 @@ from copy import deepcopy
 import pyarrow as pa
 
 from parsers.core.loading.results import FileResult, result_of_readers, unrecognised
-from parsers.core.loading.splitter import Splitter
 from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
+from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.encoding import UTF_8
 from parsers.core.sources.source import Source
 from parsers.core.words import counted

@@ -60,8 +60,8 @@ class Batch:
         self.report(line, problem, text)
 
     def reject_all(self, lines: Lines, problem: str) -> None:
-        room = limits.PROBLEMS_LISTED - len(self.problems)
-        listed = list(islice(lines, room))
+        still_listable = limits.PROBLEMS_LISTED - len(self.problems)
+        listed = list(islice(lines, still_listable))
         for line, text in listed:
             self.reject(line, problem, text)
         unlisted = len(lines) - len(listed)

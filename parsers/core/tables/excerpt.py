@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
-from parsers.core.loading.splitter import Splitter
 from parsers.core.readers.lines import Chunk
+from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.stream import Stream
 from parsers.core.tables.data import Data
 

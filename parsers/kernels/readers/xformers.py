@@ -7,9 +7,9 @@ from pathlib import PurePath
 import numpy as np
 import pyarrow as pa
 
-from parsers.core.loading.splitter import Splitter
 from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch
+from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.stream import Stream
 from parsers.kernels.records.names import rank_in
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
@@ -66,7 +66,7 @@ def _unquoted(cell: str) -> str:
 
 def _lines(stream: Stream, batch: Batch) -> Iterator[tuple[int, str]]:
     """Each whole line with its number. A last line that was cut, and any damage, go to the batch as problems."""
-    splitter = Splitter()
+    splitter = Splitter(stream.encoding)
     for block in stream:
         if chunk := splitter.feed(block):
             yield from chunk.lines

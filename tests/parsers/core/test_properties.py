@@ -1,4 +1,4 @@
-"""What holds for any scale or throughput log. The other kinds' readers have the same tests in their own rooms."""
+"""What holds for any scale or throughput log. The other kinds' readers have the same tests in their own folders."""
 
 import pytest
 from hypothesis import given, settings

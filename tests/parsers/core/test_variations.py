@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 import parsers
-from parsers.core.loading.splitter import Splitter
+from parsers.core.readers.splitter import Splitter
 from tests.logs import gemm_log, nccl_log, scale_line, scale_log
 
 LOGS = {
