@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from parsers.core.model.findings import SEVERITIES
-from tui.cli.flags import FormatName, Output, Paths, Reading, with_reading
+from tui.cli.flags import FormatName, InputSettings, Output, Paths, with_input_settings
 from tui.cli.messages import say
 
 
@@ -17,7 +17,7 @@ class FailingSeverity(StrEnum):
     warning = "warning"
 
 
-@with_reading()
+@with_input_settings()
 def check(
     paths: Paths = None,
     fail_on: Annotated[
@@ -26,14 +26,14 @@ def check(
     output: Output = None,
     format_name: FormatName = None,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Print the findings, and exit 1 if one is serious. `--as md` pastes into a ticket."""
     from tui.cli.inputs import read_inputs
     from tui.cli.output import even_if_unread, write_table
     from tui.cli.printing import findings_table, print_finding_rows
 
-    workspace = read_inputs(paths, reading)
+    workspace = read_inputs(paths, settings)
     findings = findings_table(workspace)
     with even_if_unread():
         if output or format_name:

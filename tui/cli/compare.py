@@ -8,7 +8,15 @@ import typer
 from parsers.core.errors import GpulensError
 from parsers.core.model.registry import kind_named, kind_of_view, tab_named, view_named
 from parsers.core.words import counted, listed
-from tui.cli.flags import FormatName, Output, Reading, Selection, complete_view, with_reading, with_selection
+from tui.cli.flags import (
+    FormatName,
+    InputSettings,
+    Output,
+    Selection,
+    complete_view,
+    with_input_settings,
+    with_selection,
+)
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
@@ -28,7 +36,7 @@ class _Side:
         return f"{self.path} has {listed(self.workspace.kinds) or 'nothing readable'}"
 
 
-@with_reading()
+@with_input_settings()
 @with_selection
 def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="The baseline: a file or folder.")],
@@ -45,7 +53,7 @@ def compare(
     output: Output = None,
     format_name: FormatName = None,
     *,
-    reading: Reading,
+    settings: InputSettings,
     selection: Selection,
 ) -> None:
     """Show what changed between two runs."""
@@ -54,8 +62,8 @@ def compare(
     from tui.cli.printing import print_rows
 
     kind = kind_of_view(view) if view else None
-    old = _Side(before, read_inputs([before], reading, kind, in_full=True))
-    new = _Side(after, read_inputs([after], reading, kind, in_full=True))
+    old = _Side(before, read_inputs([before], settings, kind, in_full=True))
+    new = _Side(after, read_inputs([after], settings, kind, in_full=True))
     table = _compare_view(old, new, view, fail_over) if view else _compare_gated_views(old, new, fail_over)
 
     query = selection.query(None)

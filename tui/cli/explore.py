@@ -12,29 +12,29 @@ import typer
 from parsers.core.errors import GpulensError, cause_of
 from parsers.core.model.registry import home_tab
 from parsers.core.sources.paths import require_existing
-from tui.cli.flags import Ascii, Paths, Reading, with_reading
+from tui.cli.flags import Ascii, InputSettings, Paths, with_input_settings
 from tui.cli.messages import say
 from tui.text.glyphs import print_safely, terminal_lacks_unicode
 
 
-@with_reading()
+@with_input_settings()
 def open_paths(
     paths: Paths = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep reading as the files grow.")] = False,
     ascii: Ascii = False,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Explore files and folders (the default). Without a terminal, print the findings and the files."""
-    _open(paths or ["."], reading, ascii=ascii, follow=follow)
+    _open(paths or ["."], settings, ascii=ascii, follow=follow)
 
 
-@with_reading()
+@with_input_settings()
 def demo(
     write: Annotated[Path | None, typer.Option(metavar="DIR", help="Only write the logs, into this folder.")] = None,
     ascii: Ascii = False,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Explore generated logs of every kind, with planted faults."""
     from tui.demo import OPTIONS
@@ -47,7 +47,7 @@ def demo(
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     folder = Path(scratch, "demo")
     _write_demo(folder)
-    with_demo_options = replace(reading, options=OPTIONS | reading.options)
+    with_demo_options = replace(settings, options=OPTIONS | settings.options)
     _open([str(folder)], with_demo_options, ascii=ascii, label="generated")
 
 
@@ -60,13 +60,13 @@ def _write_demo(folder: Path) -> None:
         raise GpulensError(f"cannot write {folder}: {cause_of(error)}") from None
 
 
-def _open(paths: list[str], reading: Reading, *, ascii: bool, follow: bool = False, label: str = "") -> None:
+def _open(paths: list[str], settings: InputSettings, *, ascii: bool, follow: bool = False, label: str = "") -> None:
     from tui.explorer import terminal
     from tui.explorer.pipe import open_pipes
     from tui.explorer.state.startup import Startup
 
     if not terminal.is_available():
-        _print_findings_and_files(paths, reading, ascii)
+        _print_findings_and_files(paths, settings, ascii)
         return
     for path in set(paths) - {"-"}:
         require_existing(path)
@@ -74,8 +74,8 @@ def _open(paths: list[str], reading: Reading, *, ascii: bool, follow: bool = Fal
     terminal.take_keyboard()
     startup = Startup(
         paths=files,
-        settings=reading.settings,
-        options=reading.options,
+        settings=settings.loading,
+        options=settings.options,
         pipes=pipes,
         follow=follow,
         ascii=ascii or terminal_lacks_unicode(),
@@ -84,13 +84,13 @@ def _open(paths: list[str], reading: Reading, *, ascii: bool, follow: bool = Fal
     raise typer.Exit(terminal.explore(startup, say))
 
 
-def _print_findings_and_files(paths: list[str], reading: Reading, ascii: bool) -> None:
+def _print_findings_and_files(paths: list[str], settings: InputSettings, ascii: bool) -> None:
     from parsers.core.tables.query import Query
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import console, print_findings, print_table
 
     print_safely(ascii)
-    workspace = read_inputs(paths, reading)
+    workspace = read_inputs(paths, settings)
     print_findings(workspace)
     console().print()
     print_table(workspace.query(home_tab().files_view, Query()), "Files")

@@ -44,10 +44,10 @@ Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII only, as i
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputSettings:
     """How to read, and the options that differ from their defaults."""
 
-    settings: LoadSettings = field(default_factory=LoadSettings)
+    loading: LoadSettings = field(default_factory=LoadSettings)
     options: dict[str, str] = field(default_factory=dict)
 
 
@@ -118,8 +118,8 @@ def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., objec
     return decorate
 
 
-def with_reading(*kinds: str) -> Callable[[Command], Command]:
-    """Gives the command `reading: Reading`, with the options of these kinds, or of all."""
+def with_input_settings(*kinds: str) -> Callable[[Command], Command]:
+    """Gives the command `settings: InputSettings`, with the options of these kinds, or of all."""
     flags = []
     for kind in kinds or kind_names():
         flags += [_option_flag(kind, option) for option in options_of(kind)]
@@ -130,11 +130,11 @@ def with_reading(*kinds: str) -> Callable[[Command], Command]:
         _flag("cluster", str, "Read on this Dask scheduler's workers.", metavar="ADDRESS"),
     ]
 
-    def build(kind: str | None, jobs: int | None, no_cache: bool, cluster: str | None, **options: str) -> Reading:
-        settings = LoadSettings(kind=kind, jobs=jobs, cache=not no_cache, cluster=cluster)
-        return Reading(settings, checked_options(options))
+    def build(kind: str | None, jobs: int | None, no_cache: bool, cluster: str | None, **options: str) -> InputSettings:
+        loading = LoadSettings(kind=kind, jobs=jobs, cache=not no_cache, cluster=cluster)
+        return InputSettings(loading, checked_options(options))
 
-    return _group("reading", flags, build)
+    return _group("settings", flags, build)
 
 
 # Gives the command `selection: Selection`.

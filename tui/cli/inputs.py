@@ -12,7 +12,7 @@ from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.registry import home_tab, kind_named, kind_names
 from parsers.core.monitor import Monitor
 from parsers.core.words import byte_size
-from tui.cli.flags import Reading
+from tui.cli.flags import InputSettings
 from tui.cli.messages import say
 from tui.explorer.pipe import open_pipes
 from tui.text.escaping import one_line
@@ -26,7 +26,7 @@ _ERASE_TO_END_OF_LINE = "\x1b[K"
 
 
 def read_inputs(
-    paths: Sequence[str] | None, reading: Reading, kind: str | None = None, in_full: bool = False
+    paths: Sequence[str] | None, settings: InputSettings, kind: str | None = None, in_full: bool = False
 ) -> "Workspace":
     """Reads the paths, and says what could not be read. With `in_full`, no large file is deferred.
 
@@ -34,12 +34,12 @@ def read_inputs(
     """
     paths = paths or ["."]
     wanted = kind if kind in kind_names() else None  # the home tab needs every kind
-    results = _load(paths, reading, wanted, in_full)
+    results = _load(paths, settings, wanted, in_full)
 
     # Only now, so that importing pandas does not hold up the start of the reading.
     from parsers.core.tables.workspace import Workspace
 
-    workspace = Workspace(results, reading.options)
+    workspace = Workspace(results, settings.options)
     if wanted and wanted not in workspace.kinds:
         _say_about_files(results, wanted, nothing_found=True)
         raise GpulensError(f"nothing in {', '.join(paths)} for {wanted}, which reads {kind_named(wanted).inputs}")
@@ -47,9 +47,9 @@ def read_inputs(
     return workspace
 
 
-def _load(paths: Sequence[str], reading: Reading, wanted: str | None, in_full: bool) -> Sequence[FileResult]:
+def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool) -> Sequence[FileResult]:
     files, pipes = open_pipes(paths)
-    loader = Loader(files, reading.settings, wanted, {pipe.path: pipe.shown_name for pipe in pipes})
+    loader = Loader(files, settings.loading, wanted, {pipe.path: pipe.shown_name for pipe in pipes})
     if in_full:
         for kind in kind_names():
             loader.demand(kind)

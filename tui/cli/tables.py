@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from parsers.core.model.registry import kind_of_view, view_named
-from tui.cli.flags import Ascii, FormatName, Output, Paths, Reading, Selection, ViewName, with_reading, with_selection
+from tui.cli.flags import (
+    Ascii,
+    FormatName,
+    InputSettings,
+    Output,
+    Paths,
+    Selection,
+    ViewName,
+    with_input_settings,
+    with_selection,
+)
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
@@ -16,12 +26,14 @@ if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
 
 
-def _read_view(name: str, paths: list[str] | None, reading: Reading, selection: Selection) -> "tuple[Workspace, Table]":
+def _read_view(
+    name: str, paths: list[str] | None, settings: InputSettings, selection: Selection
+) -> "tuple[Workspace, Table]":
     """Reads the paths, and selects the view's rows. If the view has none, it says why."""
     from parsers.core.monitor import Monitor
     from tui.cli.inputs import progress_line, read_inputs
 
-    workspace = read_inputs(paths, reading, kind_of_view(name))
+    workspace = read_inputs(paths, settings, kind_of_view(name))
 
     from parsers.core.tables.data import watched_by
 
@@ -35,7 +47,7 @@ def _read_view(name: str, paths: list[str] | None, reading: Reading, selection: 
     return workspace, table
 
 
-@with_reading()
+@with_input_settings()
 @with_selection
 def export(
     view: ViewName,
@@ -43,22 +55,24 @@ def export(
     output: Output = None,
     format_name: FormatName = None,
     *,
-    reading: Reading,
+    settings: InputSettings,
     selection: Selection,
 ) -> None:
     """Write one view as CSV, JSON, Markdown or Parquet."""
     from tui.cli.output import write_table
 
-    workspace, table = _read_view(view, paths, reading, selection)
+    workspace, table = _read_view(view, paths, settings, selection)
     _, declared = view_named(view)
     write_table(table, output, format_name, workspace, specials=declared.exports)
 
 
-@with_reading()
+@with_input_settings()
 @with_selection
-def show(view: ViewName, paths: Paths = None, ascii: Ascii = False, *, reading: Reading, selection: Selection) -> None:
+def show(
+    view: ViewName, paths: Paths = None, ascii: Ascii = False, *, settings: InputSettings, selection: Selection
+) -> None:
     """Print one view as a table, with its chart."""
-    workspace, table = _read_view(view, paths, reading, selection)
+    workspace, table = _read_view(view, paths, settings, selection)
 
     from tui.cli.printing import print_chart, print_rows
     from tui.text.glyphs import print_safely

@@ -7,7 +7,7 @@ import typer
 
 from parsers.core.model.terms import equalities
 from parsers.core.model.views import ascending, descending
-from tui.cli.flags import Paths, Reading, with_reading
+from tui.cli.flags import InputSettings, Paths, with_input_settings
 
 if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
@@ -17,20 +17,20 @@ _DEFAULT_KERNELS = 5
 _NOTE = "A late rank has the least NCCL time: the others' kernels run longer because they wait for it."
 
 
-@with_reading("kernels")
+@with_input_settings("kernels")
 def report(
     paths: Paths = None,
     top: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Ranks at each end (3), and kernels in each table (5).")
     ] = None,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """The ranks and kernels that differ most, and whether one rank slows the job."""
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import console, print_findings
 
-    workspace = read_inputs(paths, reading, "kernels")
+    workspace = read_inputs(paths, settings, "kernels")
     for run in dict.fromkeys(workspace.data("kernels").runs.values()):
         _print_ranks(workspace, run, top or _DEFAULT_RANKS)
         _print_kernels(workspace, run, "kernels.nccl", "Communication", top or _DEFAULT_KERNELS)

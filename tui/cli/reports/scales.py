@@ -11,7 +11,7 @@ import typer
 from parsers.core.errors import GpulensError, cause_of
 from parsers.scales.options import PERCENTILES
 from tui.cli import png
-from tui.cli.flags import Reading, with_reading
+from tui.cli.flags import InputSettings, with_input_settings
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Mode(StrEnum):
     all = "all"
 
 
-@with_reading("scales")
+@with_input_settings("scales")
 def report(
     path: Annotated[str | None, typer.Argument(metavar="[FILE]", help="The scale log.")] = None,
     input: Annotated[str | None, typer.Option("--input", metavar="FILE", help="The same, as a flag.")] = None,
@@ -39,7 +39,7 @@ def report(
     mode: Annotated[Mode, typer.Option(help="Only this mode, or `all` to pool.")] = Mode.dynamic,
     plots_dir: Annotated[Path, typer.Option(metavar="DIR", help="Where the three histograms go.")] = Path("plots"),
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Statistics of each layer in a scale log."""
     log = input or path
@@ -52,13 +52,13 @@ def report(
     from tui.cli.printing import print_findings, print_table
     from tui.export.formats import SCRIPT_CSV
 
-    workspace = read_inputs([log], reading, "scales")
+    workspace = read_inputs([log], settings, "scales")
     data = workspace.data("scales")
     table = script_table(data, format.lower(), mode.value)
     _say_what_is_pooled(format.lower(), mode)
     if json:
-        settings = {"format": format, "mode": mode.value, "percentiles": data.option(PERCENTILES)}
-        write_output(json, [_json_summary(settings, table), b"\n"], workspace)
+        parameters = {"format": format, "mode": mode.value, "percentiles": data.option(PERCENTILES)}
+        write_output(json, [_json_summary(parameters, table), b"\n"], workspace)
     if csv:
         write_output(csv, SCRIPT_CSV.encode(table), workspace)
     if png.can_draw():

@@ -7,7 +7,7 @@ import typer
 
 from parsers.core.errors import GpulensError
 from tui.cli import png
-from tui.cli.flags import Paths, Reading, with_reading
+from tui.cli.flags import InputSettings, Paths, with_input_settings
 from tui.cli.messages import say
 
 if TYPE_CHECKING:
@@ -19,13 +19,13 @@ _TITLE_INCHES = 0.5
 _ROW_INCHES = 2.5
 
 
-@with_reading("tensors")
+@with_input_settings("tensors")
 def report(
     paths: Paths = None,
     draw: Annotated[bool, typer.Option("--png", help="Write LAYER.png beside each dump.")] = False,
     bins: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="Bins in each histogram.")] = 1000,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Statistics and quantisation error of tensor dumps and checkpoints."""
     if draw and not png.can_draw():
@@ -35,7 +35,7 @@ def report(
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import print_findings, print_table
 
-    workspace = read_inputs(paths, reading, "tensors")
+    workspace = read_inputs(paths, settings, "tensors")
     print_table(workspace.query("tensors.stats", Query()), "Tensors")
     errors = workspace.query("tensors.error", Query())
     if len(errors):

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from parsers.core.errors import GpulensError
-from tui.cli.flags import Reading, with_reading
+from tui.cli.flags import InputSettings, with_input_settings
 
 _ROWS_PRINTED = 20
 
 
-@with_reading("throughput")
+@with_input_settings("throughput")
 def report(
     path: Annotated[str | None, typer.Argument(metavar="[LOG]", help="The benchmark's log.")] = None,
     file_name: Annotated[str | None, typer.Option("--file_name", metavar="LOG", help="The same, as a flag.")] = None,
@@ -20,7 +20,7 @@ def report(
         Path | None, typer.Option("--output_file", "-o", metavar="CSV", help="Write here, not to stdout.")
     ] = None,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """Convert a sizing benchmark's log to CSV."""
     log = file_name or path
@@ -33,7 +33,7 @@ def report(
     from tui.cli.printing import print_findings, print_table
     from tui.export.formats import SCRIPT_CSV
 
-    workspace = read_inputs([log], reading, "throughput")
+    workspace = read_inputs([log], settings, "throughput")
     table = script_table(workspace.data("throughput"))
     write_output(output, SCRIPT_CSV.encode(table), workspace)
     if output and not is_stdout(output):

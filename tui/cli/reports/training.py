@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from tui.cli.flags import Reading, with_reading
+from tui.cli.flags import InputSettings, with_input_settings
 
 
-@with_reading("training")
+@with_input_settings("training")
 def report(
     path: Annotated[str, typer.Argument(metavar="FILE", help="The training log.")],
     json: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the JSON here.")] = None,
     worker: Annotated[int, typer.Option(metavar="N", min=0, help="The worker to report on.")] = 0,
     *,
-    reading: Reading,
+    settings: InputSettings,
 ) -> None:
     """One worker's run, epochs and iterations in a training log, as JSON."""
     from parsers.core.tables.query import Query
@@ -23,7 +23,7 @@ def report(
     from tui.cli.output import write_output
     from tui.cli.printing import print_findings, print_table
 
-    workspace = read_inputs([path], reading, "training")
+    workspace = read_inputs([path], settings, "training")
     document = analyzer_report(workspace.data("training"), worker)
     write_output(json, [strict_json(document), b"\n"], workspace)
     stdout_is_free = json is not None and str(json) not in ("-", "/dev/stdout")
