@@ -31,7 +31,7 @@ def load(
     cluster: str | None = None,
     **options: object,
 ) -> Workspace:
-    """Read files and folders. Keywords are the command line's flags, such as `steps=50` for `--steps 50`."""
+    """Reads files and folders. Keywords are the command line's flags, such as `steps=50` for `--steps 50`."""
     from parsers.core.loading.loader import Loader
     from parsers.core.loading.settings import LoadSettings
     from parsers.core.model.registry import checked_options
@@ -42,13 +42,13 @@ def load(
     loader = Loader([os.fspath(path) for path in named], LoadSettings(kind, jobs, cache, cluster))
     loader.refresh()
 
-    complete: Workspace | None = None  # with the deferred files that views have needed so far
+    with_deferred: Workspace | None = None  # with the deferred files that views have needed so far
 
     def in_full(kind: str) -> Workspace | None:
-        nonlocal complete
+        nonlocal with_deferred
         if loader.demand(kind) and loader.refresh():
-            complete = Workspace(loader.results, chosen, complete)
-        return complete
+            with_deferred = Workspace(loader.results, chosen, with_deferred)
+        return with_deferred
 
     return Workspace(loader.results, chosen, in_full=in_full)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_DIGITS = 20  # longer runs are hashes, and not numbers
+_MOST_DIGITS = 20  # a longer run is not padded, so that one hash does not swell every key
 _NUMBER_MARK = 1  # below every printable byte
 
 

@@ -147,7 +147,7 @@ def _dynamic_with_provided_scale(data: Data) -> pd.DataFrame:
 
 
 def _step_mismatch(data: Data) -> Iterator[Finding]:
-    """Say where the records do not make whole images, which casts doubt on --steps and --cfg-passes."""
+    """Says where the records do not make whole images, which casts doubt on --steps and --cfg-passes."""
     steps = data.option(options.STEPS)
     if not steps:
         return

@@ -41,7 +41,7 @@ def _non_finite(data: Data) -> Iterator[Finding]:
 
 
 def _one_for_each_dump(tensors: pd.DataFrame) -> pd.DataFrame:
-    """Keep one tensor of each dump: the original if it is there, since the others were made from it."""
+    """Keeps one tensor of each dump: the original if it is there, since the others were made from it."""
     originals_first = tensors.sort_values("name", key=lambda names: names != dumps.ORIGINAL, kind="stable")
     outside_dump = originals_first["layer"].isna()
     first_of_file = ~originals_first.duplicated("file")

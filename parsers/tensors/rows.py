@@ -12,11 +12,11 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.tensors import options
 from parsers.tensors.analysis.channels import channels_of
-from parsers.tensors.analysis.dtypes import FLOATS
 from parsers.tensors.analysis.matrix import Matrix
 from parsers.tensors.analysis.rereading import compute_from_values, tensor_of
 from parsers.tensors.analysis.what_if import try_all_formats
 from parsers.tensors.records import ERRORS, TENSORS, dumps
+from parsers.tensors.records.dtypes import FLOATS
 
 # The columns that say which tensor a row is about. A filter on them spares reading the other tensors.
 TENSOR_KEYS = ("run", "file", "name", "layer", "aw", "fb")

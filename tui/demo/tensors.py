@@ -37,7 +37,7 @@ def write(folder: Path, random: np.random.Generator) -> None:
 
 
 def _save(path: Path, tensors: dict[str, NDArray[np.float64]], labels: dict[str, str]) -> None:
-    """Write one dict of float32 tensors and texts, as `torch.save` would."""
+    """Writes one dict of float32 tensors and texts, as `torch.save` would."""
     entries = [_plain(name) + _tensor(name, values.shape) for name, values in tensors.items()]
     entries += [_plain(key) + _plain(text) for key, text in labels.items()]
     pickled_dict = pickle.EMPTY_DICT + pickle.MARK + b"".join(entries) + pickle.SETITEMS

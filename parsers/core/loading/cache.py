@@ -31,8 +31,8 @@ from parsers.core.sources.source import Identity, Source
 MOST_BYTES = 2_000_000_000
 
 # `.records` are the entries of version 0.1, which age out like any other.
-_OURS = re.compile(r"[0-9a-f]{32}\.(arrow|crc|records)|tmp\w{8}\.records\.draft")
-_DRAFT_SUFFIX = ".records.draft"
+_OURS = re.compile(r"[0-9a-f]{32}\.(arrow|crc|records)|tmp\w{8}\.(arrow|records)\.draft")
+_DRAFT_SUFFIX = ".arrow.draft"
 _ABANDONED_DRAFT_SECONDS = 3600
 _INDEX_KEY = b"gpulens"
 
@@ -112,7 +112,7 @@ def trim() -> None:
     for path, status in newest_first:
         kept_bytes += status.st_size
         is_old = time.time() - status.st_mtime > _ABANDONED_DRAFT_SECONDS
-        if kept_bytes > MOST_BYTES or (is_old and path.name.endswith(_DRAFT_SUFFIX)):
+        if kept_bytes > MOST_BYTES or (is_old and path.suffix == ".draft"):
             with suppress(OSError):
                 path.unlink()
                 _checksum_path(path).unlink()

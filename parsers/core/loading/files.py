@@ -91,23 +91,24 @@ class _FileReading:
         if not self._stream.head:
             return self._empty()
         if reader := self._best_file_reader(is_text=False):
-            return self._read_whole(reader) or self._start_over()
+            return self._read_whole(reader)
         if is_archive(self._stream.head):
             return self._read_archive()
         self._stream.open_as_text()
         if not self._stream.head:  # a byte order mark alone
             return self._empty()
         if reader := self._best_file_reader(is_text=True):
-            return self._read_whole(reader) or self._start_over()
+            return self._read_whole(reader)
         return self._read_lines()
 
     def _start_over(self) -> TaskReport:
         """Reads a file that a FileReader began and gave back."""
-        with open_source(self._source, self._stream.monitor) as self._stream:
-            if is_archive(self._stream.head):
-                return self._read_archive()
-            self._stream.open_as_text()
-            return self._read_lines()
+        with open_source(self._source, self._stream.monitor) as stream:
+            again = _FileReading(self._task, stream, self._on_preview)
+            if is_archive(stream.head):
+                return again._read_archive()
+            stream.open_as_text()
+            return again._read_lines()
 
     def _best_file_reader(self, is_text: bool) -> type[FileReader] | None:
         scores = {}
@@ -118,14 +119,14 @@ class _FileReading:
                     scores[reader] = score
         return max(scores, key=scores.__getitem__, default=None)
 
-    def _read_whole(self, reader: type[FileReader]) -> TaskReport | None:
-        """Gives the file to one reader. None if that gives it back."""
+    def _read_whole(self, reader: type[FileReader]) -> TaskReport:
+        """Gives the file to one reader, which may give it back."""
         if self._task.wanted_kind not in (None, reader.kind()):
             return TaskReport([FileResult(self._source, "skipped", reader.kind(), reader.format)], complete=False)
         try:
             return _guarded(self._source, lambda: self._run(reader), reader)
         except NotThisFormatError as error:
-            return self._unrecognised(str(error)) if error.args else None
+            return self._unrecognised(str(error)) if error.args else self._start_over()
 
     def _run(self, reader: type[FileReader]) -> TaskReport:
         def results_of(batch: Batch) -> list[FileResult]:

@@ -142,14 +142,14 @@ class Loader:
         unread = []
         for task in tasks:
             if report := self._resumed(task) or self._cached(task):
-                self._keep(task, report)
+                self._keep_report(task, report)
             else:
                 unread.append(task)
         to_cache = []
-        for task, news in self._read_afresh(unread):
-            self._keep(task, news)
-            if isinstance(news, TaskReport) and self._is_cacheable(task):
-                to_cache.append((task, news))
+        for task, report in self._read_afresh(unread):
+            self._keep_report(task, report)
+            if self._is_cacheable(task):
+                to_cache.append((task, report))
         if to_cache:
             # While the first view is computed. Not a daemon, so that a short command still leaves its entries.
             threading.Thread(target=_store, args=[to_cache], name="gpulens-cache", daemon=False).start()
@@ -180,7 +180,7 @@ class Loader:
         self.monitor.advance(scan.size)
         return read_appended(task, scan, self.monitor)
 
-    def _read_afresh(self, tasks: list[Task]) -> Iterator[tuple[Task, Preview | TaskReport]]:
+    def _read_afresh(self, tasks: list[Task]) -> Iterator[tuple[Task, TaskReport]]:
         if self.settings.cluster:
             # What came through a pipe is on this machine alone.
             remote = [task for task in tasks if not self._is_pipe(task)]
@@ -188,16 +188,19 @@ class Loader:
             if remote:
                 yield from read_on_cluster(remote, self.settings.cluster, self.monitor)
         if self.settings.workers > 1 and _is_worth_workers(tasks):
-            yield from read_in_workers(tasks, self.settings.workers, self.monitor)
+            yield from read_in_workers(tasks, self.settings.workers, self.monitor, self._keep_preview)
             return
         for task in tasks:
-            yield task, read_file(task, self.monitor, partial(self._keep, task))
+            yield task, read_file(task, self.monitor, partial(self._keep_preview, task))
 
-    def _keep(self, task: Task, news: Preview | TaskReport) -> None:
-        if isinstance(news, TaskReport):
-            self._loaded[task.source.path] = _Loaded(task, news)
-        else:
-            self._loaded[task.source.path] = _Loaded(task, TaskReport(news), provisional=True)
+    def _keep_report(self, task: Task, report: TaskReport) -> None:
+        self._keep(_Loaded(task, report))
+
+    def _keep_preview(self, task: Task, preview: Preview) -> None:
+        self._keep(_Loaded(task, TaskReport(preview), provisional=True))
+
+    def _keep(self, loaded: _Loaded) -> None:
+        self._loaded[loaded.task.source.path] = loaded
         if self.on_progress:
             self.on_progress()
 

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
@@ -27,8 +27,10 @@ _START = "from parsers.core.loading.worker_process import serve; serve()"
 _POLL_SECONDS = 0.05  # how soon a cancellation is noticed
 
 
-def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iterator[tuple[Task, Preview | TaskReport]]:
-    """Yields previews and reports as they arrive. The largest files start first."""
+def read_in_workers(
+    tasks: Sequence[Task], count: int, monitor: Monitor, on_preview: Callable[[Task, Preview], None]
+) -> Iterator[tuple[Task, TaskReport]]:
+    """Yields each report as it arrives. The largest files start first."""
     waiting = deque(sorted(tasks, key=lambda task: -task.source.identity.size))
     inbox: Inbox = queue.SimpleQueue()
     workers = [_Worker(waiting, inbox) for _ in range(min(count, len(tasks)))]
@@ -36,14 +38,16 @@ def read_in_workers(tasks: Sequence[Task], count: int, monitor: Monitor) -> Iter
         for worker in workers:
             worker.start()
         import_module("pandas")  # the views need it next, and until then this process only waits
-        yield from _received(inbox, len(tasks), monitor)
+        yield from _received(inbox, len(tasks), monitor, on_preview)
     finally:
         waiting.clear()
         for worker in workers:
             worker.stop()
 
 
-def _received(inbox: Inbox, tasks: int, monitor: Monitor) -> Iterator[tuple[Task, Preview | TaskReport]]:
+def _received(
+    inbox: Inbox, tasks: int, monitor: Monitor, on_preview: Callable[[Task, Preview], None]
+) -> Iterator[tuple[Task, TaskReport]]:
     reports = 0
     while reports < tasks:
         monitor.advance()
@@ -53,10 +57,11 @@ def _received(inbox: Inbox, tasks: int, monitor: Monitor) -> Iterator[tuple[Task
             continue
         if isinstance(message, int):
             monitor.advance(message)
-            continue
-        if isinstance(message, TaskReport):
+        elif isinstance(message, TaskReport):
             reports += 1
-        yield task, message
+            yield task, message
+        else:
+            on_preview(task, message)
 
 
 class _Worker(threading.Thread):

@@ -42,14 +42,14 @@ class RowBuffer:
         self._rows: dict[RecordType, list[tuple[Any, ...]]] = {}
 
     def add(self, type: RecordType, /, **fields: Any) -> None:
-        """Add one row. A field left out is unknown."""
+        """Adds one row. A field left out is unknown."""
         row = tuple(fields.pop(name, None) for name in type.schema.names)
         if fields:
             raise KeyError(f"{type.name} has no field {sorted(fields)}")
         self.add_tuples(type, [row])
 
     def add_tuples(self, type: RecordType, rows: Iterable[tuple[Any, ...]]) -> None:
-        """Add rows that have every field, in the record type's order. This is faster than `add`."""
+        """Adds rows that have every field, in the record type's order. This is faster than `add`."""
         self._rows.setdefault(type, []).extend(rows)
 
     def __enter__(self) -> Self:
@@ -82,7 +82,7 @@ class LineReader(TextReader):
 
     @abstractmethod
     def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
-        """Add the record's rows. To have it skipped and listed, raise MalformedError before adding any."""
+        """Adds the record's rows. To have it skipped and listed, raise MalformedError before adding any."""
 
     def is_closed(self, body: str) -> bool:
         """Whether the text shows that nothing is missing from its end, as a closing brace does.
@@ -93,7 +93,7 @@ class LineReader(TextReader):
         return False
 
     def read_other(self, line: int, text: str, rows: RowBuffer) -> None:
-        """Read a line that has the signature but not the token, such as a setting."""
+        """Reads a line that has the signature but not the token, such as a setting."""
 
     def lines_to_read(self, chunk: Chunk) -> Lines:
         return chunk.lines.matching(self.signature)

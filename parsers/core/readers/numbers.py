@@ -6,10 +6,12 @@ from math import inf
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parsers.core.readers.times import seconds_of
+
 # Spelled so that Python's `re`, which backtracks, also stays linear on a long run of digits.
 NUMERAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 
-_DURATION = r"(?P<hours>\d{1,6}):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
+_DURATION = r"(?P<clock>\d{1,6}:\d\d:\d\d(?:\.\d+)?)"
 _WITH_THOUSANDS = r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?"
 # What would make it the start of something else: a version, a date, a cut exponent, or a word such as `info`.
 _GOES_ON = r"[\d.:-]|,\d|[eE][-+]?(?![a-z])|(?<=[a-zA-Z])[a-zA-Z]"
@@ -42,8 +44,8 @@ def leading_number(text: str) -> float | None:
     found = _LEADING_NUMBER.match(text)
     if not found:
         return None
-    if found["hours"]:
-        return int(found["hours"]) * 3600 + int(found["minutes"]) * 60 + float(found["seconds"])
+    if found["clock"]:
+        return seconds_of(found["clock"])
     return float(found["plain"] or found["grouped"].replace(",", ""))
 
 

@@ -120,7 +120,7 @@ class Splitter:
 
     def _as_plain_utf_8(self, data: bytes) -> bytes:
         """Without the byte order marks of joined files, and with plain spaces for non-breaking ones."""
-        text = data.decode(self._encoding, errors="replace")
+        text = data.decode(self._encoding, errors="backslashreplace")  # names that differ in such a byte stay apart
         return text.replace("\ufeff", "").replace("\xa0", " ").encode()
 
     def _quoted(self, data: bytes) -> str:

@@ -9,6 +9,14 @@ STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _STAMP = re.compile(STAMP, re.ASCII)
 
 
+def seconds_of(clock: str) -> float:
+    """A duration such as `08:26` or `1:08:26.5`, in seconds."""
+    seconds = 0.0
+    for part in clock.split(":"):
+        seconds = 60 * seconds + float(part)
+    return seconds
+
+
 def last_stamp(text: str) -> float:
     """The last date and time in the text, in Unix seconds: NaN without one, infinite if no calendar has it.
 

@@ -1,4 +1,4 @@
-"""Decompression that keeps everything up to the damage."""
+"""Decompression that keeps what can be decoded before any damage."""
 
 import bz2
 import gzip
@@ -22,7 +22,6 @@ else:
     from backports import zstd
 
 _READ_BYTES = limits.MB  # larger blocks go back to the system when freed, and fresh pages are slow
-_CAREFUL_READ_BYTES = (4096, 1)
 
 _ISAL_ERROR: Any = igzip_lib.IsalError  # its stub declares an instance
 _CORRUPTION = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, _ISAL_ERROR)
@@ -36,12 +35,16 @@ class Codec:
     magics: tuple[bytes, ...]
     open: Opener
     open_fast: Opener | None = None  # may lose the last bytes of a file that is cut short
+    # A read that fails returns none of its bytes, so these ever smaller ones close in on corruption.
+    careful_read_bytes: tuple[int, ...] = (4096, 1)
+    allows_padding: bool = False  # zeros may follow its data, which `open` would take for another member
 
 
 CODECS = (
     Codec("gzip", (b"\x1f\x8b",), gzip.open, open_fast=igzip.open),
-    Codec("xz", (b"\xfd7zXZ\x00",), lzma.open),
-    Codec("bz2", tuple(b"BZh%d" % level for level in range(1, 10)), bz2.open),
+    Codec("xz", (b"\xfd7zXZ\x00",), lzma.open, allows_padding=True),
+    # bz2 notices corruption only at a block's end, so small reads would let the whole bad block through.
+    Codec("bz2", tuple(b"BZh%d" % level for level in range(1, 10)), bz2.open, careful_read_bytes=()),
     Codec("zstd", (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), zstd.open),
 )
 
@@ -56,21 +59,23 @@ def expands_too_far(plain_bytes: int, packed_bytes: int) -> bool:
 
 def decompressed(codec: Codec, file: CountedFile) -> Iterator[bytes]:
     """Yields the plain bytes of all members. After the last good one, damage raises DamagedStreamError."""
-    corrupt = f"its {codec.name} data is corrupt, so the last records read may be wrong too. Copy it again"
+    if codec.allows_padding:
+        file.ignore_trailing_zeros()
     unpacker = _Unpacker(file)
     try:
         yield from unpacker.blocks(codec.open_fast or codec.open, _READ_BYTES)
+        intact = file.at_end  # xz and bz2 stop in silence if the first read of a later member fails
     except EOFError:
         if codec.open_fast:
             yield from unpacker.salvaged(codec.open, _READ_BYTES)
         raise DamagedStreamError(f"ends in the middle of its {codec.name} data. Is it still being written?") from None
     except _CORRUPTION:
-        # A read that fails returns none of its bytes, so close in on the damage with ever smaller reads.
-        for read_bytes in _CAREFUL_READ_BYTES:
+        intact = False
+    if not intact:
+        for read_bytes in codec.careful_read_bytes:
             yield from unpacker.salvaged(codec.open, read_bytes)
-        raise DamagedStreamError(corrupt) from None
-    if not file.at_end:  # xz and bz2 stop in silence at a later member that begins badly
-        raise DamagedStreamError(corrupt)
+        cause = f"its {codec.name} data is corrupt, so the last records read may be wrong too"
+        raise DamagedStreamError(f"{cause}. Copy it again")
 
 
 class _Unpacker:

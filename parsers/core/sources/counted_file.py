@@ -4,7 +4,10 @@ import io
 from typing import IO
 
 from parsers.core.errors import cause_of
+from parsers.core.limits import MB
 from parsers.core.monitor import Monitor
+
+_LONGEST_PADDING = MB
 
 
 class DamagedStreamError(Exception):
@@ -24,11 +27,14 @@ class CountedFile(io.RawIOBase):
         self._file = file
         self._monitor = monitor
         self._reported = 0
+        self._size: int | None = None  # where it is taken to end, if not at its true end
 
     def readable(self) -> bool:
         return True
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int) -> bytes:  # type: ignore[override]
+        if self._size is not None:
+            size = min(size, self._size - self.position)
         try:
             self._file.seek(self.position)
             block = self._file.read(size)
@@ -44,6 +50,11 @@ class CountedFile(io.RawIOBase):
         block = self.read(len(buffer))
         buffer[: len(block)] = block
         return len(block)
+
+    def ignore_trailing_zeros(self) -> None:
+        """Takes the file to end before the zeros with which tar and tape drives fill their last block."""
+        start = self._file.seek(max(0, self._file.seek(0, io.SEEK_END) - _LONGEST_PADDING))
+        self._size = start + len(self._file.read().rstrip(b"\0"))
 
     def rewind(self) -> None:
         self.position = 0

@@ -1,27 +1,30 @@
-"""Which encoding a text file has."""
+"""Which encoding a text file has, from its first bytes."""
+
+import json
+
+from parsers.core.sources.escapes import without_escapes
 
 UTF_8 = "utf_8"
 LATIN_1 = "latin_1"
 
-_CANDIDATES = [UTF_8, "utf_16", "utf_16_le", "utf_16_be", LATIN_1]
-# The library takes these for signs of a wrong guess, but colours and progress bars are full of them.
-_TERMINAL_CONTROLS = bytes.maketrans(b"\b\x1b", b"  ")
+# Those in which a pattern of ASCII would not match from the file's first byte.
+_MARKED_OR_WIDE = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 
 
-def encoding_of(head: bytes) -> str:
-    """Python's name for the encoding of a file that begins with these bytes."""
+def unicode_form(head: bytes) -> str | None:
+    """Python's name for the encoding, if it is UTF-16 or has a byte order mark."""
+    encoding = json.detect_encoding(head)  # it suits any text that begins with a mark or in ASCII
+    return encoding if encoding in _MARKED_OR_WIDE else None
+
+
+def byte_encoding(head: bytes) -> str:
+    """UTF-8, unless only Latin-1 makes sense of the lines that are not ASCII."""
     from charset_normalizer import from_bytes  # takes 25 ms, which a file from the cache need not pay
 
-    sample = _whole_characters(head).translate(_TERMINAL_CONTROLS)
-    guess = from_bytes(sample, cp_isolation=_CANDIDATES, preemptive_behaviour=False).best()
-    if guess is None:
-        return UTF_8
-    return "utf_8_sig" if guess.encoding == UTF_8 and guess.bom else guess.encoding
-
-
-def _whole_characters(head: bytes) -> bytes:
-    """Cuts at an even length and after an ASCII byte, which splits no character of UTF-8 or UTF-16."""
-    end = len(head) - len(head) % 2
-    while end and head[end - 1] >= 0x80:
-        end -= 2
-    return head[:end]
+    whole_lines = head.rpartition(b"\n")[0].splitlines()
+    sample = without_escapes(b"\n".join(line for line in whole_lines if not line.isascii()))
+    # One at a time: asked for the better of the two, the library sometimes prefers Latin-1 to valid UTF-8.
+    for encoding in (UTF_8, LATIN_1):
+        if from_bytes(sample, cp_isolation=[encoding], preemptive_behaviour=False):
+            return encoding
+    return UTF_8

@@ -13,7 +13,7 @@ from parsers.core import limits
 from parsers.core.monitor import Monitor
 from parsers.core.sources.compression import codec_of, decompressed
 from parsers.core.sources.counted_file import CountedFile, DamagedStreamError, InterruptedStreamError
-from parsers.core.sources.encoding import LATIN_1, UTF_8, encoding_of
+from parsers.core.sources.encoding import UTF_8, byte_encoding, unicode_form
 from parsers.core.sources.source import Source
 
 BLOCK_BYTES = 4 * limits.MB
@@ -38,9 +38,9 @@ class Stream:
 
     def open_as_text(self) -> None:
         """Finds the `encoding`, and turns UTF-16 into UTF-8 so that patterns of ASCII match. Call it before reading."""
-        encoding = encoding_of(self.head)
-        if encoding in (UTF_8, LATIN_1):
-            self.encoding = encoding
+        encoding = unicode_form(self.head)
+        if encoding is None:
+            self.encoding = byte_encoding(self.head)
             return
         self.verbatim = False
         texts = codecs.iterdecode(chain([self._held], self._blocks), encoding, errors="replace")

@@ -30,7 +30,8 @@ def changes(
     percent = np.where(change == 0, 0, 100 * change / np.abs(old))
     harm = _harm(before, after, column, percent)
 
-    is_noise = regressed = np.zeros(len(old), bool)
+    is_noise = np.zeros(len(old), bool)
+    regressed = np.zeros(len(old), bool)
     if gate:
         is_noise = _is_noise(before, after, gate)
     if gate and fail_over is not None:

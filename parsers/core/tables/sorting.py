@@ -40,18 +40,21 @@ def natural_ranks(values: "pd.Series[Any]", order: Sequence[str] = ()) -> Array:
     if order:
         ranks = pc.index_in(texts, pa.array(order)).to_numpy(zero_copy_only=False).astype(float)
     else:
-        ranks = pc.rank(_natural_keys(texts), tiebreaker="dense").to_numpy().astype(float)
+        ranks = pc.rank(_sort_keys(texts), tiebreaker="dense").to_numpy().astype(float)
     ranks[pc.equal(texts, "").to_numpy(zero_copy_only=False)] = np.nan
     result: Array = np.append(ranks, np.nan)[codes]  # the code of an empty cell is -1
     return result
 
 
-def _natural_keys(texts: pa.Array) -> pa.Array:
+def _sort_keys(texts: pa.Array) -> pa.Array:
     """Keys whose byte order is the texts' natural order, in any case."""
     if len(texts) == 0:
         return texts
-    _, offset_buffer, text_buffer = pc.utf8_lower(texts).buffers()
+    lowered = pc.utf8_lower(texts).cast(pa.large_binary())
+    _, offset_buffer, text_buffer = lowered.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1)
     data = np.frombuffer(text_buffer, np.uint8, offsets[-1])
-    keys, key_offsets = natural_keys(data, offsets)
-    return pa.Array.from_buffers(pa.large_binary(), len(texts), [None, pa.py_buffer(key_offsets), pa.py_buffer(keys)])
+    key_data, key_offsets = natural_keys(data, offsets)
+    keys = pa.Array.from_buffers(lowered.type, len(texts), [None, pa.py_buffer(key_offsets), pa.py_buffer(key_data)])
+    # The text itself settles ties, such as `0.05` and `0.5`.
+    return pc.binary_join_element_wise(keys, lowered, pa.scalar(b"\0", lowered.type))

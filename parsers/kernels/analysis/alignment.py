@@ -9,6 +9,7 @@ between the ends of two calls.
 
 import math
 from dataclasses import dataclass, fields, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,6 +19,7 @@ UNPAIRED = -1
 
 _TOGETHER_NS = 20e3  # ends this close count as coinciding
 _CLOCK_ERROR_NS = 50e3  # the error allowed in a clock's offset
+_LEAST_OVERLAP = Fraction(2, 3)  # of the shorter of two traces
 _MOST_DRIFT = 200e-6  # of one clock against another, in seconds a second
 _FEWEST_PAIRS_FOR_DRIFT = 16
 
@@ -266,11 +268,11 @@ def _checked(reference: TrackCalls, other: TrackCalls, partners: Array) -> Pairi
 def _expected_pairs(reference: TrackCalls, other: TrackCalls) -> int:
     """Counts the calls in the time that both traces cover.
 
-    Traces may begin and end at different calls, but two thirds of the shorter one must lie within the longer.
+    Traces may begin and end at different calls, but most of the shorter one must lie within the longer.
     """
     in_common = max(_count_during(reference, other), _count_during(other, reference))
     shorter = min(len(other), len(reference))
-    return max(in_common, math.ceil(2 * shorter / 3))
+    return max(in_common, math.ceil(_LEAST_OVERLAP * shorter))
 
 
 def _count_during(calls: TrackCalls, span: TrackCalls) -> int:

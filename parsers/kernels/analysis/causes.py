@@ -29,7 +29,7 @@ class DelayCause:
     extra_calls: int = 0
 
 
-def cause_of(data: Data, track: int, peers: Array) -> DelayCause:
+def delay_cause(data: Data, track: int, peers: Array) -> DelayCause:
     """The cause on which the track loses most time against its peers."""
     gaps = data.derived(_time_between_kernels)
     extra = (gaps.loc[track] - gaps.reindex(peers).median()).fillna(0)

@@ -29,6 +29,9 @@ def shows_lateness(arrivals: pd.DataFrame) -> "pd.Series[bool]":
     return arrivals["ranks"] >= fewest_ranks
 
 
+_AMONG_THE_WORST_SHARE = 0.5  # of the worst rank's excess
+
+
 class WindowLateness:
     """Built from one window's matched `arrivals`, and from all of its `communication` kernels, matched or not.
 
@@ -61,7 +64,7 @@ class WindowLateness:
         calls = pd.concat([shared_calls, lone_calls]).sort_index()
         tests = steadiness(calls, self.steps, self._span_after_start_up_ns()).loc[late]
         # Beside a far worse rank, it takes a significant result to be named as well.
-        among_the_worst = self.excess_ns[late] >= self.excess_ns.max() / 2
+        among_the_worst = self.excess_ns[late] >= self.excess_ns.max() * _AMONG_THE_WORST_SHARE
         steady = tests["significant"] | (tests["obvious"] & among_the_worst)
         return tests.index[steady].tolist()
 
@@ -74,7 +77,7 @@ class WindowLateness:
             return False
         noticeable_ns = _NOTICEABLE_SHARE * self.span_ns
         pools = self._by_track_and_pool.xs(track)
-        waits_elsewhere = pools["wait_ns"].drop(self._latest_pool(track))
+        waits_elsewhere = pools["wait_ns"].drop(self._worst_pool(track))
         if waits_elsewhere.sum() > noticeable_ns:
             return False
         comm_ns = self._totals["dur_ns"]
@@ -83,8 +86,8 @@ class WindowLateness:
         return bool(less_than_peers_ns >= max(half_its_lateness_ns, noticeable_ns))
 
     def peers(self, track: int) -> Array:
-        """The intact other tracks of the group in which this one is latest; in a pipeline, those of its own stage."""
-        members = self._tracks_in_pool[self._latest_pool(track)]
+        """The intact other tracks of the pool in which this one is most late; in a pipeline, those of its own stage."""
+        members = self._tracks_in_pool[self._worst_pool(track)]
         intact = ~self.tracks["partial"][members].to_numpy()
         peers: Array = members[(members != track) & intact]
         is_pipeline = self._totals["sends"].any()
@@ -108,7 +111,7 @@ class WindowLateness:
         start_up_skew = first_waits.groupby(self.calls["track"]).max().median()
         return max(self.span_ns - start_up_skew, self.span_ns / _MOST_SHRINKAGE)
 
-    def _latest_pool(self, track: int) -> Hashable:
+    def _worst_pool(self, track: int) -> Hashable:
         pool: Hashable = self._by_track_and_pool["lateness_ns"][track].idxmax()
         return pool
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.causes import DelayCause, cause_of
+from parsers.kernels.analysis.causes import DelayCause, delay_cause
 from parsers.kernels.analysis.lateness import WindowLateness, shows_lateness
 from parsers.kernels.analysis.matching import match_collectives
 from parsers.kernels.analysis.waiting import arrivals
@@ -55,7 +55,7 @@ class Suspect:
 
 
 def suspects(data: Data) -> list[Suspect]:
-    """Each window's stragglers, worst first, or else its latest rank if the data cannot decide."""
+    """Each window's stragglers, worst first, or else its worst rank if the data cannot decide."""
     communication = data.derived(match_collectives).calls.groupby("window_id")
     found = []
     for window_id, calls in data.derived(arrivals).groupby("window_id"):
@@ -71,7 +71,7 @@ def straggling_tracks(data: Data) -> set[int]:
 
 def _judge(data: Data, window: WindowLateness) -> list[Suspect]:
     if _is_too_short(window):
-        return _mention_latest(window, Verdict.TOO_SHORT, _over(window, window.excess_with_start_up_ns, LATE_SHARE))
+        return _mention_worst(window, Verdict.TOO_SHORT, _over(window, window.excess_with_start_up_ns, LATE_SHARE))
 
     late = _over(window, window.excess_ns, LATE_SHARE).sort_values(ascending=False).index.tolist()
     steady = window.steadily_late(late)
@@ -80,8 +80,8 @@ def _judge(data: Data, window: WindowLateness) -> list[Suspect]:
 
     roots = [track for track in steady if window.is_root(track)]
     if not roots:
-        latest = steady[0]
-        return [_suspect(window, Verdict.DAMAGED, latest)] if window.tracks["partial"][latest] else []
+        worst = steady[0]
+        return [_suspect(window, Verdict.DAMAGED, worst)] if window.tracks["partial"][worst] else []
     if len(roots) == 1:
         made_late = [track for track in steady if track not in roots]
         return [_with_cause(data, window, roots[0], also_late=made_late)]
@@ -100,14 +100,14 @@ def _is_too_short(window: WindowLateness) -> bool:
 
 
 def _long_stall(window: WindowLateness) -> list[Suspect]:
-    return _mention_latest(window, Verdict.SPORADIC, _over(window, window.excess_ns, _LONG_STALL_SHARE))
+    return _mention_worst(window, Verdict.SPORADIC, _over(window, window.excess_ns, _LONG_STALL_SHARE))
 
 
 def _start_up_skew(window: WindowLateness, late: list[int]) -> list[Suspect]:
     """Mentions a rank that only the first collectives make late, if they hold more than half of its excess."""
     excess_ns = _over(window, window.excess_with_start_up_ns.drop(late), LATE_SHARE)
     mostly_start_up = window.excess_ns[excess_ns.index] < excess_ns / 2
-    return _mention_latest(window, Verdict.START_UP, excess_ns[mostly_start_up])
+    return _mention_worst(window, Verdict.START_UP, excess_ns[mostly_start_up])
 
 
 def _over(window: WindowLateness, excess_ns: "pd.Series[float]", share: float) -> "pd.Series[float]":
@@ -115,14 +115,14 @@ def _over(window: WindowLateness, excess_ns: "pd.Series[float]", share: float) -
     return excess_ns[excess_ns > share * window.span_ns]
 
 
-def _mention_latest(window: WindowLateness, verdict: Verdict, excess_ns: "pd.Series[float]") -> list[Suspect]:
+def _mention_worst(window: WindowLateness, verdict: Verdict, excess_ns: "pd.Series[float]") -> list[Suspect]:
     """The intact track with the largest of these excesses, if there is one."""
     intact = excess_ns[~window.tracks["partial"].reindex(excess_ns.index)]
     return [_suspect(window, verdict, track) for track in intact.nlargest(1).index]
 
 
 def _with_cause(data: Data, window: WindowLateness, track: int, also_late: Sequence[int] = ()) -> Suspect:
-    cause = cause_of(data, track, window.peers(track))
+    cause = delay_cause(data, track, window.peers(track))
     explained = cause.extra_ns >= LATE_SHARE * window.span_ns
     # A format without start times cannot show an idle GPU, so no cause is demanded of it.
     has_no_times = np.isnan(window.tracks["span_ns"][track])

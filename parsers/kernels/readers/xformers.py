@@ -11,7 +11,7 @@ from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.stream import Stream
-from parsers.kernels.records.names import rank_in
+from parsers.kernels.records.names import rank_in_file_name
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
 
 _ROW = re.compile(r'\s*("(?:[^"]|"")+"|[^",]+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
@@ -56,7 +56,7 @@ class XformersCsv(FileReader):
             start_ns=None,
             streams=np.full(len(indices), -1),
         )
-        add_track(batch, TrackOwner(rank=rank_in(stream.source.name)), events)
+        add_track(batch, TrackOwner(rank=rank_in_file_name(stream.source.name)), events)
         batch.detail = "durations only; the JSON trace of the same window, if present, is used in its place"
 
 

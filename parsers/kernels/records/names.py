@@ -53,7 +53,7 @@ def element_bytes(dtype: str) -> int | None:
     return max(1, int(bits[1]) // 8)
 
 
-def rank_in(file: str) -> int | None:
+def rank_in_file_name(file: str) -> int | None:
     """The number after `rank` or else `worker` in a file's name, as in `rank-3` or `worker3`."""
     name = PurePath(file).name
     for word in ("rank", "worker"):

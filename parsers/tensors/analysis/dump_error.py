@@ -10,9 +10,9 @@ from parsers.tensors.analysis.channels import channels_of
 from parsers.tensors.analysis.formats import FORMATS
 from parsers.tensors.analysis.loss import Loss
 from parsers.tensors.analysis.matrix import Matrix
-from parsers.tensors.analysis.tensor import Tensor, c_strides
 from parsers.tensors.analysis.what_if import losses
 from parsers.tensors.options import PER_TENSOR, Block, block_text
+from parsers.tensors.records.tensor import Tensor, c_strides
 
 # On normally distributed values, 4-bit formats with blocks reach 18.5 to 20.5 dB and flush 7% to 16%.
 LOW_SQNR_DB = 18

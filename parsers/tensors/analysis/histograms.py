@@ -35,7 +35,7 @@ class StoredHistograms:
         return isal_zlib.compress(counts.tobytes(), level=1)
 
     def add(self, values: Array, fractions: Array, weights: Array | None) -> None:
-        """Count values. Their `fractions` run from 0 for the tensor's smallest value to 1 for its largest."""
+        """Counts values. Their `fractions` run from 0 for the tensor's smallest value to 1 for its largest."""
         linear = np.bincount((fractions * _LINEAR_BINS).astype(np.intp), weights, minlength=_LINEAR_BINS + 1)
         self.linear[:] += linear[:-1]
         self.linear[-1] += linear[-1]  # the largest value belongs to the last bin

@@ -21,7 +21,7 @@ class Loss:
     flushed: int = 0  # non-zero values that came back as 0
 
     def add(self, original: Array, restored: Array, weights: Array | None = None) -> None:
-        """Add a piece. All values must be finite, and the originals float64."""
+        """Adds a piece. All values must be finite, and the originals float64."""
         with np.errstate(over="ignore"):
             error = original - restored
             self.signal += sum_of_squares(original, weights)

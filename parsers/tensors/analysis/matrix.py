@@ -10,8 +10,8 @@ import numpy as np
 from parsers.core.limits import MB
 from parsers.core.model.figures import Array
 from parsers.core.sources.random_access import RandomAccessFile
-from parsers.tensors.analysis.dtypes import READABLE
-from parsers.tensors.analysis.tensor import Shape, Tensor, span
+from parsers.tensors.records.dtypes import READABLE
+from parsers.tensors.records.tensor import Shape, Tensor, span
 
 TILE_VALUES = 1 << 16  # as float64, a tile and its temporaries stay in the processor's cache
 LONGEST_READ = 4 * MB
@@ -24,7 +24,7 @@ class Area(NamedTuple):
     columns: range
 
     def split(self, most_cells: int, tall: bool) -> Iterator["Area"]:
-        """Cut the area into pieces that are as wide as possible or, with `tall`, as tall."""
+        """Cuts the area into pieces that are as wide as possible or, with `tall`, as tall."""
         if not self.rows or not self.columns:
             return
         if tall:
@@ -81,7 +81,7 @@ class Matrix:
         return np.ascontiguousarray(bits, self._unsigned)
 
     def _read_rows(self, start: int, axis: int, rows: range, width: int) -> Iterator[Array]:
-        """Read consecutive rows of the sub-tensor that has the axes from `axis` on, and begins at value `start`.
+        """Reads consecutive rows of the sub-tensor that has the axes from `axis` on, and begins at value `start`.
 
         They are some whole slices along that axis, which are read as one view, with part of a slice at either end.
         Such a part is the same problem for the next axis.
@@ -104,7 +104,7 @@ class Matrix:
                 yield from self._read_rows(slice_start, axis + 1, range(row_in_slice, row_in_slice + count), width)
 
     def _read_view(self, start: int, shape: Shape, strides: Shape) -> Array:
-        """Read a strided view that begins at value `start`, with all that lies between its values."""
+        """Reads a strided view that begins at value `start`, with all that lies between its values."""
         tensor = self._tensor
         itemsize = self._unsigned.itemsize
         size = span(shape, strides) * itemsize
@@ -115,7 +115,7 @@ class Matrix:
         return np.ndarray(shape, stored_type, data, strides=[stride * itemsize for stride in strides])
 
     def _read_in_halves(self, start: int, shape: Shape, strides: Shape) -> Array:
-        """Read a view whose values lie far apart, by halving the axis with the longest stride."""
+        """Reads a view whose values lie far apart, by halving the axis with the longest stride."""
         divisible_axes = [axis for axis, size in enumerate(shape) if size > 1]
         axis = max(divisible_axes, key=lambda axis: strides[axis])
         middle = shape[axis] // 2

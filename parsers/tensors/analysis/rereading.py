@@ -15,7 +15,7 @@ from parsers.core.model.views import Row
 from parsers.core.sources.random_access import RandomAccessFile, open_random_access
 from parsers.core.sources.source import Source
 from parsers.core.tables.data import Data
-from parsers.tensors.analysis.tensor import Tensor
+from parsers.tensors.records.tensor import Tensor
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ def compute_from_values(
 
 @contextmanager
 def reopened(data: Data, name: str) -> Iterator[RandomAccessFile]:
-    """Open a loaded file again. Raises GpulensError if it is no longer the one that the records describe."""
+    """Opens a loaded file again. Raises GpulensError if it is no longer the one that the records describe."""
     source = data.derived(_results_by_file)[name].source
     try:
         if _has_changed(source):

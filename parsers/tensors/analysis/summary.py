@@ -9,7 +9,7 @@ from parsers.core.sources.random_access import RandomAccessFile
 from parsers.tensors.analysis.finite_values import FiniteValues, count_where, has_few_values, sum_of_squares
 from parsers.tensors.analysis.histograms import StoredHistograms
 from parsers.tensors.analysis.matrix import Matrix
-from parsers.tensors.analysis.tensor import Tensor
+from parsers.tensors.records.tensor import Tensor
 
 _LARGEST_EXPONENT = 1000  # of a normalising factor, which must itself fit into float64
 _NORMAL_KURTOSIS = 3

@@ -12,8 +12,8 @@ from parsers.tensors.analysis.finite_values import FiniteValues
 from parsers.tensors.analysis.formats import FORMATS, QuantisationFormat, as_float32, block_within
 from parsers.tensors.analysis.loss import Loss
 from parsers.tensors.analysis.matrix import Area, Matrix, divide_rounding_up
-from parsers.tensors.analysis.tensor import Tensor
 from parsers.tensors.options import Block, block_text
+from parsers.tensors.records.tensor import Tensor
 
 REGION_BLOCKS = 1 << 18  # how many blocks' scales are held at once
 _PASSES_PER_BLOCK_SHAPE = 2  # one for the scales, and one for the loss

@@ -13,9 +13,9 @@ from parsers.core.readers.base import NotThisFormatError
 from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
 from parsers.core.sources.zip_members import ZipMembers, first_member, may_be_zip
 from parsers.tensors import limits
-from parsers.tensors.analysis.tensor import Shape, Tensor, fortran_strides
 from parsers.tensors.records.contents import Contents, Entry, Refused, checked_tensor, members_of
 from parsers.tensors.records.survey import TensorReader
+from parsers.tensors.records.tensor import Shape, Tensor, fortran_strides
 
 # The header begins with the magic string, the version, and the length of the Python literal that follows.
 _VERSION_1 = MAGIC_PREFIX + b"\x01"
@@ -149,7 +149,7 @@ def _parse(data: bytes) -> _ArrayHeader | None:
 
 
 def _parse_with_unknown_dtype(data: bytes) -> _ArrayHeader | None:
-    """Read the header as one of raw bytes, so that the array is at least listed.
+    """Reads the header as one of raw bytes, so that the array is at least listed.
 
     NumPy saves some dtypes that it cannot load, such as the float8_e5m2 of ml_dtypes, which becomes '<f1'.
     """

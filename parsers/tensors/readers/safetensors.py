@@ -9,7 +9,6 @@ from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.core.sources.random_access import Extent, RandomAccessFile
 from parsers.tensors import limits
-from parsers.tensors.analysis.tensor import Tensor
 from parsers.tensors.records.contents import (
     Contents,
     Entry,
@@ -20,6 +19,7 @@ from parsers.tensors.records.contents import (
     too_many_tensors,
 )
 from parsers.tensors.records.survey import TensorReader
+from parsers.tensors.records.tensor import Tensor
 
 _LENGTH_BYTES = 8
 _DTYPES = {

@@ -7,8 +7,8 @@ from parsers.core.errors import UnreadableError
 from parsers.core.sources.random_access import Extent
 from parsers.core.sources.zip_members import UnreadableMember, ZipMembers
 from parsers.tensors import limits
-from parsers.tensors.analysis.dtypes import READABLE, REASONS_NOT_TO_READ
-from parsers.tensors.analysis.tensor import Shape, Tensor, c_strides
+from parsers.tensors.records.dtypes import READABLE, REASONS_NOT_TO_READ
+from parsers.tensors.records.tensor import Shape, Tensor, c_strides
 
 _LARGEST_SIZE = (1 << 63) - 1  # of int64
 _ZIP_MEMBERS_PER_TENSOR = 2  # allows for the members that are no tensors

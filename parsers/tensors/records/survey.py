@@ -19,7 +19,6 @@ from parsers.core.words import byte_size, counted
 from parsers.tensors import limits
 from parsers.tensors.analysis.dump_error import error_of
 from parsers.tensors.analysis.summary import summarise
-from parsers.tensors.analysis.tensor import Tensor
 from parsers.tensors.records import ERRORS, TENSORS, dumps
 from parsers.tensors.records.contents import (
     Contents,
@@ -31,6 +30,7 @@ from parsers.tensors.records.contents import (
     shape_text,
     too_many_tensors,
 )
+from parsers.tensors.records.tensor import Tensor
 
 _COMPRESSION_SUFFIXES = (".gz", ".xz", ".bz2", ".zst")
 _BAD_CHECKSUM = "fails its checksum, so some values may be wrong"
@@ -85,7 +85,7 @@ class _Survey:
         return sum(tensor.nbytes for tensor in self._tensors().values())
 
     def measure(self, after_each: Callable[[], None]) -> None:
-        """Read the values, and add each tensor's statistics to its row."""
+        """Reads the values, and adds each tensor's statistics to its row."""
         passes_checksum = cache(self._file.passes_checksum)  # tensors can share an extent
         previous_extent = None
         for name, tensor in self._tensors().items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from parsers.core.model.figures import Array
 from parsers.training.analysis.attempts import relaunch_lines
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
@@ -106,20 +107,32 @@ def _not_survived(log: Log, faults: pd.DataFrame, steps: _LastSteps) -> "pd.Seri
         # No step can show that training went on.
         return pd.Series(True, faults.index)
     is_fatal = faults["line"] > steps.last
+    is_fatal |= _before_flushed_steps(log.main_curve, faults, is_fatal)
+    return is_fatal | _before_one_more_step(faults, steps, is_fatal)
 
-    # A dying process flushes its buffered steps after its traceback, and then the launcher reports its exit.
+
+def _before_flushed_steps(main: Curve, faults: pd.DataFrame, is_fatal: "pd.Series[bool]") -> Array:
+    """The last faults among the steps, if only a launcher's reports of an exit follow those.
+
+    A dying process flushes its buffered steps after its traceback.
+    """
     only_exits_follow = is_fatal.any() and (faults.loc[is_fatal, "name"] == Cause.EXIT).all()
-    if only_exits_follow:
-        points_before = np.searchsorted(log.main_curve.line, faults["line"])
-        latest_earlier_fault = points_before[~is_fatal].max(initial=0)
-        is_fatal |= points_before >= latest_earlier_fault
+    if not only_exits_follow:
+        return np.zeros(len(faults), bool)
+    points_before = np.searchsorted(main.line, faults["line"])
+    among_the_last: Array = points_before >= points_before[~is_fatal].max(initial=0)
+    return among_the_last
 
-    # Other ranks can log one more step after one has died. That takes a sign of death: a later fault, or the GPU's.
+
+def _before_one_more_step(faults: pd.DataFrame, steps: _LastSteps, is_fatal: "pd.Series[bool]") -> "pd.Series[bool]":
+    """The faults within the last step, if a later fault or the GPU's own shows that the job died.
+
+    Other ranks can log one more step after one has died.
+    """
     within_last_step = faults["line"] > steps.second_last
     gpu_failed = (within_last_step & faults["name"].isin(GPU_CAUSES)).any()
-    if is_fatal.any() or gpu_failed:
-        is_fatal |= within_last_step
-    return is_fatal
+    died = bool(is_fatal.any() or gpu_failed)
+    return within_last_step & died
 
 
 def _root_cause_first(fatal: pd.DataFrame) -> pd.DataFrame:

@@ -120,7 +120,7 @@ class JobOutput(TextReader):
         return True  # no number is taken from it
 
     def stand_alone(self, batch: Batch, named: bool) -> None:
-        """Count the faults as records: all if the user or the file's name says that it is a job's, or else a GPU's."""
+        """Counts the faults as records: all if the user or the file's name says that it is a job's, or else a GPU's."""
         is_job_output = named or _NAME_OF_JOB_OUTPUT.search(self.name)
         batch.records = self._faults if is_job_output else self._gpu_faults
 

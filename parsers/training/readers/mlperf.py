@@ -71,7 +71,7 @@ class _Mlperf(TrainingLineReader):
             self._epoch = origin.epoch
 
     def _stop_block(self, rows: RowBuffer, origin: Origin, name: str) -> None:
-        """Close the block with this epoch, or else the oldest: blocks of one name may overlap."""
+        """Closes the block with this epoch, or else the oldest: blocks of one name may overlap."""
         start_lines = self._open_blocks.get(name, {})
         epoch = str(origin.epoch)
         if epoch not in start_lines:

@@ -65,7 +65,7 @@ class Torchtitan(TrainingLineReader):
                 add_settings(rows, line, key, found[1].strip())
 
     def _check_length(self, field_count: int, body: str) -> None:
-        """Refuse a line with fewer fields than all before it: it was broken off, perhaps within a number."""
+        """Refuses a line with fewer fields than all before it: it was broken off, perhaps within a number."""
         if self._fewest_fields is None:
             self._fewest_fields = field_count
         elif field_count < self._fewest_fields:

@@ -37,7 +37,7 @@ class Origin:
         return cls(record.line, worker=record.rank or 0)
 
     def set_time(self, time_s: float | None, batch: Batch) -> None:
-        """Take a Unix time, or report that it is impossible. MLPerf's headers have the time 0, which means none."""
+        """Takes a Unix time, or reports that it is impossible. MLPerf's headers have the time 0, which means none."""
         if not time_s or isnan(time_s):
             return
         if is_possible_time(time_s):
@@ -47,7 +47,7 @@ class Origin:
 
 
 def add_points(rows: RowBuffer, origin: Origin, values: Mapping[str, float]) -> None:
-    """Add a point for each metric."""
+    """Adds a point for each metric."""
     # In the order of the fields of POINTS.
     shared = (origin.line, origin.worker, origin.epoch, origin.step, origin.time_s, int(origin.level))
     points = [(*shared, storable(metric, limits.NAME_CHARACTERS), value) for metric, value in values.items()]
@@ -55,7 +55,7 @@ def add_points(rows: RowBuffer, origin: Origin, values: Mapping[str, float]) -> 
 
 
 def add_nested_points(rows: RowBuffer, origin: Origin, value: object) -> None:
-    """Add a point for every number in a value, however nested."""
+    """Adds a point for every number in a value, however nested."""
     numbers = {}
     for metric, leaf in flattened("", value, lists=True):
         number = number_of(leaf)
@@ -65,7 +65,7 @@ def add_nested_points(rows: RowBuffer, origin: Origin, value: object) -> None:
 
 
 def add_settings(rows: RowBuffer, line: int, name: str, value: object) -> None:
-    """Add one setting or, for an object, one for each value in it."""
+    """Adds one setting or, for an object, one for each value in it."""
     for key, leaf in flattened(name, value):
         rows.add(SETTINGS, line=line, key=storable(key, limits.NAME_CHARACTERS), value=_setting_as_text(leaf))
 

@@ -79,6 +79,20 @@ def test_a_later_member_that_begins_badly_is_reported(write, compress):
     assert "corrupt" in problems["problem"].iloc[-1]
 
 
+def test_a_later_xz_member_keeps_what_precedes_its_corruption(write):
+    packed = lzma.compress(scale_log(calls=100).encode())
+    cut = len(packed) * 3 // 4
+    before_the_damage = lzma.LZMADecompressor().decompress(packed[:cut]).count(b"\n")
+    records, _, _ = outcome(write(packed + packed[:cut] + b"\xff" * 100))
+    assert len(records) >= 300 + before_the_damage > 400
+
+
+def test_a_bz2_block_that_fails_its_checksum_gives_no_records(write):
+    packed = bytearray(bz2.compress(scale_log(calls=100).encode()))
+    packed[10] ^= 1  # in the block's checksum
+    assert statuses(write(bytes(packed)))["log.txt"][0] == "failed"
+
+
 def test_a_wrong_checksum_is_reported(write):
     packed = gzip.compress(LOG.encode())
     assert "corrupt" in statuses(write(packed[:-8] + bytes(4) + packed[-4:]))["log.txt"][1]

@@ -90,7 +90,7 @@ def test_natural_order(texts):
 
 
 def test_leading_zeros_do_not_change_a_numbers_place():
-    texts = ["step-007", "step-10", "step-0200", "step-1000"]
+    texts = ["step-007", "step-7", "step-10", "step-0200"]
     assert natural_ranks(pd.Series(texts, dtype="str")).tolist() == [1, 2, 3, 4]
     assert naturally_sorted(reversed(texts)) == texts
 

@@ -66,6 +66,7 @@ VARIATIONS = {
     ),
     "gzip padded": lambda text: gzip.compress(text.encode()) + bytes(512),
     "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "xz padded": lambda text: lzma.compress(text.encode()) + bytes(512),
     "xz": lambda text: lzma.compress(text.encode()),
     "bz2": lambda text: bz2.compress(text.encode()),
     "zstd in frames": lambda text: zstandard.compress(text[:50].encode()) + zstandard.compress(text[50:].encode()),
@@ -104,6 +105,30 @@ def test_same_rows(write, view, variation):
 def test_a_name_keeps_its_accents(write, encoding):
     path = write((scale_line("tête.ffn", 20) * 3).encode(encoding))
     assert parsers.load(path).table("scales.layers")["layer"].tolist() == ["tête.ffn"]
+
+
+def test_valid_utf_8_is_never_taken_for_latin_1(write):
+    path = write(scale_log() + "nvfp4\tdynamic\t| `fan` | `ERR!`, 38 °C |\n")
+    assert parsers.load(path).table("overview.problems")["text"][0].endswith("38 °C |")
+
+
+def test_a_progress_bar_cut_within_a_character_leaves_the_file_utf_8(write):
+    path = write(" 10%|██".encode()[:-1] + b"\n" + scale_line("tête.ffn", 20).encode())
+    assert parsers.load(path).table("scales.layers")["layer"].tolist() == ["tête.ffn"]
+
+
+def test_names_that_differ_in_a_stray_byte_stay_apart(write):
+    path = write(b"starting\n" * 10_000 + (scale_line("tête", 20) + scale_line("tâte", 20)).encode("latin-1"))
+    assert set(parsers.load(path).table("scales.layers")["layer"]) == {"t\\xeate", "t\\xe2te"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "noise", ["\ud83d", "🚀" * 20_000, "+-" * 500, "\0" * 500], ids=["half a pair", "emoji", "rule", "NULs"]
+)
+def test_utf_16_is_read_whatever_else_it_holds(write, encoding, noise):
+    path = write(f"{scale_log()}{noise}\n{scale_log()}".encode(encoding, errors="surrogatepass"))
+    assert len(parsers.load(path).table("scales.records")) == 24
 
 
 @pytest.mark.parametrize("shift", range(3))

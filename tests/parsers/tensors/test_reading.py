@@ -13,7 +13,7 @@ import pytest
 from scipy import stats as scipy_stats
 
 import parsers
-from parsers.tensors.analysis.dtypes import FLOATS
+from parsers.tensors.records.dtypes import FLOATS
 from tests.parsers.tensors import writers
 from tests.parsers.tensors.writers import CONTAINERS, Reduced, Storage, View, torch_name
 

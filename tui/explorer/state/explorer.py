@@ -12,10 +12,9 @@ from tui.explorer.state.rows import RowFetcher, RowsPhase
 from tui.explorer.state.session import Session
 from tui.explorer.state.startup import Startup
 
-# The keys that need no rows. Any other waits until the rows that were asked for are on screen.
 _VIEW_KEYS = {"v", "V"}
 _LEAVING_KEYS = {"q", "escape", "tab", "shift+tab"} | {str(tab.digit) for tab in all_tabs()}
-_KEYS_BEFORE_FIRST_ROWS = {"question_mark", "o", "f"}
+_KEYS_BEFORE_FIRST_ROWS = {"question_mark", "o", "f"}  # help, open and follow
 
 _TOP_FINDING_KEY = "exclamation_mark"
 
@@ -56,10 +55,7 @@ class ExplorerState:
         if key in _LEAVING_KEYS:
             return True
         if self._before_first_rows:
-            if key in _VIEW_KEYS:
-                # Which view comes next depends on the tab that the inputs open on.
-                return self.opening.phase is OpeningPhase.USER_MOVED
-            return key in _KEYS_BEFORE_FIRST_ROWS
+            return self._is_ready_before_first_rows(key)
         if key in _VIEW_KEYS:
             return True
         if key == _TOP_FINDING_KEY and self.findings.undecided:
@@ -81,6 +77,12 @@ class ExplorerState:
         if self.rows.phase is RowsPhase.UNASKED:
             return True
         return self.session.reading and not self.rows.sheet
+
+    def _is_ready_before_first_rows(self, key: str) -> bool:
+        if key in _VIEW_KEYS:
+            # Which view comes next depends on the tab that the inputs open on.
+            return self.opening.phase is OpeningPhase.USER_MOVED
+        return key in _KEYS_BEFORE_FIRST_ROWS
 
     def _session_changed(self) -> None:
         if self.session.messages:

@@ -100,7 +100,7 @@ class RowFetcher:
             self._display.show_rows(None)
         self.task.run(
             work=lambda: _fetched(request),
-            done=lambda rows: self._show_rows(rows, request),
+            done=lambda rows: self._take_fetched(rows, request),
             failed=lambda error: self._show(None, explained(error)),
         )
         self._display.draw_bars()
@@ -109,7 +109,7 @@ class RowFetcher:
         advice = "Still reading." if self._session.reading else "Press o to open some."
         self._show(None, f"Nothing here. This tab shows {kind_named(kind).inputs}. {advice}")
 
-    def _show_rows(self, rows: FetchedRows, request: _Request) -> None:
+    def _take_fetched(self, rows: FetchedRows, request: _Request) -> None:
         cursor_moved_meanwhile = rows.place.row != request.row
         if rows.sought_row is not None and not cursor_moved_meanwhile:
             rows.place.scroll_with_cursor(rows.sought_row)
@@ -119,7 +119,7 @@ class RowFetcher:
         self.shown = rows
         self._display.show_rows(self.sheet, message)
         self.phase = RowsPhase.SHOWN
-        self.catch_up()
+        self.catch_up()  # data may have arrived while these rows were computed
 
 
 def _fetched(request: _Request) -> FetchedRows:

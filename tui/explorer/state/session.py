@@ -15,6 +15,7 @@ from parsers.core.tables.workspace import Workspace
 from tui.explorer.state.startup import Startup
 
 POLL_SECONDS = 1.0
+_LONGEST_PREVIEW_GAP_SECONDS = 5  # so that a large folder keeps filling in
 # Seconds of rest after a poll, for each second of CPU that it took.
 _REST_WHEN_IDLE = 100  # so that an idle follow stays near 1% of a core, however many files it watches
 _REST_WHEN_GROWING = 2
@@ -112,7 +113,7 @@ class Session:
             return True
 
     def _previewer(self) -> Callable[[], None]:
-        throttle = PreviewThrottle()
+        throttle = PreviewThrottle(_LONGEST_PREVIEW_GAP_SECONDS)
 
         def preview() -> None:
             if throttle.allows_one():

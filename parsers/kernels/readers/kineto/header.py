@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from parsers.kernels.records.names import rank_in
+from parsers.kernels.records.names import rank_in_file_name
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ def header_of(text: bytes, file: str) -> TraceHeader:
     device_list = _after(text, b'"deviceProperties"').partition(b"]")[0]
     devices = re.findall(rb"\{[^{}]*\}", device_list)
     return TraceHeader(
-        rank=rank_in(file) if rank is None else rank,
+        rank=rank_in_file_name(file) if rank is None else rank,
         world_size=_number(distributed_info, b"world_size"),
         host=_text(text, b"host_name"),
         gpus={_number(device, b"id"): _text(device, b"name") for device in devices},

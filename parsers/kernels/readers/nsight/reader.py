@@ -15,7 +15,7 @@ from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.nsight.database import Database, connect
 from parsers.kernels.records.linking import NOT_FOUND, rows_with_ids, steps_of, values_at
-from parsers.kernels.records.names import rank_in
+from parsers.kernels.records.names import rank_in_file_name
 from parsers.kernels.records.tracks import NO_TIME, TrackEvents, TrackOwner, add_track, device_or_none, ids_or_nulls
 
 _KERNEL_TABLE = "CUPTI_ACTIVITY_KIND_KERNEL"
@@ -94,7 +94,7 @@ def _read_export(database: Database, batch: Batch, file: str) -> None:
     # A process that only copies to a device does not work there.
     is_kernel = ~events.is_copy
     owners = sorted(set(zip(devices[is_kernel].tolist(), processes[is_kernel].tolist(), strict=True)))
-    rank = rank_in(file) if len(owners) == 1 else None
+    rank = rank_in_file_name(file) if len(owners) == 1 else None
     for device, process in owners:
         gpu = str(gpus[device]) if gpus.get(device) else None
         owner = TrackOwner(rank=rank, device=device_or_none(device), gpu=gpu)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from parsers.core.readers.pickles import Name, Pickled, Reference
-from parsers.tensors.analysis.dtypes import READABLE
 from parsers.tensors.records.contents import is_size
+from parsers.tensors.records.dtypes import READABLE
 
 _STORAGE_DTYPES = {
     "DoubleStorage": "float64",

@@ -93,7 +93,7 @@ class DlloggerStdout(TrainingLineReader):
             self._close_settings(rows)
 
     def _take_settings(self, first_line: int, text: str, rows: RowBuffer) -> None:
-        """Add the settings, or hold them back while brackets are open: a value such as a printed model spans lines."""
+        """Adds the settings, or waits while brackets are open: a value such as a printed model spans lines."""
         self._open_settings = _OpenSettings(first_line, text)
         opened = sum(text.count(bracket) for bracket in "([{")
         closed = sum(text.count(bracket) for bracket in ")]}")

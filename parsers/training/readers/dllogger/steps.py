@@ -21,7 +21,7 @@ _LEVEL_BY_LENGTH = {0: Level.SUMMARY, 1: Level.EPOCH, 2: Level.STEP}
 
 
 def set_position(origin: Origin, step: object) -> None:
-    """Fill in the epoch, step and level from dllogger's step: a list, a number, or words."""
+    """Fills in the epoch, step and level from dllogger's step: a list, a number, or words."""
     if isinstance(step, list):
         _set_from_list(origin, step)
     elif number_of(step) is not None:
@@ -55,7 +55,7 @@ def _set_from_words(origin: Origin, text: str) -> None:
 
 
 def add_implied_event(rows: RowBuffer, origin: Origin, keys: Container[str] = ()) -> None:
-    """Add the end of the run for a summary, or a pause for a checkpoint, which some scripts log as a setting."""
+    """Adds the end of the run for a summary, or a pause for a checkpoint, which some scripts log as a setting."""
     if origin.level == Level.SUMMARY:
         add_event(rows, origin, Event.END, Outcome.SUCCESS)
     elif "checkpoint_step" in keys:

@@ -46,7 +46,7 @@ def is_of_training(keys: Iterable[str]) -> bool:
 
 
 def add_row(rows: RowBuffer, origin: Origin, row: Mapping[str, object]) -> None:
-    """Add the row's metrics and, if it has any, count it as a record."""
+    """Adds the row's metrics and, if it has any, counts it as a record."""
     roles, metrics = _roles_and_metrics(row)
     if not metrics:
         return

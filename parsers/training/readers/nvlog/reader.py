@@ -168,7 +168,7 @@ def _add_points_and_settings(located: _LocatedChunk, batch: Batch) -> None:
 def _read_value(
     located: _LocatedChunk, row: int, has_position: bool, metric_codes: dict[str, int], settings: RowBuffer
 ) -> list[_InnerNumber]:
-    """Add one record's settings, and return the numbers that the columns lack. New names join `metric_codes`."""
+    """Adds one record's settings, and returns the numbers that the columns lack. New names join `metric_codes`."""
     parsed = located.parsed
     tag = parsed.tags[parsed.records.tag[row]]
     inner_numbers = []

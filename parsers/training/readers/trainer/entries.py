@@ -12,7 +12,7 @@ TRAINER_TRAITS = FormatTraits(logs_nan_as_zero=True)
 
 
 def add_entry(rows: RowBuffer, origin: Origin, entry: Mapping[str, object]) -> None:
-    """Add the entry's numbers, and count it as a record."""
+    """Adds the entry's numbers, and counts it as a record."""
     origin.epoch = as_epoch(entry.get("epoch"))
     if "step" in entry:
         origin.step = as_step(entry["step"])

@@ -63,7 +63,7 @@ class _LineCounter:
 
 
 def _read_history(text: str, offset: int, stream: Stream, rows: RowBuffer) -> int:
-    """Add the entries from `offset` on, and return the offset at which their list ends."""
+    """Adds the entries from `offset` on, and returns the offset at which their list ends."""
     counter = _LineCounter(text)
     while found := _START_OF_ENTRY.search(text, offset):
         start = found.start()

@@ -8,6 +8,7 @@ from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import NUMERAL
 from parsers.core.readers.prefixes import without_prefix
+from parsers.core.readers.times import seconds_of
 from parsers.training.readers.trainer.entries import TRAINER_TRAITS, add_entry
 from parsers.training.records import Event, FileTrait
 from parsers.training.records.adding import Origin, add_event, add_file_trait, add_settings
@@ -36,7 +37,7 @@ _TOLERATED_STALE_SHARE = 0.2  # of the losses; with more, no bar is trusted
 class _Bar(NamedTuple):
     done: int
     total: int
-    elapsed_s: int
+    elapsed_s: float
 
 
 class TrainerStdout(TrainingTextReader):
@@ -50,7 +51,7 @@ class TrainerStdout(TrainingTextReader):
         self._latest_bar: _Bar | None = None
         self._unfinished_bar: _Bar | None = None  # the latest that is short of its total
         self._training_bar: _Bar | None = None
-        self._earlier_launches_s = 0  # the bar's clock starts again with each launch
+        self._earlier_launches_s = 0.0  # the bar's clock starts again with each launch
         self._last_loss_bar: _Bar | None = None
         self._last_loss_text = ""
         self._losses = 0
@@ -86,7 +87,7 @@ class TrainerStdout(TrainingTextReader):
         elif item["entry"] and not _CODE.search(before):
             self._read_entry(line, item["entry"], rows)
         elif item["done"] and not _BAR_DESCRIPTION.search(without_prefix(before)):
-            bar = _Bar(int(item["done"]), int(item["total"]), _seconds(item["clock"]))
+            bar = _Bar(int(item["done"]), int(item["total"]), seconds_of(item["clock"]))
             self._read_bar(line, bar, rows)
 
     def _read_setting(self, line: int, key: str, value: str, rows: RowBuffer) -> None:
@@ -144,7 +145,7 @@ class TrainerStdout(TrainingTextReader):
         return self._training_bar
 
     def _adopt_latest_bar(self) -> None:
-        """Take the bar before a loss as the training's, if it is unfinished or there is no other to choose.
+        """Takes the bar before a loss as the training's, if it is unfinished or there is no other to choose.
 
         A loss is logged in the midst of training, when an evaluation's bar would have finished.
         """
@@ -159,11 +160,3 @@ class TrainerStdout(TrainingTextReader):
 
 def _is_from_trainer(entry: dict[str, str]) -> bool:
     return "epoch" in entry or "learning_rate" in entry or any(name.endswith("_runtime") for name in entry)
-
-
-def _seconds(clock: str) -> int:
-    """From `05:30` or `1:05:30`."""
-    seconds = 0
-    for part in clock.split(":"):
-        seconds = 60 * seconds + int(part)
-    return seconds

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from parsers.core.sources.random_access import Extent
-from parsers.tensors.analysis.dtypes import READABLE
+from parsers.tensors.records.dtypes import READABLE
 
 Shape = tuple[int, ...]
 
