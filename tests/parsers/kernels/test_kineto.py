@@ -43,7 +43,7 @@ def read(path):
     """The kernels' names and durations, and the file's result."""
     workspace = load(path)
     (result,) = workspace.results
-    events = result.tables["events"].to_pylist() if result.tables else []
+    events = result.tables["events"].to_pylist() if "events" in result.tables else []
     return [(event["name"], event["dur_ns"] / 1000) for event in events], result
 
 
