@@ -27,4 +27,6 @@ def _damaged_files(results: Iterable[FileResult]) -> Iterator[KindFinding]:
     for path, result in damaged.items():
         run = kind_named(result.kind).run_of(path) if result.kind else path
         evidence = rows_of("overview.problems", path=path)
-        yield KindFinding(result.kind, Finding("warning", run, "damaged_file", path, damage_message(result), evidence))
+        title = "A file was read in part" if result.status == "partial" else "A file could not be read"
+        finding = Finding("warning", run, "damaged_file", path, damage_message(result), evidence, title=title)
+        yield KindFinding(result.kind, finding)

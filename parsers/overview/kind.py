@@ -1,6 +1,6 @@
 """The overview's views."""
 
-from parsers.core.model.columns import BYTES, COUNT, LINE, PATH, PROSE, RUN, TEXT, Column
+from parsers.core.model.columns import BYTES, COUNT, INTEGER, LINE, PATH, PROSE, RUN, TEXT, Column
 from parsers.core.model.findings import SEVERITIES, SourceLine, Target, rows_of
 from parsers.core.model.registry import kind_named
 from parsers.core.model.views import Kind, Row, View, ascending
@@ -32,6 +32,10 @@ FINDINGS = View(
         Column("rule", TEXT, "The check that found it.", key=True),
         Column("subject", TEXT, "The rank, layer, step, shape or file that it is about.", key=True, hidden=True),
         Column("message", PROSE, "The evidence, and what to try next."),
+        Column("title", PROSE, "What is wrong, in half a line.", hidden=True),
+        Column("rank", INTEGER, "The rank that it is about.", hidden=True),
+        Column("host", TEXT, "The host that it is about.", hidden=True),
+        Column("caused_by", TEXT, "The rule and subject of its root cause; empty for a root.", hidden=True),
     ),
     sort=ascending("severity"),
     charts=(charts.finding_in_full,),

@@ -3,13 +3,21 @@
 import pandas as pd
 
 from parsers.core.loading.results import FileResult
+from parsers.core.model.findings import FindingKey
 from parsers.core.tables.data import OverviewData
 from parsers.overview.findings import all_findings
 
 
 def findings(data: OverviewData) -> pd.DataFrame:
-    rows = [{"kind": kind, **vars(finding)} for kind, finding in all_findings(data)]
-    return pd.DataFrame(rows, columns=["severity", "kind", "run", "rule", "subject", "message", "evidence"])
+    rows = [
+        {"kind": kind, **vars(finding), "caused_by": _name_of(finding.caused_by)} for kind, finding in all_findings(data)
+    ]
+    columns = ["severity", "kind", "run", "rule", "subject", "message", "title", "rank", "host", "caused_by"]
+    return pd.DataFrame(rows, columns=[*columns, "evidence"])
+
+
+def _name_of(key: FindingKey | None) -> str | None:
+    return f"{key.rule} {key.subject}" if key else None
 
 
 def files(data: OverviewData) -> pd.DataFrame:

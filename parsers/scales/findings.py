@@ -49,7 +49,9 @@ def _non_finite(data: Data) -> Iterator[Finding]:
             f"{first['layer']} is the first layer with a NaN or infinite input, at line {first['line']}: {extent}. "
             "Look at what feeds it; the statistics leave these records out."
         )
-        yield Finding("error", str(run), "non_finite", first["layer"], message, SourceLine(str(run), first["line"]))
+        evidence = SourceLine(str(run), first["line"])
+        title = f"{first['layer']} has a NaN or infinite input"
+        yield Finding("error", str(run), "non_finite", first["layer"], message, evidence, title=title)
 
 
 def _layers_with(data: Data, is_bad: Array) -> pd.DataFrame:
@@ -82,7 +84,8 @@ def _scale_ratio(data: Data) -> Iterator[Finding]:
             mismatch += f": the writer uses {other_format}'s divisor"
         message = f"{mismatch}. Unless that is meant, multiply them by {ratio / expected:.3g} before you ship them."
         evidence = rows_of("scales.records", run=row["run"], format=format, mode="dynamic")
-        yield Finding("warning", row["run"], "scale_ratio", format, message, evidence)
+        title = f"{format} scales have the wrong divisor"
+        yield Finding("warning", row["run"], "scale_ratio", format, message, evidence, title=title)
 
 
 def _divisor_of(format: str) -> int | None:
@@ -111,7 +114,8 @@ def _unstable_layers(data: Data) -> Iterator[Finding]:
         )
         cursor = {"layer": row["layer"], "format": row["format"]}
         evidence = rows_of("scales.calibration", cursor, run=row["run"], unstable=True)
-        yield Finding("warning", row["run"], "unstable_layer", row["layer"], message, evidence)
+        title = f"No static scale fits {row['layer']}"
+        yield Finding("warning", row["run"], "unstable_layer", row["layer"], message, evidence, title=title)
 
 
 def _overflowing_scales(data: Data) -> Iterator[Finding]:
@@ -134,7 +138,8 @@ def _overflowing_scales(data: Data) -> Iterator[Finding]:
         )
         cursor = {"mode": "provided"}
         evidence = rows_of("scales.layers", cursor, run=row["run"], format=row["format"], layer=row["layer"])
-        yield Finding("warning", row["run"], "scale_overflow", row["layer"], message, evidence)
+        title = f"{row['layer']} would clip in {clip_share:.0%} of calls"
+        yield Finding("warning", row["run"], "scale_overflow", row["layer"], message, evidence, title=title)
 
 
 def _dynamic_with_provided_scale(data: Data) -> pd.DataFrame:
@@ -164,4 +169,5 @@ def _step_mismatch(data: Data) -> Iterator[Finding]:
             "Check --steps and --cfg-passes; if the log merely stops within an image, the figures hold."
         )
         evidence = rows_of("scales.layers", {"layer": first["layer"]}, run=str(run), mode="dynamic")
-        yield Finding("info", str(run), "step_mismatch", str(steps), message, evidence)
+        title = f"The records do not fit {steps} steps"
+        yield Finding("info", str(run), "step_mismatch", str(steps), message, evidence, title=title)

@@ -60,7 +60,8 @@ def _first_of_each_run(tensors: pd.DataFrame) -> Iterator[tuple[Row, int]]:
 def _non_finite_finding(severity: Severity, tensor: Row, message: str) -> Finding:
     subject = tensor["layer"] or tensor["name"]
     evidence = rows_of("tensors.stats", {"file": tensor["file"], "name": tensor["name"]}, run=tensor["run"])
-    return Finding(severity, tensor["run"], "non_finite", subject, message, evidence)
+    title = f"{subject} holds {'NaN' if tensor['nan'] else 'infinite values'}"
+    return Finding(severity, tensor["run"], "non_finite", subject, message, evidence, title=title)
 
 
 def _overflow_message(tensor: Row) -> str:
@@ -110,7 +111,9 @@ def _quantisation_loss(data: Data) -> Iterator[Finding]:
             sentences.append(f"Channel {dump['outlier_channel']} reaches {ratio:,.0f} times the median channel.")
         sentences.append(_remedy(dump))
         evidence = rows_of("tensors.error", {"file": dump["file"]}, run=dump["run"])
-        yield Finding("warning", dump["run"], "quantisation_loss", dump["layer"], " ".join(sentences), evidence)
+        message = " ".join(sentences)
+        title = f"Quantising {dump['layer']} loses too much"
+        yield Finding("warning", dump["run"], "quantisation_loss", dump["layer"], message, evidence, title=title)
 
 
 def _remedy(dump: Row) -> str:

@@ -35,13 +35,15 @@ def _failed(test: Row) -> Finding:
         advice = "Run it again with NCCL_DEBUG=WARN to see the cause."
     message = f"{_name_and_hosts(test)} failed at line {test['failure_line']}: {test['detail']}. {advice}"
     evidence = SourceLine(test["run"], test["failure_line"])
-    return Finding("error", test["run"], "failed_test", test["test"] or test["run"], message, evidence)
+    title = f"{_name_and_hosts(test)} failed"
+    return Finding("error", test["run"], "failed_test", test["test"] or test["run"], message, evidence, title=title)
 
 
 def _cut_short(test: Row) -> Finding:
     message = f"{_name_and_hosts(test)} has no end and no error: it is still running, hung, or was killed."
     evidence = rows_of("throughput.tests", {"line": test["line"]}, run=test["run"])
-    return Finding("info", test["run"], "failed_test", test["test"] or test["run"], message, evidence)
+    title = f"{_name_and_hosts(test)} has no end"
+    return Finding("info", test["run"], "failed_test", test["test"] or test["run"], message, evidence, title=title)
 
 
 def _name_and_hosts(test: Row) -> str:
@@ -58,7 +60,8 @@ def _slow_links(data: Data) -> Iterator[Finding]:
             message = f"{_name_and_hosts(test)} {_shortfall(slow)}. {advice}"
             cursor = {"run": test["run"], "line": test["line"]}
             evidence = rows_of("throughput.tests", cursor, test=test["test"], ranks=test["ranks"], nodes=test["nodes"])
-            yield Finding("warning", test["run"], "slow_link", test["run"], message, evidence)
+            title = f"{_name_and_hosts(test)} is slow"
+            yield Finding("warning", test["run"], "slow_link", test["run"], message, evidence, title=title)
 
 
 def _shortfall(slow: SlowTest) -> str:
@@ -96,7 +99,8 @@ def _slow_shapes(data: Data) -> Iterator[Finding]:
             message += f" {counted(len(rows) - 1, 'more shape')} would gain from another {dimension}."
         where = (*equalities({"run": worst["run"], "op": worst["op"]}), Term("gain_frac", ">", "0"))
         evidence = Rows("throughput.gemm", where, cursor=equalities({"line": worst["line"]}))
-        yield Finding(severity, worst["run"], "slow_shape", worst["shape"], message, evidence)
+        title = f"{better['shape']} is {worst['gain_frac']:.0%} faster than {worst['shape']}"
+        yield Finding(severity, worst["run"], "slow_shape", worst["shape"], message, evidence, title=title)
 
 
 def _why_slower(worse: Row, better: Row, dimension: str) -> tuple[Severity, str]:

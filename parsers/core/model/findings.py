@@ -1,8 +1,8 @@
 """Findings, and the places that Enter leads to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, NamedTuple
 
 from parsers.core.model.terms import Term, equalities
 
@@ -35,6 +35,15 @@ def rows_of(view: str, cursor: Mapping[str, object] | None = None, **where: obje
     return Rows(view, equalities(where), equalities(cursor or {}))
 
 
+class FindingKey(NamedTuple):
+    """Tells one finding from all others."""
+
+    run: str
+    rule: str
+    subject: str
+    evidence: Target
+
+
 @dataclass(frozen=True)
 class Finding:
     """Something wrong, or worth knowing.
@@ -48,3 +57,16 @@ class Finding:
     subject: str  # the rank, layer, step, shape or file that it is about
     message: str
     evidence: Target
+    _: KW_ONLY
+    title: str  # what is wrong, in half a line
+    rank: int | None = None
+    host: str | None = None
+    caused_by: FindingKey | None = None  # the finding that explains it, and under which it is folded
+    likeness: str | None = None  # findings of one rule and severity that have the same one are folded into a line
+
+    @property
+    def key(self) -> FindingKey:
+        return FindingKey(self.run, self.rule, self.subject, self.evidence)
+
+    def explained_by(self, cause: "Finding") -> "Finding":
+        return replace(self, caused_by=cause.key)

@@ -24,7 +24,17 @@ def unmatched_ranks(data: Data) -> Iterator[Finding]:
             f"line up with the {mismatch.reference_calls:,} of {name_of(reference)}, {_consequence(data, mismatch)}"
         )
         evidence = rows_of("kernels.calls", cursor_on(track), run=track["run"], **{"class": "comm"})
-        yield Finding("info", track["run"], "unmatched_ranks", subject_of(track), message, evidence)
+        yield Finding(
+            severity="info",
+            run=track["run"],
+            rule="unmatched_ranks",
+            subject=subject_of(track),
+            message=message,
+            evidence=evidence,
+            title=f"The collectives of {name_of(track)} do not line up",
+            rank=track["rank"],
+            host=track["host"] or None,
+        )
 
 
 def _consequence(data: Data, mismatch: Mismatch) -> str:
@@ -56,4 +66,5 @@ def missing_ranks(data: Data) -> Iterator[Finding]:
             f"absent: {listed(absent)}. A straggler among those cannot be seen. Put every rank's trace in one folder."
         )
         evidence = rows_of("kernels.ranks", run=track["run"])
-        yield Finding("info", track["run"], "missing_ranks", listed(absent), message, evidence)
+        title = f"No trace of {len(absent):,} of {world_size:,} ranks"
+        yield Finding("info", track["run"], "missing_ranks", listed(absent), message, evidence, title=title)

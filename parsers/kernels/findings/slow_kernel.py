@@ -33,4 +33,7 @@ def slow_kernel(data: Data) -> Iterator[Finding]:
             subject=kernel["name"],
             message=message,
             evidence=rows_of("kernels.calls", cursor_on(track), run=track["run"], name=kernel["name"]),
+            title=f"{name} is {ratio:.1f}× slower on {name_of(track)}",
+            rank=track["rank"],
+            host=track["host"] or None,
         )

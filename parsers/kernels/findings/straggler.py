@@ -31,6 +31,7 @@ def straggler(data: Data) -> Iterator[Finding]:
             message = f"{opening}: {_cost(suspect)} {_cause(data, suspect.cause, suspect, track)}{_root(data, suspect)}"
         else:
             message = f"{opening}, {in_ms(suspect.excess_ns)} later than the others in all{_doubt(data, suspect)}"
+        holds_up = "holds" if suspect.verdict is Verdict.STRAGGLER else "may hold"
         yield Finding(
             severity="warning" if suspect.verdict is Verdict.STRAGGLER else "info",
             run=track["run"],
@@ -38,6 +39,9 @@ def straggler(data: Data) -> Iterator[Finding]:
             subject=subject_of(track),
             message=message,
             evidence=rows_of("kernels.ranks", cursor_on(track), run=track["run"]),
+            title=f"{name_of(track).capitalize()} {holds_up} the others up",
+            rank=track["rank"],
+            host=track["host"] or None,
         )
 
 

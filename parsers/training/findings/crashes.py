@@ -61,7 +61,7 @@ def _finding(severity: Severity, log: Log, faults: pd.DataFrame, advice: str) ->
     who = _on_ranks(fault, faults)
     when = _after_step(log.main_curve, line)
     message = f'{what}{who} at line {line}{when}: "{_shortened(fault["text"])}" {advice}'
-    return Finding(severity, log.run, "crash", cause, message, SourceLine(log.run, line))
+    return Finding(severity, log.run, "crash", cause, message, SourceLine(log.run, line), title=f"{what}{who}")
 
 
 def _on_ranks(fault: Row, faults: pd.DataFrame) -> str:

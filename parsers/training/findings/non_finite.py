@@ -78,7 +78,8 @@ def _finding(severity: Severity, log: Log, curve: Curve, advice: str = "") -> Fi
     message = f"{curve.metric} is first {what} at {curve.place(first)}{worker} and {course} ({how_many})."
     if advice:
         message += f" {advice}"
-    return Finding(severity, log.run, "non_finite", curve.metric, message, line_of(log, curve, first))
+    title = f"{curve.metric} is {what} at {curve.place(first)}"
+    return Finding(severity, log.run, "non_finite", curve.metric, message, line_of(log, curve, first), title=title)
 
 
 def _logged_as_zero(log: Log) -> Iterator[Finding]:
@@ -97,7 +98,8 @@ def _logged_as_zero(log: Log) -> Iterator[Finding]:
             f"The loss falls from {before[-1]:.4g} to exactly 0 at {loss.place(first_zero)} and stays there, which is "
             "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
         )
-        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero))
+        title = f"The loss is exactly 0 from {loss.place(first_zero)} on"
+        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero), title=title)
 
 
 def _skipped_by_megatron(log: Log) -> Iterator[Finding]:
@@ -113,4 +115,5 @@ def _skipped_by_megatron(log: Log) -> Iterator[Finding]:
             f"The loss was NaN in {counter.value[with_nans].sum():,.0f} of the steps, first by {counter.place(first)}; "
             "Megatron skipped them. Look at those batches, and try bf16 if this is fp16."
         )
-        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, counter, first))
+        title = "Steps with a NaN loss were skipped"
+        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, counter, first), title=title)

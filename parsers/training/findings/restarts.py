@@ -31,11 +31,11 @@ def lost_work(log: Log) -> Iterator[Finding]:
         went_back = _what_happened(main, restart)
         if after_end:
             message = f"{went_back}, after it had ended: the file holds several runs, and the views pool them."
-            yield at_point("info", "restart", log, main, restart, message)
+            yield at_point("info", "restart", log, main, restart, message, "Another run begins")
         else:
             cost = _cost(main, attempt_start, restart)
             message = f"{went_back}: {cost}. The lines before it may say why; checkpoint more often to lose less."
-            yield at_point("warning", "restart", log, main, restart, message)
+            yield at_point("warning", "restart", log, main, restart, message, "The run is restarted")
 
 
 def _what_happened(main: Curve, restart: int) -> str:

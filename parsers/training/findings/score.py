@@ -14,7 +14,8 @@ def mlperf_scores(data: Data) -> Iterator[Finding]:
         severity: Severity = "warning" if score.too_many_failed else "info"
         slowest = max(score.seconds, key=lambda run: score.seconds[run])
         evidence = rows_of("training.runs", {"run": slowest})
-        yield Finding(severity, slowest, "mlperf_score", score.folder, _message(score), evidence)
+        title = "No MLPerf score" if isnan(score.score_s) else f"MLPerf score: {score.score_s / 60:.4f} min"
+        yield Finding(severity, slowest, "mlperf_score", score.folder, _message(score), evidence, title=title)
 
 
 def _message(score: Score) -> str:

@@ -30,7 +30,8 @@ def slowdowns(log: Log) -> Iterator[Finding]:
                     "Look for a throttled GPU, a slow rank or a slower data source."
                 )
                 severity: Severity = "warning" if lost_s >= whole_run.costly_s else "info"
-                yield at_point(severity, "slowdown", log, main, first_point, message)
+                what = f"Steps get {slow / usual - 1:.0%} slower"
+                yield at_point(severity, "slowdown", log, main, first_point, message, what)
 
 
 def _by_workload(intervals: Intervals) -> list[Intervals]:

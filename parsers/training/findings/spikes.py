@@ -30,7 +30,7 @@ def loss_spikes(log: Log) -> Iterator[Finding]:
         irregular += [(curve, spikes[index]) for index in np.flatnonzero(~is_regular)]
     irregular.sort(key=lambda found: _jump(*found), reverse=True)
     for curve, spike in _once_for_all_workers(irregular):
-        yield at_point("warning", "loss_spike", log, curve, spike.onset, _message(curve, spike))
+        yield at_point("warning", "loss_spike", log, curve, spike.onset, _message(curve, spike), "The loss jumps")
 
 
 def _jump(curve: Curve, spike: Spike) -> float:
@@ -55,7 +55,7 @@ def _regular_spikes(log: Log, curve: Curve, peaks: Array) -> Finding:
         f"The loss jumps {len(peaks):,} times at regular intervals, first at {curve.place(peaks[0])}. "
         "That points to the order of the data, such as batches sorted by length, and not to instability."
     )
-    return at_point("info", "loss_spike", log, curve, peaks[0], message)
+    return at_point("info", "loss_spike", log, curve, peaks[0], message, "Regular jumps of the loss begin")
 
 
 def _message(curve: Curve, spike: Spike) -> str:

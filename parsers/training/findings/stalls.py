@@ -102,7 +102,7 @@ def _warning(log: Log, main: Curve, point: int, took_s: float, usual_s: float) -
         "and the log announces no evaluation or checkpoint. Unless the script saves in silence, look at the "
         "data loader, the file system and the network at that time."
     )
-    return at_point("warning", "stall", log, main, point, message)
+    return at_point("warning", "stall", log, main, point, message, f"A stall of {time_span(took_s)}")
 
 
 def _summary(log: Log, main: Curve, points: Array, delay_s: Array, comment: str) -> Finding:
@@ -111,4 +111,4 @@ def _summary(log: Log, main: Curve, points: Array, delay_s: Array, comment: str)
         f"{counted(len(points), 'pause')} that the log does not announce cost {time_span(delay_s.sum())}, "
         f"the longest {time_span(delay_s.max())} before {main.place(longest)}. {comment}"
     )
-    return at_point("info", "stall", log, main, longest, message)
+    return at_point("info", "stall", log, main, longest, message, "Unannounced pauses, the longest")

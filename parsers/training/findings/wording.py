@@ -7,9 +7,18 @@ from parsers.training.analysis.logs import Log
 _ROUNDS_TO_A_SECOND = 0.9995  # three digits would show it as 1e+03 ms
 
 
-def at_point(severity: Severity, rule: str, log: Log, curve: Curve, index: int, message: str) -> Finding:
-    """A finding whose subject is the point's step, and whose evidence is its line."""
-    return Finding(severity, log.run, rule, curve.subject(index), message, line_of(log, curve, index))
+def at_point(severity: Severity, rule: str, log: Log, curve: Curve, index: int, message: str, what: str) -> Finding:
+    """A finding whose subject is the point's step, and whose evidence is its line. Its title is `what` at that step."""
+    return Finding(
+        severity,
+        log.run,
+        rule,
+        subject=curve.subject(index),
+        message=message,
+        evidence=line_of(log, curve, index),
+        title=f"{what} at {curve.place(index)}",
+        likeness=log.run,
+    )
 
 
 def line_of(log: Log, curve: Curve, index: int) -> SourceLine:
