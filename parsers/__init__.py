@@ -42,13 +42,13 @@ def load(
     loader = Loader([os.fspath(path) for path in named], LoadSettings(kind, jobs, cache, cluster))
     loader.refresh()
 
-    with_deferred: Workspace | None = None  # with the deferred files that views have needed so far
+    # Only a kind's own views see its deferred files, so that no table depends on which were asked for before it.
+    with_deferred: dict[str, Workspace] = {}
 
     def in_full(kind: str) -> Workspace | None:
-        nonlocal with_deferred
         if loader.demand(kind) and loader.refresh():
-            with_deferred = Workspace(loader.results, chosen, with_deferred)
-        return with_deferred
+            with_deferred[kind] = Workspace(loader.results, chosen)
+        return with_deferred.get(kind)
 
     return Workspace(loader.results, chosen, in_full=in_full)
 

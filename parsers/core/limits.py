@@ -12,5 +12,5 @@ PROBLEMS_LISTED = 1_000
 DECOMPRESSION_RATIO = 1_000
 DECOMPRESSION_FREE_BYTES = 256 * MB
 
-# How far into a file that the user did not name we look for a first record.
+# How far we look for a first record in a file that was only found in a folder, and shows no sign of being a log.
 SEARCH_BYTES = 32 * MB

@@ -2,4 +2,10 @@
 
 from parsers.core.model.tabs import HomeTab
 
-TAB = HomeTab("overview", digit=1, findings_view="overview.findings", files_view="overview.files")
+TAB = HomeTab(
+    "overview",
+    digit=1,
+    findings_view="overview.findings",
+    causes_view="overview.causes",
+    files_view="overview.files",
+)

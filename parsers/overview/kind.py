@@ -1,6 +1,8 @@
 """The overview's views."""
 
-from parsers.core.model.columns import BYTES, COUNT, INTEGER, LINE, PATH, PROSE, RUN, TEXT, Column
+from dataclasses import replace
+
+from parsers.core.model.columns import BOOLEAN, BYTES, COUNT, INTEGER, LINE, PATH, PROSE, RUN, SECONDS, TEXT, Column
 from parsers.core.model.findings import SEVERITIES, SourceLine, Target, rows_of
 from parsers.core.model.registry import kind_named
 from parsers.core.model.views import Kind, Row, View, ascending
@@ -21,26 +23,88 @@ def _evidence(row: Row) -> Target:
     return evidence
 
 
+_SEVERITY = Column("severity", TEXT, "error, warning or info.", order=SEVERITIES)
+_KIND = Column("kind", TEXT, "The kind of log that shows it.", hidden=True)
+_RULE = Column("rule", TEXT, "The check that found it.", key=True)
+_SUBJECT = Column("subject", TEXT, "The rank, layer, step, shape or file that it is about.", key=True, hidden=True)
+_MESSAGE = Column("message", PROSE, "The evidence, and what to try next.")
+_TITLE = Column("title", PROSE, "What is wrong, in half a line.")
+_RANK = Column("rank", INTEGER, "The rank that it is about.", hidden=True)
+_HOST = Column("host", TEXT, "The host that it is about.", hidden=True)
+_JOB = Column("job", PATH, "The launch that left the file.", hidden=True)
+_NO_FINDINGS = "No findings: nothing looks wrong in what was read."
+
+CAUSES = View(
+    "causes",
+    "What is wrong, one row for each root cause. Enter opens the rows that prove it.",
+    rows=rows.causes,
+    columns=(
+        replace(_SEVERITY, help="The worst among the findings that are folded here."),
+        Column("job", PATH, "The job, or how many jobs failed alike."),
+        Column("findings", COUNT, "The rows of overview.findings that are folded here."),
+        _TITLE,
+        replace(_MESSAGE, hidden=True),
+        Column("explains", PROSE, "What is folded under it, a line for each sort.", hidden=True),
+        Column("jobs", COUNT, "Jobs with this cause.", hidden=True),
+        _KIND,
+        replace(RUN, help="The run of the first finding, whose message is shown.", hidden=True),
+        replace(_RULE, hidden=True),
+        _SUBJECT,
+        _RANK,
+        _HOST,
+    ),
+    sort=ascending("severity"),
+    charts=(charts.cause_in_full,),
+    drill=_evidence,
+    empty=_NO_FINDINGS,
+)
+
+JOBS = View(
+    "jobs",
+    "Each launch, how it ended, and the worst that was found in it. Those with errors come first.",
+    rows=rows.jobs,
+    columns=(
+        Column("job", PATH, "Its only file, the common part of its files' names, or its folder.", key=True),
+        Column(
+            "status",
+            TEXT,
+            "As in training.runs; empty if it has no training log, or its end cannot be told.",
+            order=("crashed", "aborted", "unfinished", "success"),
+        ),
+        Column("ending", TEXT, "What ended it early, such as time limit, planned stop or out of memory.", hidden=True),
+        Column("files", COUNT, "Files that belong to it.", hidden=True),
+        Column("kinds", TEXT, "The kinds of log in them.", hidden=True),
+        Column("duration_s", SECONDS, "That of its longest training run."),
+        Column("errors", COUNT, "Findings that are errors.", worse="higher", hidden=True),
+        Column("warnings", COUNT, "Findings that are warnings.", worse="higher", hidden=True),
+        Column("headline", PROSE, "The title of its worst root cause, or else how far it got."),
+    ),
+    charts=(charts.job_in_full,),
+    drill=_evidence,
+    empty="No log of a known kind was found.",
+)
+
 FINDINGS = View(
     "findings",
-    "What is wrong, worst first. Enter opens the rows that prove it.",
+    "Every finding, worst first, with those that another explains. Enter opens the rows that prove it.",
     rows=rows.findings,
     columns=(
-        Column("severity", TEXT, "error, warning or info.", order=SEVERITIES),
-        Column("kind", TEXT, "The kind of log that shows it.", hidden=True),
+        _SEVERITY,
+        _KIND,
         RUN,
-        Column("rule", TEXT, "The check that found it.", key=True),
-        Column("subject", TEXT, "The rank, layer, step, shape or file that it is about.", key=True, hidden=True),
-        Column("message", PROSE, "The evidence, and what to try next."),
-        Column("title", PROSE, "What is wrong, in half a line.", hidden=True),
-        Column("rank", INTEGER, "The rank that it is about.", hidden=True),
-        Column("host", TEXT, "The host that it is about.", hidden=True),
+        _RULE,
+        _SUBJECT,
+        _MESSAGE,
+        _JOB,
+        replace(_TITLE, hidden=True),
+        _RANK,
+        _HOST,
         Column("caused_by", TEXT, "The rule and subject of its root cause; empty for a root.", hidden=True),
     ),
     sort=ascending("severity"),
     charts=(charts.finding_in_full,),
     drill=_evidence,
-    empty="No findings: nothing looks wrong in what was read.",
+    empty=_NO_FINDINGS,
 )
 
 FILES = View(
@@ -61,6 +125,8 @@ FILES = View(
             order=("failed", "partial", "ok", "skipped", "unrecognised"),
         ),
         Column("detail", PROSE, "The cause of the status, or what the reader has to add."),
+        _JOB,
+        Column("unread", BOOLEAN, "It was not read and may matter, so it fails `check --strict`.", hidden=True),
     ),
     sort=ascending("status"),
     charts=(charts.file_in_full,),
@@ -83,4 +149,4 @@ PROBLEMS = View(
     empty="No problems: every record was readable.",
 )
 
-KIND = Kind("overview", views=(FINDINGS, FILES, PROBLEMS), inputs="any file")
+KIND = Kind("overview", views=(CAUSES, JOBS, FINDINGS, FILES, PROBLEMS), inputs="any file", bare_name_means="findings")

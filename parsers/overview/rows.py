@@ -3,26 +3,55 @@
 import pandas as pd
 
 from parsers.core.loading.results import FileResult
-from parsers.core.model.findings import FindingKey
 from parsers.core.tables.data import OverviewData
-from parsers.overview.findings import all_findings
+from parsers.core.tables.unread import left_unread
+from parsers.core.words import counted
+from parsers.overview.causes import FoldedCause, folded_causes
+from parsers.overview.findings import JobFinding, all_findings
+from parsers.overview.jobs import JobRow, job_rows
+
+_FINDING_COLUMNS = ["severity", "kind", "run", "rule", "subject", "message", "job", "title", "rank", "host", "evidence"]
+_FILE_COLUMNS = ["path", "kind", "format", "bytes", "records", "skipped", "status", "detail", "job", "unread"]
+
+
+def causes(data: OverviewData) -> pd.DataFrame:
+    rows = [_cause_row(cause) for cause in data.derived(folded_causes)]
+    return pd.DataFrame(rows, columns=[*_FINDING_COLUMNS, "jobs", "findings", "explains"])
+
+
+def _cause_row(cause: FoldedCause) -> dict[str, object]:
+    jobs = cause.jobs
+    return _finding_row(cause.roots[0]) | {
+        "severity": cause.severity,
+        "job": jobs[0] if len(jobs) == 1 else counted(len(jobs), "job"),
+        "jobs": len(jobs),
+        "findings": len(cause.roots) + len(cause.explained),
+        "explains": "\n".join(cause.branches()) or None,
+    }
+
+
+def jobs(data: OverviewData) -> pd.DataFrame:
+    worst_first = sorted(job_rows(data), key=lambda job: (job.errors == 0, job.warnings == 0))
+    return pd.DataFrame(worst_first, columns=list(JobRow._fields))
 
 
 def findings(data: OverviewData) -> pd.DataFrame:
-    rows = [
-        {"kind": kind, **vars(finding), "caused_by": _name_of(finding.caused_by)} for kind, finding in all_findings(data)
-    ]
-    columns = ["severity", "kind", "run", "rule", "subject", "message", "title", "rank", "host", "caused_by"]
-    return pd.DataFrame(rows, columns=[*columns, "evidence"])
+    rows = [_finding_row(each) for each in data.derived(all_findings)]
+    return pd.DataFrame(rows, columns=[*_FINDING_COLUMNS, "caused_by"])
 
 
-def _name_of(key: FindingKey | None) -> str | None:
-    return f"{key.rule} {key.subject}" if key else None
+def _finding_row(each: JobFinding) -> dict[str, object]:
+    caused_by = f"{each.root.rule} {each.root.subject}" if each.root else None
+    return vars(each.finding) | {"kind": each.kind, "job": each.job, "caused_by": caused_by}
 
 
 def files(data: OverviewData) -> pd.DataFrame:
-    rows = [_file_row(result) for result in data.results]
-    return pd.DataFrame(rows, columns=["path", "kind", "format", "bytes", "records", "skipped", "status", "detail"])
+    unread = set(left_unread(data.results, data.jobs))
+    rows = [
+        _file_row(result) | {"job": data.jobs.get(result.source.name), "unread": result in unread}
+        for result in data.results
+    ]
+    return pd.DataFrame(rows, columns=_FILE_COLUMNS)
 
 
 def _file_row(result: FileResult) -> dict[str, object]:

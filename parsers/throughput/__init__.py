@@ -1,5 +1,5 @@
 """Throughput benchmarks: matrix products, transformer layers and collectives."""
 
-from parsers.core.model.tabs import Tab
+from parsers.core.model.tabs import JobPart, Tab
 
-TAB = Tab("throughput", digit=6)
+TAB = Tab("throughput", digit=6, job_part=JobPart.BENCHMARK)

@@ -1,5 +1,5 @@
 """Training logs: curves, runs and incidents, from what jobs write to their output."""
 
-from parsers.core.model.tabs import Tab
+from parsers.core.model.tabs import JobPart, Tab
 
-TAB = Tab("training", digit=4)
+TAB = Tab("training", digit=4, job_part=JobPart.OUTPUT)

@@ -9,6 +9,7 @@ from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.training import charts, rows
 from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.facts import facts, progress
 from parsers.training.findings import findings
 
 _CURVES = (charts.against_step, charts.against_time, charts.histogram)
@@ -60,7 +61,7 @@ RUNS = View(
         Column(
             "status",
             TEXT,
-            "success, aborted (stopped, or missed its target), crashed, or unfinished (the log shows no end).",
+            "Its job's: success, aborted (stopped, or missed its target), crashed, or unfinished (no end is shown).",
             order=("crashed", "aborted", "unfinished", "success"),
         ),
         Column("steps", COUNT, "Steps up to the last one logged, counted through all epochs."),
@@ -68,6 +69,7 @@ RUNS = View(
         Column("duration_s", SECONDS, "From run_start to run_stop, or else over all records.", worse="higher"),
         Column("format", TEXT, "The reader that took the log."),
         Column("score_s", SECONDS, "The MLPerf score of the folder of results that the run is in.", worse="higher"),
+        Column("ending", TEXT, "What ended its job early, such as time limit, planned stop or out of memory."),
     ),
     charts=_CURVES,
     drill=into("training.metrics", on=()),
@@ -187,8 +189,10 @@ def _first_setting(log: Log, keys: tuple[str, ...]) -> str | None:
 KIND = Kind(
     "training",
     views=(METRICS, RUNS, EPOCHS, PHASES, SETTINGS, POINTS),
-    inputs="training logs: Megatron, torchtitan, Hugging Face Trainer, MLPerf, dllogger or NVLOG",
+    inputs="training logs: Megatron, torchtitan, Hugging Face, MLPerf, or any text, CSV or JSON Lines with a loss",
     findings=findings,
+    facts=facts,
+    progress=progress,
     summary=_summary,
     setup=_setup,
 )

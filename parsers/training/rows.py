@@ -12,11 +12,11 @@ from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.training.analysis.blocks import run_time, timed_blocks
 from parsers.training.analysis.curves import Curve
-from parsers.training.analysis.endings import status
 from parsers.training.analysis.epochs import EPOCH_COLUMNS, epochs_of
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.analysis.pace import logged_step_times
 from parsers.training.analysis.score import scores
+from parsers.training.analysis.verdicts import verdict_on
 from parsers.training.records import Outcome, names
 
 # The standard error of a median, as a multiple of the median absolute deviation over the root of the count.
@@ -42,6 +42,7 @@ class _RunRow(NamedTuple):
     run: str
     format: str
     status: Outcome | None
+    ending: str | None
     duration_s: float
     steps: float
     final_loss: float
@@ -103,7 +104,8 @@ def runs(data: Data) -> pd.DataFrame:
         _RunRow(
             run=log.run,
             format=log.format,
-            status=status(log),
+            status=verdict_on(data, log).status,
+            ending=_ending(data, log),
             duration_s=_duration(log),
             steps=_steps(log),
             final_loss=_final_loss(log),
@@ -121,6 +123,11 @@ def comparable_runs(data: Data) -> pd.DataFrame:
     frame = data.derived(runs)
     stopped_early = frame["status"] != Outcome.SUCCESS
     return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(stopped_early))
+
+
+def _ending(data: Data, log: Log) -> str | None:
+    root = verdict_on(data, log).root
+    return str(root.cause) if root else None
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an absurd sum is no duration, and is passed over below

@@ -23,26 +23,35 @@ def check(
     fail_on: Annotated[
         FailingSeverity, typer.Option(help="Exit 1 on a finding at or above this level.")
     ] = FailingSeverity.error,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Also exit 1 if nothing was checked, or a file that may be a log is unread."),
+    ] = False,
     output: Output = None,
     format_name: FormatName = None,
     *,
     settings: InputSettings,
 ) -> None:
-    """Print the findings, and exit 1 if one is serious. `--as md` pastes into a ticket."""
+    """Print the root causes, and exit 1 if a finding is serious. `--as md` lists every finding, for a ticket."""
+    from parsers.core.tables.unread import unread_message
     from tui.cli.inputs import read_inputs
     from tui.cli.output import even_if_unread, write_table
-    from tui.cli.printing import findings_table, print_finding_rows
+    from tui.cli.printing import findings_table, print_findings
 
     workspace = read_inputs(paths, settings)
     findings = findings_table(workspace)
     with even_if_unread():
         if output or format_name:
             write_table(findings, output, format_name, workspace)
+            if workspace.unread:
+                say(unread_message(workspace.unread))
         else:
-            print_finding_rows(findings)
+            print_findings(workspace)
 
     failing = SEVERITIES[: SEVERITIES.index(fail_on.value) + 1]  # they are ordered from the worst
     if findings.frame["severity"].isin(failing).any():
         raise typer.Exit(1)
     if not workspace.kinds:
         say("no log of a known kind was found, so nothing was checked")
+    if strict and (workspace.unread or not workspace.kinds):
+        raise typer.Exit(1)

@@ -12,11 +12,12 @@ from parsers.core.model.columns import Column
 from parsers.core.model.figures import Note
 from parsers.core.model.registry import home_tab
 from parsers.core.model.terms import Term
-from parsers.core.model.views import Focus, View
+from parsers.core.model.views import Focus, Row, View
 from parsers.core.tables.charts import charts_of
 from parsers.core.tables.data import Data
 from parsers.core.tables.query import Query
 from parsers.core.tables.table import Table, rows_in
+from parsers.core.tables.unread import unread_message
 from parsers.core.tables.workspace import Workspace
 from tui.cli.flags import Selection
 from tui.text.cells import cell_writer, heading, shown_by_default
@@ -115,23 +116,33 @@ def _column_to_chart(table: Table) -> Column:
     return quantities[0] if quantities else table.columns[0]
 
 
-def findings_table(workspace: Workspace, kind: str | None = None) -> Table:
-    """The findings of one kind, or of all."""
-    where = (Term("kind", "=", kind),) if kind else ()
-    return workspace.query(home_tab().findings_view, Query(where))
+def findings_table(workspace: Workspace) -> Table:
+    return workspace.query(home_tab().findings_view, Query())
 
 
 def print_findings(workspace: Workspace, kind: str | None = None) -> None:
-    print_finding_rows(findings_table(workspace, kind))
-
-
-def print_finding_rows(findings: Table) -> None:
+    """Prints each root cause of one kind or of all, and below it what is folded under it."""
+    where = (Term("kind", "=", kind),) if kind else ()
+    causes = workspace.query(home_tab().causes_view, Query(where))
+    has_several_runs = findings_table(workspace).several_runs or len(set(workspace.jobs.values())) > 1
     out = console()
-    for row in rows_in(findings.frame):
-        message_names_file = row["rule"] == "damaged_file"
-        place = f" in {row['run']}" if findings.several_runs and not message_names_file else ""
-        severity = (row["severity"], _SEVERITY_STYLES[row["severity"]])
-        line = Text.assemble(severity, one_line(f" {row['rule']}{place}: {row['message']}"))
-        out.print(line, soft_wrap=True)
-    if not len(findings):
+    for cause in rows_in(causes.frame):
+        severity = (cause["severity"], _SEVERITY_STYLES[cause["severity"]])
+        text = f" {cause['rule']}{_place_of(cause, has_several_runs)}: {cause['message']}"
+        out.print(Text.assemble(severity, one_line(text)), soft_wrap=True)
+        for branch in (cause["explains"] or "").splitlines():
+            out.print(f"  └ {one_line(branch)}", style="dim", soft_wrap=True)
+    if not len(causes):
         out.print("No findings.")
+    if workspace.unread and not kind:
+        out.print(one_line(unread_message(workspace.unread)), soft_wrap=True)
+
+
+def _place_of(cause: Row, has_several_runs: bool) -> str:
+    if cause["jobs"] > 1:
+        return f" in {cause['job']}, such as {cause['run']}"
+    message_names_file = cause["rule"] == "damaged_file"
+    is_one_of_several_files = cause["job"] != cause["run"]
+    if message_names_file or not (has_several_runs or is_one_of_several_files):
+        return ""
+    return f" in {cause['run']}"

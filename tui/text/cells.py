@@ -34,7 +34,7 @@ def shown_by_default(table: Table, column: Column) -> bool:
     if table.sort and table.sort.column == column.name:
         return True
     if column.name == "run":
-        return table.several_runs
+        return table.several_runs and not column.hidden
     return not column.hidden and not _is_empty(table, column)
 
 

@@ -55,6 +55,7 @@ class _StoredResult(msgspec.Struct):
     skipped: int | None
     problems: tuple[Problem, ...]
     deferred: bool
+    may_be_a_log: bool
 
 
 class _Index(msgspec.Struct):
@@ -63,7 +64,7 @@ class _Index(msgspec.Struct):
     results: list[_StoredResult]
 
 
-_COPIED_FIELDS = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred")
+_COPIED_FIELDS = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred", "may_be_a_log")
 
 
 def folder() -> Path:

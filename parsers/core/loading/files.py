@@ -1,5 +1,6 @@
 """Reading one source: recognise it, run its readers, and turn every failure into a row that says why."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from parsers.core.readers.base import FileReader, NotThisFormatError, Reader, Re
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.archives import is_archive, members, open_source
 from parsers.core.sources.discovery import reason_to_skip
+from parsers.core.sources.file_names import is_named_like_a_log, is_named_like_a_table
 from parsers.core.sources.source import Source
 from parsers.core.sources.stream import BLOCK_BYTES, Stream
 
@@ -29,6 +31,10 @@ _LEAST_SCORE = 0.5  # with which a FileReader takes a file unasked
 _BINARY_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _TOLERATED_BINARY_BYTES = 8
 _TEXT_BYTES_PER_BINARY_BYTE = 50
+
+# A time, a logger's level or a progress bar, early in a line.
+_LOGGED_LINE = re.compile(rb"(?m)(?:^|\r).{0,60}?(?:\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING)\b|\d%\|)")
+_FEWEST_LOGGED_LINES = 10
 
 
 def read_file(task: Task, monitor: Monitor, on_preview: OnPreview = lambda preview: None) -> TaskReport:
@@ -147,23 +153,23 @@ class _FileReading:
             return self._unrecognised("a binary file of no known format")
         asked_for = self._source.named or self._task.forced_kind is not None
         readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
-        if not asked_for:
-            readers = [reader for reader in readers if not reader.last_resort]
-        scan = TextScan(self._source.name, readers, self._stream.encoding)
+        scan = TextScan(self._source.name, readers, self._stream.encoding, asked_for)
+        is_table = is_named_like_a_table(self._source.name)
+        is_log = not is_table and (is_named_like_a_log(self._source.name) or _looks_logged(self._stream.head))
         for block in self._stream.read_ahead():
             scan.feed(block)
             if scan.recognised:
                 self._offer_preview(lambda: scan.results(self._source, growing=True))
-            elif not asked_for and scan.size >= limits.SEARCH_BYTES:
+            elif not asked_for and not is_log and scan.size >= limits.SEARCH_BYTES:
                 reason = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
-                return TaskReport([skipped(self._source, reason)], final_while_growing=True)
+                return TaskReport([skipped(self._source, reason, may_be_a_log=not is_table)], final_while_growing=True)
         results = scan.results(self._source, self._stream.damage, self._task.growing)
         resumable_scan = scan if self._stream.verbatim else None
         return TaskReport(results or self._unrecognised(_NO_RECORD).results, resumable_scan, read_as_lines=True)
 
     def _read_archive(self) -> TaskReport:
         if self._source.member is not None:
-            return TaskReport([skipped(self._source, "an archive within an archive")])
+            return TaskReport([skipped(self._source, "an archive within an archive", may_be_a_log=True)])
         results: list[FileResult] = []
         complete = True
         for member in members(self._stream):
@@ -197,6 +203,10 @@ class _FileReading:
     def _offer_preview(self, results: Callable[[], Iterable[FileResult]]) -> None:
         if self._task.previews and self._throttle.allows_one():
             self._on_preview([replace(result, unfinished=True) for result in results()])
+
+
+def _looks_logged(head: bytes) -> bool:
+    return len(_LOGGED_LINE.findall(head)) >= _FEWEST_LOGGED_LINES
 
 
 def _looks_binary(head: bytes) -> bool:

@@ -16,6 +16,7 @@ from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
 Status = Literal["ok", "partial", "skipped", "unrecognised", "failed"]
+CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +34,24 @@ class FileResult:
     tables: dict[str, pa.Table] = field(default_factory=dict)
     deferred: bool = False  # listed, and read in full when its kind is asked for
     unfinished: bool = False  # still being read
+    may_be_a_log: bool = False  # though it was skipped
 
     @property
     def damaged(self) -> bool:
         return self.status in ("partial", "failed")
 
     @property
+    def ends_within_a_line(self) -> bool:
+        """Whether its only damage is a last line that is cut short."""
+        return bool(self.problems) and all(problem.problem == CUT_LINE for problem in self.problems)
+
+    @property
     def readable(self) -> bool:
         return self.status in ("ok", "partial") or self.deferred
 
 
-def skipped(source: Source, reason: str) -> FileResult:
-    return FileResult(source, "skipped", detail=reason)
+def skipped(source: Source, reason: str, may_be_a_log: bool = False) -> FileResult:
+    return FileResult(source, "skipped", detail=reason, may_be_a_log=may_be_a_log)
 
 
 def unrecognised(source: Source, detail: str) -> FileResult:

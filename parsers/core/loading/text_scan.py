@@ -7,7 +7,7 @@ from copy import deepcopy
 
 import pyarrow as pa
 
-from parsers.core.loading.results import FileResult, result_of_readers, unrecognised
+from parsers.core.loading.results import CUT_LINE, FileResult, result_of_readers, skipped, unrecognised
 from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
@@ -16,17 +16,19 @@ from parsers.core.sources.encoding import UTF_8
 from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
-_CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
 _RECENT_BYTES = 4096
 
 
 class TextScan:
     """A reader waits until a chunk has its signature, and is active from then on."""
 
-    def __init__(self, name: str, readers: Sequence[type[TextReader]], encoding: str = UTF_8) -> None:
+    def __init__(
+        self, name: str, readers: Sequence[type[TextReader]], encoding: str = UTF_8, asked_for: bool = True
+    ) -> None:
         self.size = 0
         self.recent = b""  # the last bytes fed, by which a follower knows that the file only grew
         self._name = name
+        self._asked_for = asked_for
         self._waiting = list(readers)
         self._active: list[tuple[TextReader, Batch]] = []
         self._splitter = Splitter(encoding)
@@ -53,9 +55,12 @@ class TextScan:
         """A result for each kind, as if the file ended here. A growing file's unfinished line is held back."""
         self._read_queued()
         ended = deepcopy(self)  # this scan goes on if the file grows
-        ended._end(damage, growing, source.named)
+        ended._end(damage, growing)
         results = ended._results_by_kind(source)
         has_records = any(result.records for result in results)
+        withheld = [batch.withheld for _, batch in ended._active if batch.withheld]
+        if withheld and not has_records:
+            return [skipped(source, withheld[0], may_be_a_log=True)]
         if results and not has_records and not source.named:
             # In a folder, a file with no good record at all may merely mention the format.
             lines = counted(results[0].skipped or 0, "line")
@@ -64,13 +69,16 @@ class TextScan:
 
     def _results_by_kind(self, source: Source) -> list[FileResult]:
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = defaultdict(list)
+        has_records = any(batch.records for _, batch in self._active)
         for reader, batch in self._active:
-            if batch.records or batch.skipped or reader.companion:
+            # A last resort that could read nothing has mistaken another reader's lines for its own.
+            has_damage = batch.skipped and not (reader.last_resort and has_records)
+            if batch.records or has_damage or reader.companion:
                 by_kind[reader.kind()].append((type(reader), batch))
         results = [result_of_readers(source, readings, self._splitter.damage) for readings in by_kind.values()]
         return [result for result in results if result.records or result.skipped]
 
-    def _end(self, damage: str | None, growing: bool, named: bool) -> None:
+    def _end(self, damage: str | None, growing: bool) -> None:
         if not growing:
             self._read_held_back()
         if damage:
@@ -81,7 +89,7 @@ class TextScan:
         if not self.recognised:
             for reader, batch in self._active:
                 if reader.companion:
-                    reader.stand_alone(batch, named)
+                    reader.stand_alone(batch)
 
     def _read_held_back(self) -> None:
         for chunk, terminated in self._splitter.flush():
@@ -115,6 +123,8 @@ class TextScan:
         matching = [reader for reader in waiting if chunk.has(reader.signature)]
         self._waiting = [reader for reader in self._waiting if reader not in matching]
         started = [(reader(self._name), Batch()) for reader in matching]
+        for reader, _ in started:
+            reader.asked_for = self._asked_for
         self._active += started
         return started
 
@@ -138,9 +148,9 @@ class TextScan:
             return
         owners = [batch for reader, batch in self._active if not reader.companion and chunk.has(reader.signature)]
         if owners:
-            owners[0].reject(line, _CUT_LINE, text)
+            owners[0].reject(line, CUT_LINE, text)
         elif self._begins_like_a_recent_line():
-            self._splitter.damage.report(line, _CUT_LINE, text)
+            self._splitter.damage.report(line, CUT_LINE, text)
 
     def _begins_like_a_recent_line(self) -> bool:
         """Tells a record that is cut before its signature from a prompt or a last word without a newline."""
@@ -148,4 +158,5 @@ class TextScan:
         *earlier, last = shapes.split(b"\n")
         if not last.strip() or last in earlier:
             return False
-        return any(line.startswith(last) for line in earlier)
+        # A line without any number is no record.
+        return any(line.startswith(last) and b"0" in line for line in earlier)

@@ -60,10 +60,12 @@ def kind_of_view(name: str) -> str:
 
 
 def view_named(name: str) -> tuple[Kind, View]:
-    """Finds a view such as `kernels.ranks`. A kind's name alone is its first view."""
+    """Finds a view such as `kernels.ranks`. A kind's name alone is its default view."""
     kind = kind_named(kind_of_view(name))
+    if name == kind.name:
+        name = f"{kind.name}.{kind.bare_name_means or kind.views[0].name}"
     for view in kind.views:
-        if name in (kind.name, f"{kind.name}.{view.name}"):
+        if name == f"{kind.name}.{view.name}":
             return kind, view
     raise _no_such_view(name)
 

@@ -3,8 +3,18 @@
 That is apart from `kind.py`, which needs pandas: the first frame and `--help` list the tabs without importing it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import ClassVar
+
+
+class JobPart(Enum):
+    """What a kind's files are to a job."""
+
+    OUTPUT = auto()  # a launch's own output; those of its ranks and streams make one job
+    BENCHMARK = auto()  # each is a job by itself
+    RECORDING = auto()  # joins the job whose output lies beside or above it
+    FOLDER_OF_RECORDINGS = auto()  # the same, and without such a job its folder is one
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,7 @@ class Tab:
 
     kind: str
     digit: int  # the key that opens it, in every release
+    job_part: JobPart = field(default=JobPart.RECORDING, kw_only=True)
 
     has_runs: ClassVar[bool] = True  # its views begin with the column `run`, and two runs can be compared
 
@@ -30,6 +41,7 @@ class HomeTab(Tab):
     """The one tab that has no logs of its own, and speaks for all the others."""
 
     findings_view: str  # in full, such as "overview.findings"
+    causes_view: str  # the findings, folded under their roots
     files_view: str
 
     has_runs: ClassVar[bool] = False

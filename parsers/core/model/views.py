@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from parsers.core.model.columns import Column
+from parsers.core.model.facts import Fact, Progress
 from parsers.core.model.figures import Figure
 from parsers.core.model.findings import Finding, SourceLine, Target, rows_of
 from parsers.core.model.options import Option
@@ -121,6 +122,9 @@ class Kind:
     views: tuple[View, ...]  # the first is the default
     inputs: str  # the files that would fill it
     findings: Callable[[Data], Iterable[Finding]] = lambda data: ()
+    facts: Callable[[Data], Iterable[Fact]] = lambda data: ()  # for the overview's explanations
+    progress: Callable[[Data], Iterable[Progress]] = lambda data: ()  # for the overview's jobs
+    bare_name_means: str | None = None  # the view that commands take for the kind's name alone, if not the first
     opening_view: Callable[[Data], str] | None = None  # for inputs that leave the default empty; must be instant
     run_of: Callable[[str], str] = lambda file: file
     summary: Callable[[Data], str] = lambda data: ""  # a few words beside the run's name, such as "8 ranks"

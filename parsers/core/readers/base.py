@@ -27,7 +27,7 @@ class TextReader(Reader, ABC):
     """
 
     signature: ClassVar[str]  # RE2. The reader sees every chunk from the first that has this.
-    last_resort: ClassVar[bool] = False  # only for a file that the user names and no other reader knows
+    last_resort: ClassVar[bool] = False  # only for a file that no other reader knows
     companion: ClassVar[bool] = False  # adds to other readers (crashes, say) and does not make a file known
 
     # Work that needs no state. It is begun early, on several chunks at once; `read` takes it from `chunk.result_of`.
@@ -35,6 +35,7 @@ class TextReader(Reader, ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name  # the file's
+        self.asked_for = True  # the engine clears it for a file that it only found in a folder
 
     @abstractmethod
     def read(self, chunk: Chunk, batch: Batch) -> bool:
@@ -47,7 +48,7 @@ class TextReader(Reader, ABC):
     def finish(self, batch: Batch) -> None:
         """Adds what was waiting for more lines. Runs on a copy, since the file may yet grow."""
 
-    def stand_alone(self, batch: Batch, named: bool) -> None:
+    def stand_alone(self, batch: Batch) -> None:
         """Lets a companion count records of its own, in a file that no other reader knows."""
 
 

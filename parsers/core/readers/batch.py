@@ -34,6 +34,7 @@ class Batch:
         self.problems: list[Problem] = []
         self.unlisted_problems = 0
         self.detail = ""  # for overview.files
+        self.withheld = ""  # why what was found is only read from a file that the user asks for
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
         self._builders: dict[str, TableBuilder] = defaultdict(TableBuilder)
 

@@ -9,11 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk, Lines
-from parsers.core.readers.prefixes import LONGEST_LEAD, rank_in
+from parsers.core.readers.prefixes import LONGEST_LEAD, rank_in, with_zeros_for_digits
 from parsers.core.readers.records import RecordType
 
 INTERRUPTED = "another record was written into this one, so its end may be missing"
-_DIGITS_AS_ZEROS = str.maketrans("123456789", "000000000")
 
 
 class MalformedError(Exception):
@@ -142,7 +141,7 @@ def split_records(text: str, token: re.Pattern[str], line: int = 0) -> list[Line
 
 def _split_off_lead(text: str, like: str) -> tuple[str, str]:
     """A record's body, and the next record's lead. Leads on one line differ only in their digits."""
-    if not text.translate(_DIGITS_AS_ZEROS).endswith(like.translate(_DIGITS_AS_ZEROS)):
+    if not with_zeros_for_digits(text).endswith(with_zeros_for_digits(like)):
         return text, ""
     cut = len(text) - len(like)
     return text[:cut], text[cut:]

@@ -30,6 +30,14 @@ _RANK_LABELS = (
     r"\[default(\d{1,7})\]:",  # torchrun's local rank
 )
 
+_HOST_LABEL = re.compile(
+    r"\[([\w.-]+)@\d+, ?\d+\] ?<std|"  # mpirun
+    r"^\([^()]*pid=\d+, ip=([\d.]+)\) |"  # Ray
+    r"^(?![\w.]*(?:Error|Exception): )([A-Za-z_.-]+\d[\w.-]*|\d+(?:\.\d+){3}): ",  # pdsh
+    re.ASCII,
+)
+
+_DIGITS_AS_ZEROS = str.maketrans("123456789", "000000000")
 _PREFIX = re.compile(PREFIX)
 _EACH_RANK_LABEL = [re.compile(label, re.ASCII) for label in _RANK_LABELS]
 _ANY_RANK_LABEL = re.compile("|".join(_RANK_LABELS), re.ASCII)
@@ -41,6 +49,17 @@ def rank_in(lead: str) -> int | None:
         return None
     matches = (label.search(lead) for label in _EACH_RANK_LABEL)
     return next(int(match[1]) for match in matches if match)
+
+
+def host_in(lead: str) -> str | None:
+    """The host, or its address, that a launcher wrote before a line."""
+    found = _HOST_LABEL.search(lead, endpos=LONGEST_LEAD)
+    return next(host for host in found.groups() if host) if found else None
+
+
+def with_zeros_for_digits(text: str) -> str:
+    """A text's shape. What a launcher or logger writes before each line differs only in its digits."""
+    return text.translate(_DIGITS_AS_ZEROS)
 
 
 def without_prefix(text: str) -> str:

@@ -52,10 +52,17 @@ def current_monitor() -> Monitor:
 class Data:
     """One kind's records from all files, and the options in force. It never changes, so results can be kept."""
 
-    def __init__(self, kind: Kind, results: Sequence[FileResult], options: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        kind: Kind,
+        results: Sequence[FileResult],
+        options: Mapping[str, str],
+        jobs: Mapping[str, str] | None = None,
+    ) -> None:
         self.kind = kind
         self.results = tuple(results)
         self.options = dict(options)
+        self.jobs = dict(jobs or {})  # of each file that has one
         self._kept: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -73,6 +80,9 @@ class Data:
     def monitor(self) -> Monitor:
         """Where a view that takes long reports its progress, and learns that it is cancelled."""
         return current_monitor()
+
+    def job_of(self, file: str) -> str:
+        return self.jobs.get(file, file)
 
     def option(self, option: Option[T]) -> T:
         return option.value(self.options.get(option.name, option.default))
@@ -114,8 +124,10 @@ class Data:
 class OverviewData(Data):
     """What the home tab works from: every file, readable or not, and the data of each kind that was found."""
 
-    def __init__(self, kind: Kind, results: Sequence[FileResult], kinds: Sequence[Data]) -> None:
-        super().__init__(kind, results, {})
+    def __init__(
+        self, kind: Kind, results: Sequence[FileResult], kinds: Sequence[Data], jobs: Mapping[str, str]
+    ) -> None:
+        super().__init__(kind, results, {}, jobs)
         self.kinds = kinds
 
 
@@ -124,7 +136,8 @@ def _findings(data: Data) -> list[Finding]:
 
 
 def _only(data: Data, run: str) -> Data:
-    return Data(data.kind, [result for result in data.results if data.runs[result.source.name] == run], data.options)
+    results = [result for result in data.results if data.runs[result.source.name] == run]
+    return Data(data.kind, results, data.options, data.jobs)
 
 
 def folder_of(file: str) -> str:

@@ -1,6 +1,7 @@
 """Everything that was read, as views."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -18,8 +19,10 @@ from parsers.core.model.registry import (
 )
 from parsers.core.model.views import View
 from parsers.core.tables.data import Data, OverviewData
+from parsers.core.tables.jobs import jobs_of
 from parsers.core.tables.query import Query
 from parsers.core.tables.table import Table, table_of
+from parsers.core.tables.unread import left_unread
 
 
 class Workspace:
@@ -58,6 +61,16 @@ class Workspace:
         found = {result.kind for result in self.results if result.readable}
         return [name for name in kind_names() if name in found]
 
+    @cached_property
+    def jobs(self) -> dict[str, str]:
+        """The job of each file that has one."""
+        return jobs_of(self.results)
+
+    @cached_property
+    def unread(self) -> list[FileResult]:
+        """The files that were not read, and may hold something that a verdict should have seen."""
+        return left_unread(self.results, self.jobs)
+
     @property
     def filled_tabs(self) -> list[str]:
         """The tabs that have something to show. The home tab always has."""
@@ -89,16 +102,21 @@ class Workspace:
     def _new_data(self, kind: str) -> Data:
         # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.
         if kind in kind_names():
-            return Data(kind_named(kind), self._readable_results(kind), self._options_of(kind))
-        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds])
+            return Data(kind_named(kind), self._readable_results(kind), self._options_of(kind), self._jobs_of(kind))
+        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds], self.jobs)
 
     def _unchanged_data(self, previous: "Workspace") -> dict[str, Data]:
         unchanged = {}
         for kind in kind_names():
             data = previous._data.get(kind)
-            if data and data.results == self._readable_results(kind) and data.options == self._options_of(kind):
+            if not data or data.results != self._readable_results(kind):
+                continue
+            if data.options == self._options_of(kind) and data.jobs == self._jobs_of(kind):
                 unchanged[kind] = data
         return unchanged
+
+    def _jobs_of(self, kind: str) -> dict[str, str]:
+        return {result.source.name: self.jobs[result.source.name] for result in self._readable_results(kind)}
 
     def _readable_results(self, kind: str) -> tuple[FileResult, ...]:
         return tuple(result for result in self.results_of(kind) if result.readable)

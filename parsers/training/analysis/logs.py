@@ -3,16 +3,38 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
+from parsers.core.readers.records import RecordType
 from parsers.core.tables.data import Data
 from parsers.training.analysis.curves import Curve, EpochStarts
-from parsers.training.analysis.metrics import metric_names, without_constant_settings
-from parsers.training.records import EVENTS, FORMATS, POINTS, SETTINGS, Event, FileTrait, FormatTraits, Level, names
+from parsers.training.analysis.metrics import metric_names, without_constant_settings, without_stray_numbers
+from parsers.training.records import (
+    EVENTS,
+    FORMATS,
+    POINTS,
+    SETTINGS,
+    Event,
+    FileTrait,
+    FormatTraits,
+    Level,
+    Outcome,
+    names,
+)
+from parsers.training.records.faults import FAULTS, OUTPUT, Cause, Fault
+
+
+class End(NamedTuple):
+    """A line that says that training is over."""
+
+    line: int
+    event: Event  # END or LIKELY_END
+    outcome: Outcome
 
 
 class Log:
@@ -27,13 +49,35 @@ class Log:
     @cached_property
     def traits(self) -> FormatTraits:
         """What holds for the file, which may mix several formats."""
-        rows = self._tables[FORMATS.name].to_pylist() if FORMATS.name in self._tables else []
-        formats = [FormatTraits(**row) for row in rows] or [FormatTraits()]
+        formats = [FormatTraits(**row) for row in self._rows(FORMATS)] or [FormatTraits()]
         return FormatTraits(
             has_end_marker=all(traits.has_end_marker for traits in formats),
             logs_nan_as_zero=all(traits.logs_nan_as_zero for traits in formats),
+            is_buffered=all(traits.is_buffered for traits in formats),
             is_mlperf=any(traits.is_mlperf for traits in formats),
         )
+
+    @property
+    def would_show_its_end(self) -> bool:
+        """Whether its format has an end marker, or it announces its launch, as the frameworks with one do."""
+        return self.traits.has_end_marker or len(self.lines_of(Event.LAUNCH)) > 0
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """In the order of their lines."""
+        faults = [Fault(**row | {"cause": Cause(row["cause"])}) for row in self._rows(FAULTS)]
+        return sorted(faults, key=lambda fault: fault.line)
+
+    @property
+    def output_lines(self) -> int:
+        """How many lines of ordinary output follow the first fault."""
+        return sum(row["lines"] for row in self._rows(OUTPUT))
+
+    @cached_property
+    def ends(self) -> list[End]:
+        events = self.events_of(Event.END, Event.LIKELY_END)
+        rows = zip(events["line"], events["event"], events["name"], strict=True)
+        return [End(line, Event(event), Outcome(name or Outcome.SUCCESS)) for line, event, name in rows]
 
     def has_trait(self, trait: FileTrait) -> bool:
         events = self.data.records(EVENTS, "event", "name")
@@ -67,6 +111,7 @@ class Log:
     def points(self) -> pd.DataFrame:
         """Every value of every metric, under the names that the views show."""
         points = without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
+        points = without_stray_numbers(points)
         points["metric"] = metric_names(points)
         if self._has_one_writer:
             points["worker"] = np.int32(0)
@@ -112,6 +157,9 @@ class Log:
         """Whether one process logs for all. The rank in a launcher's prefix then only says which one does."""
         workers = self.data.records(POINTS, "worker")["worker"]
         return bool(workers.min() == workers.max()) and not self.has_trait(FileTrait.OWN_WORKERS)
+
+    def _rows(self, type: RecordType) -> list[dict[str, Any]]:
+        return self._tables[type.name].to_pylist() if type.name in self._tables else []
 
 
 def logs_by_run(data: Data) -> dict[str, Log]:

@@ -28,6 +28,17 @@ def without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
     return points.drop(index=constant).reset_index(drop=True)
 
 
+def without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
+    """Leaves out what free text names without any position, if it never changes: a setting, or a line of code."""
+    unplaced = points[(points["level"] == Level.UNPLACED) & points["epoch"].isna()]
+    if unplaced.empty:
+        return points
+    distinct_values = unplaced["value"].groupby(unplaced["metric"]).transform("nunique")
+    is_result_of_evaluation = unplaced["metric"].isin(filter(names.is_evaluation, unplaced["metric"].unique()))
+    is_stray = (distinct_values == 1) & np.isfinite(unplaced["value"]) & ~is_result_of_evaluation
+    return points.drop(index=unplaced.index[is_stray]).reset_index(drop=True)
+
+
 def metric_names(points: pd.DataFrame) -> pd.Categorical:
     """Each point's name in the views. The training loss is `loss`, and a name at several levels is several metrics."""
     logged_names = points["metric"].cat.categories
@@ -57,12 +68,12 @@ def _renamed(metrics: list[_LoggedMetric]) -> list[str]:
         elif metric.level == first_level[metric.name] and metric.name != names.LOSS:
             renamed.append(metric.name)
         else:
-            renamed.append(f"{metric.name} ({metric.level.name.lower()})")
+            renamed.append(f"{metric.name} ({metric.level.name.lower().replace('_', ' ')})")
     return renamed
 
 
 def _training_loss(metrics: list[_LoggedMetric]) -> _LoggedMetric | None:
-    for level in (Level.STEP, Level.EPOCH):
+    for level in (Level.STEP, Level.BAR, Level.EPOCH, Level.UNPLACED):
         candidates = [metric.name for metric in metrics if metric.level == level]
         if name := names.training_loss(candidates):
             return _LoggedMetric(name, level)

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from parsers.core.tables.data import Data, folder_of
 from parsers.training.analysis.blocks import run_time
-from parsers.training.analysis.endings import status
+from parsers.training.analysis.endings import endings
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.records import Outcome
 
@@ -69,5 +69,10 @@ def _benchmark(logs: list[Log]) -> str | None:
 
 def _time_to_target(log: Log) -> float:
     seconds = run_time(log)
-    reached_target = isfinite(seconds) and status(log) == Outcome.SUCCESS
+    reached_target = isfinite(seconds) and _outcome(log) == Outcome.SUCCESS
     return seconds if reached_target else inf
+
+
+def _outcome(log: Log) -> Outcome | None:
+    *_, last = endings(log)
+    return last.outcome

@@ -1,42 +1,58 @@
 """What can be wrong in a training run. Each rule has a module, and `findings` applies them all."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from parsers.core.model.findings import SEVERITIES, Finding
 from parsers.core.tables.data import Data
 from parsers.training import limits
-from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.analysis.logs import Log
+from parsers.training.analysis.verdicts import verdicts_by_job
 from parsers.training.findings import crashes, non_finite, restarts, score, slowdowns, spikes, stalls
 
 _RULES = (
-    crashes.crashes,
     non_finite.non_finite,
     spikes.loss_spikes,
     restarts.lost_work,
     stalls.stalls,
     slowdowns.slowdowns,
 )
-_TRAINER_STATE = re.compile(r"(?:checkpoint-\d+/)?trainer_state\.json$")
+_TRAINER_STATE = re.compile(r"trainer_state\.json$")
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    # Each checkpoint's trainer_state.json repeats the history so far, and with it every incident.
-    # An incident is reported for the longest copy that has it.
-    reported_for: dict[tuple[str, str, str], str] = {}
-    for log in sorted(all_logs(data), key=_longest_trainer_state_first):
+    for verdict in data.derived(verdicts_by_job).values():
         data.monitor.advance()
-        training = _TRAINER_STATE.sub("", log.run)  # the same for all copies
-        for finding in _findings_of(log):
-            run = reported_for.setdefault((training, finding.rule, finding.subject), log.run)
-            if run == log.run:
-                yield finding
+        deaths = list(crashes.crashes(verdict))
+        yield from _each_run_within_limit(deaths)
+        yield from restarts.explained_by_crashes(_incidents(list(verdict.endings)), deaths)
     yield from score.mlperf_scores(data)
 
 
-def _longest_trainer_state_first(log: Log) -> int:
-    return -len(log.points) if _TRAINER_STATE.search(log.run) else 0
+def _incidents(logs: list[Log]) -> Iterator[Finding]:
+    """What the curves of one job show. Its logs repeat each other, so the fullest one's finding explains the others'.
+
+    Each checkpoint's trainer_state.json is only a copy of the history so far, and adds no finding.
+    """
+    first: dict[tuple[str, str], Finding] = {}
+    for log in sorted(logs, key=lambda log: -len(log.points)):
+        for finding in _findings_of(log):
+            original = first.setdefault((finding.rule, finding.subject), finding)
+            are_copies = all(_TRAINER_STATE.search(run) for run in (original.run, log.run))
+            if original.run == log.run:
+                yield finding
+            elif not are_copies:
+                yield finding.explained_by(original)
+
+
+def _each_run_within_limit(found: list[Finding]) -> Iterator[Finding]:
+    by_run = defaultdict(list)
+    for finding in found:
+        by_run[finding.run].append(finding)
+    for own in by_run.values():
+        yield from _within_limit(own)
 
 
 def _findings_of(log: Log) -> Iterator[Finding]:

@@ -1,90 +1,121 @@
 """`crash`: why the job died."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from parsers.core.model.findings import Finding, Severity, SourceLine
-from parsers.core.model.views import Row
-from parsers.core.tables.table import rows_in
+from parsers.core.sources.file_names import rank_in_name
 from parsers.core.words import counted
 from parsers.training.analysis.curves import Curve
-from parsers.training.analysis.endings import Ending, endings, without_traceback_headers
+from parsers.training.analysis.endings import Ending
 from parsers.training.analysis.logs import Log
-from parsers.training.records import Cause
+from parsers.training.analysis.root_cause import distance_from_cause, is_own_error
+from parsers.training.analysis.verdicts import Death, Verdict
+from parsers.training.findings.diagnoses import diagnosis_of
+from parsers.training.records.faults import STOPS, Cause, Fault
 
-_ADVICE = {
-    Cause.OUT_OF_MEMORY: "Lower the micro-batch size, recompute activations, or shard further.",
-    Cause.HOST_OUT_OF_MEMORY: "Ask for more memory, or use fewer data loader workers.",
-    Cause.CUDA: "Rerun with CUDA_LAUNCH_BLOCKING=1 for the true place, and look for Xid errors in the node's dmesg.",
-    Cause.EXCEPTION: "The traceback is just above that line.",
-    Cause.SIGNAL: "The lines around it may name the library.",
-    Cause.NCCL_TIMEOUT: "A rank that times out was waiting for another: look for the one that does not complain.",
-    Cause.NCCL: "Another rank may have died first; if none did, rerun with NCCL_DEBUG=INFO.",
-    Cause.TRACEBACK: "The log does not show which exception it was.",
-    Cause.EXIT: "This log does not show the cause: look in that rank's own output.",
-    Cause.CANCELLED: "It was stopped from outside.",
-}
-_LONGEST_QUOTE = 140
+_NUMBER = re.compile(r"\d+")
 
 
-def crashes(log: Log) -> Iterator[Finding]:
-    """A finding for each attempt that died, the last one first. All faults that were survived share one `info`."""
-    *earlier, last = endings(log)
-    for ending in (last, *earlier):
-        if ending.root_cause:
-            yield _death(log, ending, ending.root_cause, relaunched=ending is not last)
-    survived = [ending.survived for ending in (*earlier, last) if len(ending.survived)]
-    if survived:
-        faults = pd.concat(survived)
-        errors = without_traceback_headers(faults)
-        yield _finding("info", log, errors if len(errors) else faults, "Training went on after it.")
+def crashes(verdict: Verdict) -> Iterator[Finding]:
+    """One job's crashes: the end of each log, earlier attempts that died, and an `info` for what it lived through."""
+    yield from _final_deaths(verdict)
+    for log, endings in verdict.endings.items():
+        for ending in reversed(endings[:-1]):
+            if ending.root and ending.root.cause is not Cause.PLANNED_STOP:
+                yield _earlier_death(verdict, log, ending, ending.root)
+        survived = [fault for ending in endings for fault in ending.survived]
+        errors = [fault for fault in survived if fault.cause not in (Cause.ERROR_MESSAGE, Cause.PLANNED_STOP)]
+        if errors:
+            went_on = "Training went on after it." if log.main_curve else "The output goes on after it."
+            finding = _finding("info", verdict, Death(log, min(errors, key=distance_from_cause)), errors, went_on)
+            yield replace(finding, title=f"Survived: {finding.title}")
 
 
-def _death(log: Log, ending: Ending, cause: Cause, relaunched: bool) -> Finding:
-    if ending.declared:
-        severity: Severity = "info" if cause in (Cause.EXIT, Cause.CANCELLED) else "warning"
-        return _finding(severity, log, ending.fatal, "Training had ended by then: check that its result was saved.")
-    severity = "warning" if cause == Cause.CANCELLED else "error"
-    advice = _ADVICE[cause]
-    if relaunched:
-        advice = f"The job was launched again. {advice}"
-    return _finding(severity, log, ending.fatal, advice)
+def _final_deaths(verdict: Verdict) -> Iterator[Finding]:
+    """A finding for each log that ends in a fault. The first explains the others, unless they have their own reason."""
+    if verdict.root and verdict.root.cause is Cause.PLANNED_STOP:
+        return
+    root = None
+    for death in verdict.deaths:
+        finding = _final_death(verdict, death)
+        root = root or finding
+        has_own_reason = is_own_error(death.fault) and finding.subject != root.subject
+        yield finding if finding is root or has_own_reason else finding.explained_by(root)
 
 
-def _finding(severity: Severity, log: Log, faults: pd.DataFrame, advice: str) -> Finding:
-    """Reports the first of the faults."""
-    fault = next(rows_in(faults))
-    cause, line = fault["name"], fault["line"]
-    what = cause[0].upper() + cause[1:]
-    who = _on_ranks(fault, faults)
-    when = _after_step(log.main_curve, line)
-    message = f'{what}{who} at line {line}{when}: "{_shortened(fault["text"])}" {advice}'
-    return Finding(severity, log.run, "crash", cause, message, SourceLine(log.run, line), title=f"{what}{who}")
+def _final_death(verdict: Verdict, death: Death) -> Finding:
+    fatal = verdict.endings[death.log][-1].fatal
+    if verdict.declared:
+        is_routine = death.fault.cause is Cause.EXIT or death.fault.cause in STOPS or death.fault.may_be_handled
+        advice = "Training had ended by then: check that its result was saved."
+        if not death.log.main_curve:
+            advice = "Training reached its end all the same: check that its result was saved."
+        return _finding("info" if is_routine else "warning", verdict, death, fatal, advice)
+    was_stopped = verdict.deaths[0].fault.cause in STOPS or death.fault.cause in STOPS
+    return _finding("warning" if was_stopped else "error", verdict, death, fatal)
 
 
-def _on_ranks(fault: Row, faults: pd.DataFrame) -> str:
-    """` on rank 3 and 2 others`, counting the ranks with the same cause. Empty if the rank is unknown."""
-    if fault["rank"] is None:
-        return ""
-    same_cause = faults[faults["name"] == fault["name"]]
-    others = same_cause["rank"].nunique() - 1
-    if others:
-        return f" on rank {fault['rank']} and {counted(others, 'other')}"
-    return f" on rank {fault['rank']}"
+def _earlier_death(verdict: Verdict, log: Log, ending: Ending, root: Fault) -> Finding:
+    """An error if the job was resumed. If it began afresh, the fault is only left over in a file that was reused."""
+    began_afresh = _begins_afresh(log.main_curve, ending.end_line)
+    is_minor = began_afresh or ending.declared or root.cause in STOPS
+    advice = f"The job was launched again. {diagnosis_of(root).advice}"
+    finding = _finding("warning" if is_minor else "error", verdict, Death(log, root), ending.fatal, advice)
+    return replace(finding, title=f"An earlier attempt: {finding.title}", likeness=f"earlier {finding.likeness}")
 
 
-def _after_step(main: Curve | None, line: int) -> str:
-    """`, after step 120`. Empty if no step comes before the line."""
+def _begins_afresh(main: Curve | None, line: float) -> bool:
     if not main:
+        return False
+    first_point = np.searchsorted(main.line, line)
+    return bool(first_point < len(main) and main.position[first_point] <= main.position[0])
+
+
+def _finding(severity: Severity, verdict: Verdict, death: Death, faults: Sequence[Fault], advice: str = "") -> Finding:
+    log, fault = death
+    if fault.rank is None and len(verdict.endings) > 1:
+        fault = replace(fault, rank=rank_in_name(log.run))
+    diagnosis = diagnosis_of(fault)
+    who = _on_ranks(fault, faults)
+    when = _when(verdict, log, fault.line)
+    return Finding(
+        severity,
+        log.run,
+        "crash",
+        diagnosis.subject,
+        message=f'{diagnosis.name}{who} at line {fault.line}{when}: "{diagnosis.quote}" {advice or diagnosis.advice}',
+        evidence=SourceLine(log.run, fault.line),
+        title=diagnosis.title,
+        rank=fault.rank,
+        host=fault.host,
+        likeness=_NUMBER.sub("0", diagnosis.title) if fault.signal is None else diagnosis.title,
+    )
+
+
+def _on_ranks(fault: Fault, faults: Sequence[Fault]) -> str:
+    """` on rank 10 (local 2) on node07 and 2 others`, counting the ranks with the same cause."""
+    host = f" on {fault.host}" if fault.host else ""
+    if fault.rank is None or fault.cause in STOPS:
+        return host
+    local = f" (local {fault.local_rank})" if fault.local_rank not in (None, fault.rank) else ""
+    alike = [other for other in faults if other.cause is fault.cause and not other.from_launcher]
+    other_ranks = {other.rank for other in alike if other.line != fault.line} - {None, fault.rank}
+    others = f" and {counted(len(other_ranks), 'other')}" if other_ranks else ""
+    return f" on rank {fault.rank}{local}{others}{host}"
+
+
+def _when(verdict: Verdict, log: Log, line: int) -> str:
+    """`, after step 120`. A log without steps, such as stderr, takes the last one of the job's other logs."""
+    if log.main_curve:
+        points_before = int(np.searchsorted(log.main_curve.line, line, side="right"))
+        return f", after {log.main_curve.place(points_before - 1)}" if points_before else ""
+    curves = [other.main_curve for other in verdict.endings if other.main_curve]
+    ended_the_job = verdict.root is not None and any(death.fault.line == line for death in verdict.deaths)
+    if not curves or not ended_the_job:
         return ""
-    points_before = int(np.searchsorted(main.line, line))
-    return f", after {main.place(points_before - 1)}" if points_before else ""
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _LONGEST_QUOTE:
-        return text
-    whole_words, _, _ = text[:_LONGEST_QUOTE].rpartition(" ")
-    return f"{whole_words} ..."
+    furthest = max(curves, key=lambda curve: curve.position[-1])
+    return f", after {furthest.place(len(furthest) - 1)}"

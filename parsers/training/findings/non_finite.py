@@ -99,7 +99,9 @@ def _logged_as_zero(log: Log) -> Iterator[Finding]:
             "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
         )
         title = f"The loss is exactly 0 from {loss.place(first_zero)} on"
-        yield Finding("warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero), title=title)
+        yield Finding(
+            "warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero), title=title
+        )
 
 
 def _skipped_by_megatron(log: Log) -> Iterator[Finding]:

@@ -1,10 +1,11 @@
 """`restart`: the step went back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from parsers.core.model.findings import Finding
+from parsers.core.model.findings import Finding, SourceLine
 from parsers.core.words import counted
 from parsers.training.analysis.attempts import any_between, restarts
 from parsers.training.analysis.curves import Curve
@@ -32,10 +33,30 @@ def lost_work(log: Log) -> Iterator[Finding]:
         if after_end:
             message = f"{went_back}, after it had ended: the file holds several runs, and the views pool them."
             yield at_point("info", "restart", log, main, restart, message, "Another run begins")
+        elif not log.would_show_its_end and main.position[restart] <= main.position[0]:
+            message = f"{went_back}, where it began: the file holds several runs or folds, and the views pool them."
+            yield at_point("info", "restart", log, main, restart, message, "Another run begins")
         else:
             cost = _cost(main, attempt_start, restart)
             message = f"{went_back}: {cost}. The lines before it may say why; checkpoint more often to lose less."
             yield at_point("warning", "restart", log, main, restart, message, "The run is restarted")
+
+
+def explained_by_crashes(findings: Iterable[Finding], crashes: Sequence[Finding]) -> Iterator[Finding]:
+    """The findings, with each restart under the crash that ended the attempt before it."""
+    findings = list(findings)
+    deaths = [crash for crash in crashes if crash.severity != "info"]
+    restarts_found = [finding for finding in findings if finding.rule == "restart"]
+    in_order = sorted([*deaths, *restarts_found], key=_run_and_line)
+    cause_of = {later.key: earlier for earlier, later in pairwise(in_order) if earlier.rule == "crash"}
+    for finding in findings:
+        cause = cause_of.get(finding.key)
+        yield finding.explained_by(cause) if cause and cause.run == finding.run else finding
+
+
+def _run_and_line(finding: Finding) -> tuple[str, int]:
+    assert isinstance(finding.evidence, SourceLine)
+    return finding.run, finding.evidence.line
 
 
 def _what_happened(main: Curve, restart: int) -> str:

@@ -1,6 +1,6 @@
 """What the readers produce. An epoch, step or time that is unknown is NaN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum, StrEnum
 
 import pyarrow as pa
@@ -12,10 +12,13 @@ class Level(IntEnum):
     """What a number describes. A name logged at several levels gets a suffix at all but the first of them."""
 
     STEP = 0
-    VALIDATION = 1
-    EPOCH = 2
-    SUMMARY = 3
-    SETTING = 4  # logged like a metric, but one only if it changes during the run
+    BAR = 1  # a step, as a progress bar shows it
+    VALIDATION = 2
+    EPOCH = 3
+    UNPLACED = 4  # its line names neither a step nor an epoch
+    OTHER_LOOP = 5  # a step of a shorter loop than the training's
+    SUMMARY = 6
+    SETTING = 7  # logged like a metric, but one only if it changes during the run
 
 
 class Event(StrEnum):
@@ -25,7 +28,7 @@ class Event(StrEnum):
     PAUSE = "pause"  # evaluation, a checkpoint or a profiler's dump
     LAUNCH = "launch"  # training begins, afresh or from a checkpoint
     END = "end"  # `name` is an Outcome
-    FAULT = "fault"  # `name` is a Cause
+    LIKELY_END = "likely end"  # a script's own words, or its last step; an error after it is still a crash
     TRAIT = "trait"  # `name` is a FileTrait
 
 
@@ -34,24 +37,6 @@ class Outcome(StrEnum):
     ABORTED = "aborted"
     CRASHED = "crashed"
     UNFINISHED = "unfinished"
-
-
-class Cause(StrEnum):
-    """Why a job may have died. One death brings on others, so the likelier root causes come first."""
-
-    OUT_OF_MEMORY = "out of memory"
-    HOST_OUT_OF_MEMORY = "host out of memory"
-    CUDA = "CUDA error"
-    EXCEPTION = "exception"
-    SIGNAL = "fatal signal"
-    NCCL_TIMEOUT = "NCCL timeout"
-    NCCL = "NCCL error"
-    TRACEBACK = "traceback"
-    EXIT = "failed process"
-    CANCELLED = "cancelled"
-
-
-GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
 
 
 class FileTrait(StrEnum):
@@ -67,6 +52,7 @@ class FormatTraits:
 
     has_end_marker: bool = True  # so that a log without one is unfinished
     logs_nan_as_zero: bool = False
+    is_buffered: bool = False  # printed to stdout, so that a last step can follow the traceback that ended the job
     is_mlperf: bool = False  # a benchmark, whose runs end when they reach a target
 
 
@@ -93,14 +79,12 @@ EVENTS = RecordType(
     event=NAME,
     name=NAME,
     block=pa.int32(),  # tells apart blocks of one name that overlap
-    rank=pa.int32(),  # of a fault
-    text=NAME,  # of a fault
 )
 
 SETTINGS = RecordType("settings", line=LINE_NUMBER, key=NAME, value=pa.string())
 
 # The FormatTraits of each format in a file.
-FORMATS = RecordType("formats", has_end_marker=pa.bool_(), logs_nan_as_zero=pa.bool_(), is_mlperf=pa.bool_())
+FORMATS = RecordType("formats", **{trait.name: pa.bool_() for trait in fields(FormatTraits)})
 
 # In the NVLOG syntax, each worker's last record of each tag outside any epoch, with its value as JSON.
 RUN_TAGS = RecordType("run_tags", line=LINE_NUMBER, worker=_WORKER, time_s=pa.float64(), tag=NAME, json=pa.string())

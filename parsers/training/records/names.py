@@ -12,10 +12,10 @@ _CACHE_SIZE = 4096  # readers ask about the same few names on every line
 _TRAINING_LOSSES = (
     r"loss",
     r"lm[ _]loss",
-    r"train(?:ing)?[ _./](?:iteration_|lm[ _]|total_)?loss(?:_step)?",
-    r"loss[_/]train",
-    r"(?:average|avg|total|reduced_train)[ _]loss",
-    r"(?:step|batch)[ _]loss",
+    r"(?:train(?:ing)?|trn?)[ _./-]?(?:iteration_|lm[ _]|total[ _]|batch[ _])?loss(?:_step)?",
+    r"loss(?:[_/]| ?\()(?:train|total|all)\)?",
+    r"(?:average|avg\.?|mean|total|reduced_train)[ _](?:train(?:ing)?[ _])?loss",
+    r"(?:step|batch|running|current)[ _]loss",
 )
 ACCURACIES = (
     r"eval_accuracy",
@@ -31,13 +31,17 @@ THROUGHPUTS = (
 )
 
 _EVALUATION = re.compile(
-    r"(?:^|[ _./])(?:eval(?:uation)?|val|valid(?:ate|ation)?|test)(?:$|[ _./])|loss value|ppl", re.I
+    r"(?:^|[ _./(-])(?:eval(?:uat(?:e|ing|ion))?|val|valid(?:at(?:e|ing|ion))?|test(?:ing)?|dev)(?:$|[ _./)-])|"
+    r"loss value|ppl",
+    re.I,
 )
-_LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn))|perplexity|ppl", re.I)
+_LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn|less|y\b))|perplexity|(?<![a-z])ppl", re.I)
 _SIDE_LOSS = re.compile(r"aux|balanc|z[ _]loss|final|best|min|max|perplexity", re.I)
 _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)
 _SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
 _COST = re.compile(r"time per iteration|(?:iter|step)_time|(?<![a-z])[wc]er(?![a-z])", re.I)
+# Results whose direction depends on the task.
+_OTHER_RESULT = re.compile(r"(?<![a-z])(?:rewards?|r?mse|mae|nll|elbo|m?iou|dice|psnr|ssim|fid|map|bpb)(?![a-z])", re.I)
 _HYPERPARAMETER = re.compile(
     r"^(?:args|opt|input|model|preproc|submission)_|_hp_|^eval_(?:target|size|offset|samples)$|target|threshold|seed"
 )
@@ -70,6 +74,11 @@ def is_evaluation(name: str) -> bool:
     return bool(_EVALUATION.search(name))
 
 
+@lru_cache(_CACHE_SIZE)
+def is_accuracy(name: str) -> bool:
+    return bool(_ACCURACY.search(name))
+
+
 def is_hyperparameter(name: str) -> bool:
     return bool(_HYPERPARAMETER.search(name))
 
@@ -89,3 +98,9 @@ def worse_direction(name: str) -> Literal["higher", "lower"] | None:
 def is_measured(name: str) -> bool:
     """Whether the name alone shows a result, and not a setting."""
     return worse_direction(name) is not None
+
+
+@lru_cache(_CACHE_SIZE)
+def is_result(name: str) -> bool:
+    """Whether a number of this name shows that something was being trained or evaluated."""
+    return is_measured(name) or _LOSS.match(name) is not None or bool(_OTHER_RESULT.search(name))

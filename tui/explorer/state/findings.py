@@ -1,4 +1,4 @@
-"""The findings that the tab bar counts and that `!` opens."""
+"""The root causes that the tab bar counts and that `!` opens."""
 
 from parsers.core.model.registry import home_tab, tab_named
 from parsers.core.model.views import Row
@@ -49,5 +49,5 @@ class FindingFetcher:
 
 
 def _findings_of(workspace: Workspace) -> list[Row]:
-    table = workspace.query(home_tab().findings_view, Query())
+    table = workspace.query(home_tab().causes_view, Query())
     return list(rows_in(table.frame))

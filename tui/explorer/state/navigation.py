@@ -46,7 +46,7 @@ class Navigation:
         self.trail: list[Place] = []
         self._place_of_view: dict[str, Place] = {}
         self._last_view_of_tab: dict[str, str] = {}
-        self.to_view(home_tab().findings_view)
+        self.to_view(home_tab().causes_view)
 
     @property
     def here(self) -> Place:

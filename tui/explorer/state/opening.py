@@ -2,9 +2,12 @@
 
 from enum import Enum, auto
 
-from parsers.core.model.registry import home_tab
+from parsers.core.model.registry import home_tab, tab_named
+from parsers.core.model.tabs import JobPart
 from tui.explorer.state.navigation import Navigation
 from tui.explorer.state.session import Session
+
+_MOST_JOBS_ON_ONE_TAB = 3  # more are rather a folder to sort through than curves to compare
 
 
 class OpeningPhase(Enum):
@@ -25,16 +28,23 @@ class OpeningView:
         self.phase = OpeningPhase.USER_MOVED
 
     def choose(self) -> None:
-        """One kind opens on its own tab, and several on the home tab."""
+        """One kind opens on its own tab. Several kinds, or a folder of many launches, open on the home tab."""
         if self.phase is not OpeningPhase.CHOOSING:
             return
         kinds = self._session.workspace.kinds
-        if len(kinds) == 1:
+        if len(kinds) == 1 and not self._found_many_launches(kinds[0]):
             self._open_kind(kinds[0])
         else:
             self._open_home(found_logs=bool(kinds))
         if kinds and not self._session.reading:
             self.phase = OpeningPhase.CHOSEN
+
+    def _found_many_launches(self, kind: str) -> bool:
+        if tab_named(kind).job_part is not JobPart.OUTPUT:
+            return False
+        data = self._session.workspace.data(kind)
+        found_in_folders = {data.job_of(result.source.name) for result in data.results if not result.source.named}
+        return len(found_in_folders) > _MOST_JOBS_ON_ONE_TAB
 
     def _open_kind(self, kind: str) -> None:
         self._navigation.to_tab(self._session.workspace.data(kind))
@@ -44,5 +54,5 @@ class OpeningView:
     def _open_home(self, found_logs: bool) -> None:
         # The findings are a verdict, so they wait until every file is read.
         has_verdict = found_logs and not self._session.reading
-        view = home_tab().findings_view if has_verdict else home_tab().files_view
+        view = home_tab().causes_view if has_verdict else home_tab().files_view
         self._navigation.to_view(view, remember=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from parsers.core.model.registry import all_tabs, kind_named
+from parsers.core.model.registry import all_tabs, kind_named, tab_named
 from parsers.core.model.tabs import Tab
 from parsers.core.model.terms import format_terms
 from parsers.core.model.views import Row
@@ -66,11 +66,16 @@ class HeaderBars(TextLines):
         return _view_bar(labels, subject.label, width)
 
     def _inputs(self) -> Text:
-        """What the tab's rows come from, and how many of its files are damaged."""
+        """What the tab's rows come from, and how many of its files are damaged or were not read."""
         session, shown = self._state.session, self._state.rows.shown
         results = session.workspace.results_of(self._state.navigation.here.subject.kind)
         damaged = sum(result.damaged for result in results)
-        warning = f"{damaged} partial  " if damaged else ""
+        tab = tab_named(self._state.navigation.here.subject.kind)
+        unread = sum(
+            not result.damaged and (tab.covers(result.kind) or not result.kind) for result in session.workspace.unread
+        )
+        counts = {"partial": damaged, "unread": unread}
+        warning = "".join(f"{count:,} {word}  " for word, count in counts.items() if count)
         summary = shown.summary if shown else ""
         description = " · ".join(filter(None, (session.startup.label, summary)))
         return Text.assemble((warning, "bold magenta"), (one_line(description), "dim"), " ")

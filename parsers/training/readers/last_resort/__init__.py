@@ -1,4 +1,4 @@
-"""For a named file that no other reader knows: numbers that get their meaning from their names."""
+"""For a file that no other reader knows: numbers that get their meaning from their names."""
 
 from parsers.training.readers.last_resort.json_lines import JsonLines
 from parsers.training.readers.last_resort.metrics_csv import MetricsCsv

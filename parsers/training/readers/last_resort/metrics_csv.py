@@ -6,15 +6,17 @@ import unicodedata
 
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import MalformedError, RowBuffer
-from parsers.core.readers.lines import Chunk
-from parsers.core.readers.numbers import number_of
+from parsers.core.readers.lines import Chunk, Lines
+from parsers.core.readers.numbers import NUMERAL, number_of
 from parsers.core.readers.prefixes import without_prefix
-from parsers.core.readers.times import STAMP
+from parsers.core.readers.times import ANY_STAMP
+from parsers.training.readers.last_resort.line_ends import LineEnds
 from parsers.training.readers.last_resort.roles import (
     LAST_RESORT_TRAITS,
     POSITION_ROLES,
     add_row,
     is_of_training,
+    reason_to_withhold,
     role_of,
 )
 from parsers.training.records import names
@@ -34,6 +36,10 @@ _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")  # 1,234.5
 _THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")  # 1.234
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")  # as in 1 234 or 1'234
+# `tensor(2.5, device='cuda:0')`, `12.5 s` or `93%`. A letter such as K or M would change the number.
+_NUMBER_AMONG_TEXT = re.compile(
+    rf"(?:tensor|np\.float\d+)\((?P<in_tensor>{NUMERAL})(?:,.*)?\)|(?P<with_unit>{NUMERAL}) ?(?:%|m?s|[kMG]i?B|\w+/s)"
+)
 # The years 2000 and 2100, as a spreadsheet counts days.
 _FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 36_526, 73_050
 
@@ -51,23 +57,42 @@ class MetricsCsv(TrainingTextReader):
         self._numeric_columns: set[str] = set()  # those that have held a number
         self._has_decimal_commas = False
         self._dates_reported = False
+        self._line_ends = LineEnds()
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         with RowBuffer(batch) as rows:
-            for line, prefixed in chunk.lines.matching(f"[{_SEPARATORS}]"):
+            for line, prefixed in self._from_first_header(chunk.lines.matching(f"[{_SEPARATORS}]"), batch):
                 text = without_prefix(prefixed)
                 try:
                     self._read_line(line, text, rows)
                 except (MalformedError, csv.Error) as error:
-                    if self._header:
-                        batch.reject(line, str(error), text)
+                    batch.reject(line, str(error), text)
         return False
 
     def is_whole(self, line: str) -> bool:
-        """Whether the row has all its fields, and a closing quote ends the last."""
-        has_all_fields = len(line.split(self._separator)) == len(self._header)
-        quotes_are_closed = line.count('"') % 2 == 0
-        return has_all_fields and quotes_are_closed and line.endswith('"')
+        """Whether the row has all its fields, and the last is closed by a quote or ends as those above it do."""
+        fields = line.split(self._separator)
+        if len(fields) != len(self._header) or line.count('"') % 2:
+            return False
+        return line.endswith('"') or self._line_ends.is_usual(self._header[-1], fields[-1])
+
+    def _from_first_header(self, lines: Lines, batch: Batch) -> Lines:
+        """Skips what precedes the first header. Most files have none, and are spared a look at each line."""
+        if self._header:
+            return lines
+        for line, text in lines.matching(_HEADER_LINE):
+            try:
+                cells = _cells(without_prefix(text), max(_SEPARATORS, key=text.count))
+            except csv.Error:
+                continue
+            if not _is_header(cells):
+                continue
+            reason = "" if self.asked_for else reason_to_withhold(cells)
+            if not reason:
+                return lines.where(lines.numbers >= line)
+            if line == 1:  # further down, it is rather a line of prose
+                batch.withheld = reason
+        return lines.where(lines.numbers < 0)
 
     def _read_line(self, line: int, text: str, rows: RowBuffer) -> None:
         separator = max(_SEPARATORS, key=text.count)
@@ -95,6 +120,7 @@ class MetricsCsv(TrainingTextReader):
             if is_filled and self._accept_cell(line, name, cell, rows.batch):
                 row[name] = cell
         add_row(rows, Origin(line), row)
+        self._line_ends.add(self._header[-1], text.rpartition(self._separator)[2])
 
     def _accept_cell(self, line: int, name: str, cell: str, batch: Batch) -> bool:
         """Whether the cell can be used. If not, it is reported."""
@@ -107,7 +133,7 @@ class MetricsCsv(TrainingTextReader):
         if number_of(cell) is not None:
             self._numeric_columns.add(name)
             return True
-        needs_a_number = name in self._numeric_columns or role in POSITION_ROLES or names.is_measured(name)
+        needs_a_number = name in self._numeric_columns or role in POSITION_ROLES or names.is_result(name)
         if needs_a_number and role != "time":
             batch.report(line, f"{name} is not a number; the rest of the row was read", cell)
             return False
@@ -128,7 +154,8 @@ class MetricsCsv(TrainingTextReader):
             return cell.replace(".", "").replace(",", ".")
         if comma_is_thousands:
             return cell.replace(",", "")
-        return cell
+        wrapped = _NUMBER_AMONG_TEXT.fullmatch(cell)
+        return wrapped["in_tensor"] or wrapped["with_unit"] if wrapped else cell
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -141,14 +168,15 @@ def _is_header(cells: list[str]) -> bool:
 def _is_column_name(cell: str) -> bool:
     if not _COLUMN_NAME.fullmatch(cell):
         return False
-    return number_of(cell) is None and len(cell.split()) <= _MOST_WORDS_IN_NAME
+    is_code = "()" in cell or cell.count("(") != cell.count(")") or cell.count("[") != cell.count("]")
+    return number_of(cell) is None and len(cell.split()) <= _MOST_WORDS_IN_NAME and not is_code
 
 
 def _is_spreadsheet_date(name: str, cell: str) -> bool:
     """Whether a time is as a spreadsheet saves one: 03/02/2026, which could be two dates, or a count of days."""
     number = number_of(cell)
     if number is None:
-        return not re.search(STAMP, cell)
+        return not re.search(ANY_STAMP, cell)
     is_named_like_a_date = bool(re.search("date|stamp", name, re.IGNORECASE))
     return is_named_like_a_date and _FIRST_SPREADSHEET_DAY <= number <= _LAST_SPREADSHEET_DAY
 

@@ -1,122 +1,142 @@
-"""Last resort: lines such as `step 10 loss=2.3 lr=1e-4` and `iter 10: loss 4.1, time 120ms`."""
+"""Last resort: free text such as `step 10 loss=2.3 lr=1e-4`, Keras's lines, and the postfixes of progress bars."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass
+from math import isfinite
 
-from parsers.core.readers.line_reader import INTERRUPTED, LineRecord, RowBuffer
-from parsers.core.readers.numbers import NUMERAL, leading_number
-from parsers.core.readers.prefixes import PREFIX, rank_in, without_prefix
-from parsers.core.readers.times import STAMP, last_stamp
-from parsers.training.readers.last_resort.roles import LAST_RESORT_TRAITS, POSITION_ROLES, add_row, role_of
-from parsers.training.records import names
-from parsers.training.records.adding import Origin
-from parsers.training.records.base_readers import TrainingLineReader
+from parsers.core.readers.batch import Batch
+from parsers.core.readers.line_reader import INTERRUPTED, RowBuffer
+from parsers.core.readers.lines import Chunk
+from parsers.core.readers.numbers import NUMERAL
+from parsers.core.readers.prefixes import LONGEST_LEAD, PREFIX, rank_in, without_prefix
+from parsers.core.readers.times import last_stamp
+from parsers.training.readers.last_resort.free_text import Reading, reading_of
+from parsers.training.readers.last_resort.line_ends import LineEnds
+from parsers.training.readers.last_resort.loops import Loop
+from parsers.training.readers.last_resort.roles import LAST_RESORT_TRAITS, add_row, role_of
+from parsers.training.records import Event, Level, names
+from parsers.training.records.adding import Origin, add_event
+from parsers.training.records.base_readers import TrainingTextReader
 
-_POSITION = r"(?i:(?:global[_ ])?step|iter(?:ation)?|epoch)(?:\((?:train|val|test)\))?[\s:=\[]*\d"
-_EVALUATION = r"eval(?:uation)?|val(?:id(?:ation)?)?|test"
-# `loss=2.3`, `val loss: 2.3`, `Step [10/20]` or `lr 1e-4`
-_PAIR = re.compile(
-    rf"(?<![\w./@-])(?P<name>(?:(?i:train(?:ing)?|{_EVALUATION}|avg|grad|learning) (?!(?i:step|iter|epoch)))?"
-    rf"[A-Za-z][\w./@-]{{0,80}})(?P<sign>\s*[=:]\s*\[?|\s+\[?)(?P<value>{NUMERAL}[^\s|;=]*)",
-    re.ASCII,
+_POSITION = r"(?i:step|iter(?:ation)?|epoch|episode)s?(?:\(\w+\))?[\s:=\[#]*\d"
+_WITH_POSITION = rf"(?:^|[^a-zA-Z\"']){_POSITION}.*[A-Za-z\d)]\s*[=: ]\s*(?:\S+\()?{NUMERAL}"
+_WITH_RESULT = rf"(?i:loss|acc|ppl)[\w./@()-]*(?: is)?[\s=:|\[]+(?:\S+\(\[?)?{NUMERAL}"
+# `Epoch 3/10`, above lines that do not repeat it
+_HEADING = (
+    rf"^{PREFIX}(?:.*(?:INFO|\]|\d\d:\d\d[\d,.]*))?\W*(?i:(?:start(?:ing)?|begin(?:ning)?|train(?:ing)?|on|of|for) )*"
+    r"(?i:epoch)[\s:=\[#]*(?P<epoch>\d{1,9})(?: ?(?:/|of) ?(?P<total>\d{1,9}))?\W*$"
 )
-# `Evaluation at step 20: loss 3`, and `step 20 | Eval | loss 3`
-_STAGE_BEFORE = re.compile(rf"\b({_EVALUATION})[\s:|\]-]*(?:(?:results?|at|after|for|on|@) )*$", re.IGNORECASE)
-_STAGE_WITHIN = re.compile(rf"(?<![\w./-])({_EVALUATION})(?![\w./=-])", re.IGNORECASE)
-# `val loss 3`, on a line of its own
-_LONE_EVALUATION = rf"^{PREFIX}\s*(?P<name>(?i:(?:{_EVALUATION})[ _]loss))[:= ] *(?P<value>{NUMERAL})\s*$"
-# Other ways to say where in an epoch a line is: `Epoch: [3][ 10/500]`, `Epoch 3, Batch 10/500`.
-_IN_BRACKETS = re.compile(r"(?i:(epoch|iter))(?:\((\w+)\))?:? *\[ *(\d+)(?:/\d+)?\](?: *\[ *(\d+)/ *\d+\])?")
-_BATCH = re.compile(r"(?i:\bbatch):? *\[?(?=\d+ ?/ ?\d)")
-_ABBREVIATED = re.compile(r"[\d.]+([kKMB])[,)]?")
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
-# Names that count without a sign before their number, besides those of positions and results.
-_BARE_NAMES = ("lr", "learning rate", "grad norm", "grad_norm", "norm", "time")
-_STAMP = re.compile(STAMP)
+_HEADING_PATTERN = re.compile(_HEADING)
+# Dicts are the JSON reader's. The others are settings, command lines and source code.
+_NO_RECORD = re.compile(
+    r"""\{\s*["']|(?:Namespace|Arguments|Config|Args)\(|\s--[a-z]\S+[ =]|^\s+[\w.]+ [-+]?= [\d.]+\s*(?:#.*)?$|"""
+    r"^\s*(?:#|>>>|print\(|wandb:)(?!#)|packet loss|^[\w.]*Error: "
+)
+_LONGEST_LINE = 20_000  # characters
+_FEWEST_VALUES_OF_A_CURVE = 3  # for a loss without any position; fewer may be settings
+_MOST_UNPLACED_NAMES = 1_000
 
 
-class NamedNumbers(TrainingLineReader):
+@dataclass
+class _Record:
+    origin: Origin
+    row: dict[str, object]
+    level: Level | None = None  # None leaves it to the row's position
+
+
+class NamedNumbers(TrainingTextReader):
     format = "named numbers (last resort)"
     last_resort = True
-    signature = rf"(?:^|[^\w\"']){_POSITION}.*[A-Za-z]\s*[=: ]\s*{NUMERAL}|{_LONE_EVALUATION}"
-    # One record may name both its epoch and its step, so only the first of those on a line is a token.
-    token = re.compile(rf"{_POSITION}.*")
-    counts_own_records = True  # much that has the signature is prose
+    signature = f"{_WITH_POSITION}|{_WITH_RESULT}|{_HEADING}"
     traits = LAST_RESORT_TRAITS
 
-    def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
-        heading = without_prefix(record.lead)
-        if heading.lstrip().startswith("{"):  # a line for the JSON reader
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._loops: dict[int, Loop] = defaultdict(Loop)  # by worker
+        self._bar: _Record | None = None  # as last drawn; it is added once the bar has moved on
+        self._last_bar_position: tuple[object, ...] = ()
+        self._unplaced_values: dict[str, set[float]] = defaultdict(set)
+        self._line_ends = LineEnds()
+
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        with RowBuffer(batch) as rows:
+            for line, text in chunk.lines.matching(self.signature):
+                self._read_line(line, text[:_LONGEST_LINE], rows)
+        return False
+
+    def is_whole(self, line: str) -> bool:
+        """Whether it ends as the records before it do. What is no record has nothing to lose."""
+        reading = reading_of(without_prefix(line))
+        if reading.is_bar:
+            return line.rstrip().endswith("]")
+        return self._line_ends.is_usual(*reading.last_field) or bool(_NO_RECORD.search(without_prefix(line)))
+
+    def finish(self, batch: Batch) -> None:
+        super().finish(batch)
+        with RowBuffer(batch) as rows:
+            self._add_last_bar(rows)
+
+    def _read_line(self, line: int, text: str, rows: RowBuffer) -> None:
+        origin = Origin(line, worker=rank_in(text[:LONGEST_LEAD]) or 0)
+        loop = self._loops[origin.worker]
+        if heading := _HEADING_PATTERN.match(text[:LONGEST_LEAD]):
+            loop.begin_epoch(float(heading["epoch"]), float(heading["total"]) if heading["total"] else None)
             return
-        body = _with_plain_position(record.body)
-        *interrupted, row = _rows_in(_STAMP.sub(" ", heading) + body)
-        for _ in interrupted:
-            rows.batch.reject(record.line, INTERRUPTED, record.body)
-
-        has_a_result = any(map(names.is_measured, row))
-        follows_other_records = rows.batch.records > 0 and "=" in record.body
-        if not has_a_result and not follows_other_records:
+        bare = without_prefix(text)
+        if _NO_RECORD.search(bare):
             return
-        if stage := _evaluation_stage(heading, body):
-            row["stage"] = stage
-        origin = Origin.of(record)
-        origin.set_time(last_stamp(record.lead), rows.batch)
-        add_row(rows, origin, row)
-
-    def read_other(self, line: int, text: str, rows: RowBuffer) -> None:
-        if not rows.batch.records:
+        reading = reading_of(bare)
+        if not self._is_record(reading, bare, rows.batch):
             return
-        if found := re.match(_LONE_EVALUATION, text):
-            origin = Origin(line, worker=rank_in(text) or 0)
-            add_row(rows, origin, {found["name"]: found["value"]})
+        for _ in range(reading.interrupted):
+            rows.batch.reject(line, INTERRUPTED, bare)
+        self._line_ends.add(*reading.last_field)
+        first_name = next(iter(reading.numbers))
+        origin.set_time(last_stamp(text[: text.find(first_name)][:LONGEST_LEAD]), rows.batch)
 
+        level = loop.place(reading)
+        row: dict[str, object] = dict(reading.numbers)
+        if reading.stage:
+            row["stage"] = reading.stage
+        if reading.is_bar:
+            self._redraw_bar(_Record(origin, row, level), reading, rows)
+        else:
+            self._add_last_bar(rows)
+            add_row(rows, origin, row, level, is_record=level is not Level.UNPLACED or self._is_of_a_curve(reading))
+        if loop.take_end():
+            add_event(rows, Origin(line), Event.LIKELY_END)
 
-def _rows_in(text: str) -> list[dict[str, object]]:
-    """The names and numbers of a line. A step or epoch that is named again begins another rank's row."""
-    found: list[dict[str, object]] = [{}]
-    for name, sign, value in _PAIR.findall(text):
-        # Without a sign between them, any word before a number would become a metric.
-        has_sign = sign.strip(" [")
-        if not has_sign and not _is_known_name(name):
-            continue
-        number = _number(value.rstrip(".:"))
-        if number is None:
-            continue
-        if name in found[-1] and role_of(name) in POSITION_ROLES:
-            found.append({})
-        found[-1].setdefault(name, number)
-    return found
+    def _is_record(self, reading: Reading, text: str, batch: Batch) -> bool:
+        has_position = any(role_of(name) in ("step", "epoch") for name in reading.numbers)
+        if not has_position or (reading.counts_a_loop and not reading.stage):
+            # Too much else has a speed or a score.
+            return any(names.is_loss(name) or names.is_accuracy(name) for name in reading.numbers)
+        follows_other_records = batch.records > 0 and "=" in text and not reading.is_bar and not reading.counts_a_loop
+        return bool(reading.results) or follows_other_records
 
+    def _is_of_a_curve(self, reading: Reading) -> bool:
+        """Whether a line without a position has a loss that keeps changing, and so is no setting."""
+        losses = [name for name in reading.numbers if names.is_loss(name)]
+        if not losses or len(self._unplaced_values) > _MOST_UNPLACED_NAMES:
+            return False
+        values = self._unplaced_values[losses[0]]
+        value = reading.numbers[losses[0]]
+        if len(values) < _FEWEST_VALUES_OF_A_CURVE:
+            values.add(value)
+        return len(values) >= _FEWEST_VALUES_OF_A_CURVE or not isfinite(value)
 
-def _is_known_name(name: str) -> bool:
-    return role_of(name) is not None or names.is_measured(name) or name.lower() in _BARE_NAMES
+    def _redraw_bar(self, record: _Record, reading: Reading, rows: RowBuffer) -> None:
+        """Keeps a bar's last numbers at each position, on the line where it first stood there."""
+        position = (reading.stage, reading.position("epoch"), reading.position("step"))
+        if position != self._last_bar_position:
+            self._add_last_bar(rows)
+            self._bar = record
+        elif self._bar:
+            self._bar.row = record.row
+        self._last_bar_position = position
 
-
-def _evaluation_stage(heading: str, body: str) -> str | None:
-    """A word such as `val` or `test`, if one stands just before the position or before the first result."""
-    result_starts = (pair.start() for pair in _PAIR.finditer(body) if names.is_measured(pair["name"]))
-    before_results = body[: next(result_starts, 0)]
-    found = _STAGE_BEFORE.search(heading) or _STAGE_WITHIN.search(before_results)
-    return found[1].lower() if found else None
-
-
-def _with_plain_position(body: str) -> str:
-    """The text with `Epoch: [3][10/500]` and `Batch 10/500` rewritten as names and numbers."""
-    body = _IN_BRACKETS.sub(_brackets_in_words, body)
-    names_a_step = re.search(r"(?i:step|iter)", body)
-    return body if names_a_step else _BATCH.sub("step ", body)
-
-
-def _brackets_in_words(found: re.Match[str]) -> str:
-    unit, stage, number, step = found.groups("")
-    step_in_words = f"step {step}" if step else ""
-    return f"{unit} {number} {step_in_words} | {stage} | "
-
-
-def _number(text: str) -> float | None:
-    """The number that the text begins with; 1,200 for `1.2K`."""
-    number = leading_number(text)
-    abbreviated = _ABBREVIATED.fullmatch(text)
-    if not number or not abbreviated:
-        return number
-    product = number * _MULTIPLES[abbreviated[1]]
-    return float(f"{product:.15g}")  # without the rounding error of the product
+    def _add_last_bar(self, rows: RowBuffer) -> None:
+        if self._bar:
+            add_row(rows, self._bar.origin, self._bar.row, self._bar.level)
+        self._bar = None

@@ -16,13 +16,13 @@ from parsers.training.records import FormatTraits, Level, names
 from parsers.training.records.adding import Origin, add_points
 from parsers.training.records.values import as_epoch, as_step
 
-LAST_RESORT_TRAITS = FormatTraits(has_end_marker=False)
+LAST_RESORT_TRAITS = FormatTraits(has_end_marker=False, is_buffered=True)
 POSITION_ROLES = ("step", "epoch")
 
 _DETAIL = "no specific reader knows this file, so the last-resort reader took its numbers by their names"
 _ROLES = {
-    "step": r"(?:train(?:er)?[/_])?(?:global[_ ]?|current_|_)?(?:steps?|iter(?:ation)?)",
-    "epoch": r"(?:train[/_])?epoch",
+    "step": r"(?:train(?:er)?[/_])?(?:global[_ ]?|current_|_)?(?:steps?|iter(?:ation)?s?)|num_updates",
+    "epoch": r"(?:train[/_]|current_)?epoch",
     "time": r"_?timestamp|wall[_ ]?time|date_?time|_runtime|time_s|time",
     "worker": r"rank|worker",
     "stage": r"mode|split|phase|stage",  # such as "train" or "val"
@@ -45,19 +45,35 @@ def is_of_training(keys: Iterable[str]) -> bool:
     return any(role_of(key) in POSITION_ROLES or names.is_loss(key) for key in keys)
 
 
-def add_row(rows: RowBuffer, origin: Origin, row: Mapping[str, object]) -> None:
-    """Adds the row's metrics and, if it has any, counts it as a record."""
+def reason_to_withhold(keys: Iterable[str]) -> str:
+    """Why a table with these names is not read from a folder, where it may be a data set. Empty if it is read."""
+    keys = list(keys)
+    roles = {role_of(key) for key in keys}
+    if not roles & set(POSITION_ROLES):
+        return "a table with a loss but no step or epoch, which may be a data set; name it to read it"
+    holds_named_values = "value" in map(str.lower, keys)
+    if not any(map(names.is_result, keys)) and not holds_named_values:
+        return "a table with a step or epoch but no loss or other result, which may be a data set; name it to read it"
+    return ""
+
+
+def add_row(
+    rows: RowBuffer, origin: Origin, row: Mapping[str, object], level: Level | None = None, is_record: bool = True
+) -> None:
+    """Adds the row's metrics and, if it has any, counts it as a record. By default its position gives its level."""
     roles, metrics = _roles_and_metrics(row)
     if not metrics:
         return
     _set_position(origin, roles)
+    origin.level = origin.level if level is None else level
     _set_time(origin, roles.get("time"), rows.batch)
     stage = str(roles.get("stage", ""))
     if names.is_evaluation(stage):
         metrics = {_with_stage(name, stage): number for name, number in metrics.items()}
     add_points(rows, origin, metrics)
-    rows.batch.records += 1
-    rows.batch.detail = _DETAIL
+    if is_record:
+        rows.batch.records += 1
+        rows.batch.detail = _DETAIL
 
 
 def _roles_and_metrics(row: Mapping[str, object]) -> tuple[dict[str, object], dict[str, float]]:

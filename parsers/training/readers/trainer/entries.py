@@ -8,7 +8,7 @@ from parsers.training.records.adding import Origin, add_event, add_nested_points
 from parsers.training.records.values import as_epoch, as_step
 
 # The Trainer leaves NaN losses out of its mean, so where all are NaN it logs 0.
-TRAINER_TRAITS = FormatTraits(logs_nan_as_zero=True)
+TRAINER_TRAITS = FormatTraits(logs_nan_as_zero=True, is_buffered=True)
 
 
 def add_entry(rows: RowBuffer, origin: Origin, entry: Mapping[str, object]) -> None:

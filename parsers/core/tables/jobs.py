@@ -1,0 +1,162 @@
+"""Which files one launch left. When unsure they stay apart: a wrong merge gives a wrong verdict."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from posixpath import dirname
+from typing import NamedTuple
+
+from parsers.core.loading.results import FileResult
+from parsers.core.model.registry import tab_named
+from parsers.core.model.tabs import JobPart
+from parsers.core.sources.file_names import RANK_IN_NAME, is_named_like_a_log, unpacked_name
+
+_WANDB_RUN = re.compile(r"(.*?(?:^|/)(?:(?:offline-)?run-\d{8}_\d{6}-[^/]+|wandb/latest-run))/.*")
+_TRAINER_FILE = re.compile(
+    r"(?:(.*?)/)??(?:checkpoint-\d+/)?(?:trainer_state\.json|trainer_log\.jsonl|(?:all|train|eval)_results\.json)"
+)
+_STREAM_WORD = r"(?:std)?(?:out(?:put)?|err(?:or)?)s?"
+_STREAM_SUFFIXES = re.compile(rf"(?:\.(?:{_STREAM_WORD}|log|txt|o|e))+$|(?<=\.)[oe](?=\d+$)")
+# In the file's name, or as the name of its folder.
+_STREAM_WITHIN = re.compile(rf"(?<![^/]){_STREAM_WORD}/(?=[^/]*$)|[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)")
+_STDERR = re.compile(r"(?<![a-z])(?:std)?err(?:or)?s?(?![a-z])(?:/?[^/]*)$|\.e\d*$")
+_HOST_IN_NAME = re.compile(r"(?<![a-z\d])(?:node|host)[-_]?[a-z]?(\d{1,7})(?!\d)", re.IGNORECASE)
+_SEPARATORS = "-_."
+_FEWEST_RANKS_WITHOUT_0 = 3
+_DEEPEST_BELOW_ITS_LOGS = 3  # folders, for traces and dumps
+
+
+class _Numbered(NamedTuple):
+    """A job of one rank's or host's files, which may be part of a larger one."""
+
+    job: str
+    number: int
+
+
+def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
+    """Each file's job. A file that no kind could read has one only if it belongs with another."""
+    parts: dict[str, JobPart] = {}
+    for result in results:
+        if result.kind and parts.get(result.source.name) is not JobPart.OUTPUT:
+            parts[result.source.name] = tab_named(result.kind).job_part
+    unknown = [result.source.name for result in results if result.source.name not in parts]
+    outputs = [file for file, part in parts.items() if part is JobPart.OUTPUT]
+    benchmarks = [file for file, part in parts.items() if part is JobPart.BENCHMARK]
+
+    jobs = _with_their_stderr([*outputs, *benchmarks, *filter(is_named_like_a_log, unknown)])
+    of_benchmarks = {jobs[file] for file in benchmarks}
+    jobs = _renamed(jobs, _ranks_and_hosts_together(set(jobs.values()) - of_benchmarks))
+    jobs = _with_output_folders(jobs, outputs, unknown)
+
+    jobs_by_folder = _jobs_by_folder({file: jobs[file] for file in outputs})
+    for file, part in parts.items():
+        if part in (JobPart.RECORDING, JobPart.FOLDER_OF_RECORDINGS):
+            alone = file if part is JobPart.RECORDING else _folder_of(file)
+            jobs[file] = _wandb_run(file) or _only_job_above(file, jobs_by_folder) or alone
+    known = {jobs[file] for file in parts}
+    return {file: job for file, job in jobs.items() if job in known}
+
+
+def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:
+    """Joins `slurm-12.out` and `slurm-12.err` as `slurm-12`. Any other file is a job by itself."""
+    by_stem = defaultdict(list)
+    for file in files:
+        by_stem[_without_stream(file)].append(file)
+    jobs = {}
+    for stem, streams in by_stem.items():
+        is_pair = len(streams) > 1 and any(_STDERR.search(unpacked_name(file)) for file in streams)
+        jobs |= {file: stem if is_pair else file for file in streams}
+    return jobs
+
+
+def _without_stream(file: str) -> str:
+    stem = _STREAM_WITHIN.sub("", _STREAM_SUFFIXES.sub("", unpacked_name(file)))
+    folder, slash, name = stem.rpartition("/")
+    name = name.strip(_SEPARATORS)
+    return f"{folder}{slash}{name}" if name else folder or "."
+
+
+def _ranks_and_hosts_together(jobs: set[str]) -> dict[str, str]:
+    """New names for the jobs that differ only in the number of a rank or host: `rank*.log` for `rank3.log`."""
+    by_rank = {}
+    for pattern, members in _numbered(jobs, RANK_IN_NAME).items():
+        # Some frameworks give rank 0 no number: `log.txt`, `log.txt.rank1`.
+        unnumbered = re.sub(r"[-_.]?rank[-_.]?\*", "", pattern)
+        if unnumbered in jobs:
+            members.append(_Numbered(unnumbered, 0))
+        if _are_ranks({member.number for member in members}):
+            by_rank |= {member.job: pattern for member in members}
+    by_host = {}
+    for pattern, members in _numbered({by_rank.get(job, job) for job in jobs}, _HOST_IN_NAME).items():
+        if _are_hosts({member.number for member in members}):
+            by_host |= {member.job: pattern for member in members}
+    return _renamed({job: by_rank.get(job, job) for job in jobs}, by_host)
+
+
+def _numbered(jobs: Iterable[str], number: re.Pattern[str]) -> dict[str, list[_Numbered]]:
+    """The jobs that have such a number, by their name with `*` for the last one."""
+    by_pattern = defaultdict(list)
+    for job in jobs:
+        *_, last = None, *number.finditer(job)
+        if last:
+            pattern = f"{job[: last.start(1)]}*{job[last.end(1) :]}"
+            by_pattern[pattern].append(_Numbered(job, int(last[1])))
+    return by_pattern
+
+
+def _are_ranks(numbers: set[int]) -> bool:
+    """Ranks count from 0, or at least without gaps. `rank8` and `rank16` are a sweep over LoRA's rank."""
+    has_no_gaps = len(numbers) == max(numbers) - min(numbers) + 1
+    if 0 in numbers:
+        return len(numbers) > 1
+    return has_no_gaps and len(numbers) >= _FEWEST_RANKS_WITHOUT_0
+
+
+def _are_hosts(numbers: set[int]) -> bool:
+    """`node1`, `node2` and `node4` are runs on so many nodes."""
+    are_sizes = all(number.bit_count() == 1 for number in numbers) and numbers != {1, 2}
+    return len(numbers) > 1 and not are_sizes
+
+
+def _with_output_folders(jobs: dict[str, str], outputs: Sequence[str], unknown: Sequence[str]) -> dict[str, str]:
+    """Makes one job of a W&B run's folder, and of a Trainer's with its checkpoints and its only log."""
+    of_trainers = {}
+    for file in (*outputs, *unknown):
+        if found := _TRAINER_FILE.fullmatch(unpacked_name(file)):
+            of_trainers[file] = found[1] or "."
+    trainer_folders = {folder for file, folder in of_trainers.items() if file in jobs}
+    other_jobs = _jobs_by_folder({file: jobs[file] for file in outputs if file not in of_trainers})
+    only_logs = {min(other_jobs[folder]): folder for folder in trainer_folders if len(other_jobs[folder]) == 1}
+    of_wandb = {file: run for file in (*outputs, *unknown) if (run := _wandb_run(file))}
+    return _renamed(jobs, only_logs) | of_trainers | of_wandb
+
+
+def _only_job_above(file: str, jobs_by_folder: dict[str, set[str]]) -> str | None:
+    """The job whose logs are nearest above or beside the file, unless several share that folder."""
+    folder = _folder_of(file)
+    for _ in range(_DEEPEST_BELOW_ITS_LOGS + 1):
+        if jobs := jobs_by_folder.get(folder):
+            return min(jobs) if len(jobs) == 1 else None
+        folder = _folder_of(folder)
+    return None
+
+
+def _jobs_by_folder(jobs: dict[str, str]) -> dict[str, set[str]]:
+    by_folder = defaultdict(set)
+    for file, job in jobs.items():
+        is_named_after_a_folder = file.startswith(f"{job}/")
+        by_folder[job if is_named_after_a_folder else _folder_of(file)].add(job)
+    return by_folder
+
+
+def _renamed(jobs: dict[str, str], new_names: dict[str, str]) -> dict[str, str]:
+    return {file: new_names.get(job, job) for file, job in jobs.items()}
+
+
+def _wandb_run(file: str) -> str | None:
+    found = _WANDB_RUN.fullmatch(file)
+    return found[1] if found else None
+
+
+def _folder_of(file: str) -> str:
+    return dirname(file) or "."

@@ -1,0 +1,33 @@
+"""The files that a verdict has not seen, and perhaps should have. Silence must mean health."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from parsers.core.loading.results import FileResult
+from parsers.core.sources.file_names import is_named_like_a_log
+from parsers.core.words import counted, listed
+
+_FORMAT_WITHOUT_READER = re.compile(r"tfevents|\.(?:wandb|nsys-rep|qdrep|ncu-rep)$")
+_WANDB_OWN_LOG = re.compile(r"(?:^|/)(?:wandb|logs)/debug(?:-[\w.]+)?\.log$")
+_MOST_NAMED = 3
+
+
+def left_unread(results: Sequence[FileResult], jobs: Mapping[str, str]) -> list[FileResult]:
+    return [result for result in results if _may_matter(result, has_job=result.source.name in jobs)]
+
+
+def unread_message(unread: Sequence[FileResult]) -> str:
+    names = listed((result.source.name for result in unread), _MOST_NAMED)
+    return f"Not read, and so not checked: {counted(len(unread), 'file')} that may matter ({names})."
+
+
+def _may_matter(result: FileResult, has_job: bool) -> bool:
+    if result.status == "failed" or result.deferred or result.may_be_a_log:
+        return True
+    if result.status != "unrecognised" or not result.source.identity.size:
+        return False
+    name = result.source.name
+    if result.source.named or _FORMAT_WITHOUT_READER.search(name):
+        return True
+    # Beside a log that was read, one without a curve or an error is the job's quiet stderr.
+    return is_named_like_a_log(name) and not has_job and not _WANDB_OWN_LOG.search(name)
