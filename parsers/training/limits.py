@@ -3,6 +3,7 @@
 from parsers.core.limits import MB
 
 TRAINER_STATE_BYTES = 512 * MB
+JSON_HISTORY_BYTES = 64 * MB
 NAME_CHARACTERS = 200
 SETTING_CHARACTERS = 2_000
 LARGEST_STEP = 2**53  # beyond it, a float no longer holds every whole number

@@ -89,6 +89,7 @@ class _FileReading:
         self._task = task
         self._stream = stream
         self._source = stream.source
+        self._asked_for = stream.source.named or task.forced_kind is not None
         self._on_preview = on_preview
         self._throttle = PreviewThrottle()
         self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
@@ -145,22 +146,23 @@ class _FileReading:
             self._offer_preview(lambda: results_of(so_far()))
 
         batch = Batch()
-        reader().read(self._stream, batch, ReadJob(self._task.thorough, offer_preview))
+        reader().read(self._stream, batch, ReadJob(self._task.thorough, self._asked_for, offer_preview))
+        if batch.withheld:
+            return TaskReport([skipped(self._source, batch.withheld, may_be_a_log=True)])
         return TaskReport(results_of(batch))
 
     def _read_lines(self) -> TaskReport:
         if _looks_binary(self._stream.head):
             return self._unrecognised("a binary file of no known format")
-        asked_for = self._source.named or self._task.forced_kind is not None
         readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
-        scan = TextScan(self._source.name, readers, self._stream.encoding, asked_for)
+        scan = TextScan(self._source.name, readers, self._stream.encoding, self._asked_for)
         is_table = is_named_like_a_table(self._source.name)
         is_log = not is_table and (is_named_like_a_log(self._source.name) or _looks_logged(self._stream.head))
         for block in self._stream.read_ahead():
             scan.feed(block)
             if scan.recognised:
                 self._offer_preview(lambda: scan.results(self._source, growing=True))
-            elif not asked_for and not is_log and scan.size >= limits.SEARCH_BYTES:
+            elif not self._asked_for and not is_log and scan.size >= limits.SEARCH_BYTES:
                 reason = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
                 return TaskReport([skipped(self._source, reason, may_be_a_log=not is_table)], final_while_growing=True)
         results = scan.results(self._source, self._stream.damage, self._task.growing)

@@ -57,6 +57,7 @@ class ReadJob:
     """How the engine wants a FileReader to work."""
 
     thorough: bool  # False at first: work that takes long may be put off with Batch.deferred
+    asked_for: bool  # False for a file that was only found in a folder
     # Offers what there is so far. Call it as often as you like: the function is only called when a preview is due.
     offer_preview: Callable[[Callable[[], Batch]], None]
 

@@ -62,7 +62,7 @@ def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:
     by_stem = defaultdict(list)
     for file in files:
         by_stem[_without_stream(file)].append(file)
-    jobs = {}
+    jobs: dict[str, str] = {}
     for stem, streams in by_stem.items():
         is_pair = len(streams) > 1 and any(_STDERR.search(unpacked_name(file)) for file in streams)
         jobs |= {file: stem if is_pair else file for file in streams}
@@ -78,7 +78,7 @@ def _without_stream(file: str) -> str:
 
 def _ranks_and_hosts_together(jobs: set[str]) -> dict[str, str]:
     """New names for the jobs that differ only in the number of a rank or host: `rank*.log` for `rank3.log`."""
-    by_rank = {}
+    by_rank: dict[str, str] = {}
     for pattern, members in _numbered(jobs, RANK_IN_NAME).items():
         # Some frameworks give rank 0 no number: `log.txt`, `log.txt.rank1`.
         unnumbered = re.sub(r"[-_.]?rank[-_.]?\*", "", pattern)
@@ -86,7 +86,7 @@ def _ranks_and_hosts_together(jobs: set[str]) -> dict[str, str]:
             members.append(_Numbered(unnumbered, 0))
         if _are_ranks({member.number for member in members}):
             by_rank |= {member.job: pattern for member in members}
-    by_host = {}
+    by_host: dict[str, str] = {}
     for pattern, members in _numbered({by_rank.get(job, job) for job in jobs}, _HOST_IN_NAME).items():
         if _are_hosts({member.number for member in members}):
             by_host |= {member.job: pattern for member in members}

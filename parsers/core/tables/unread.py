@@ -22,8 +22,10 @@ def unread_message(unread: Sequence[FileResult]) -> str:
 
 
 def _may_matter(result: FileResult, has_job: bool) -> bool:
-    if result.status == "failed" or result.deferred or result.may_be_a_log:
+    if result.status == "failed" or result.deferred:
         return True
+    if result.may_be_a_log:
+        return not has_job or is_named_like_a_log(result.source.name)
     if result.status != "unrecognised" or not result.source.identity.size:
         return False
     name = result.source.name

@@ -65,7 +65,7 @@ class Log:
     @cached_property
     def faults(self) -> list[Fault]:
         """In the order of their lines."""
-        faults = [Fault(**row | {"cause": Cause(row["cause"])}) for row in self._rows(FAULTS)]
+        faults = [Fault(cause=Cause(row.pop("cause")), **row) for row in self._rows(FAULTS)]
         return sorted(faults, key=lambda fault: fault.line)
 
     @property

@@ -7,6 +7,7 @@ from enum import StrEnum
 _SIZE = r"(\d{1,15}(?:\.\d{1,3})? (?:bytes|[KMGT]iB))"
 _BYTES_IN = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 
+_HUGE_SHARE = 0.5  # of the GPU, for one tensor
 # A part of the GPU's memory that is smaller than this share of it is not worth going after.
 _NOTABLE_SHARE = 0.1
 _NOTABLE_SHARE_OUTSIDE_PYTORCH = 0.2  # the CUDA context and NCCL always take some
@@ -71,7 +72,7 @@ class MemoryFigures:
         """None if the message is too short to tell."""
         if self.requested is None or self.total is None:
             return None
-        if self.requested > self.total:
+        if self.requested > _HUGE_SHARE * self.total:
             return Shortage.HUGE_REQUEST
         if self.allowed is not None and self.allowed < self.total:
             return Shortage.LIMIT

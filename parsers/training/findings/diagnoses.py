@@ -127,9 +127,10 @@ def _shortage_in_words(figures: MemoryFigures) -> str:
     total = _size(figures.total)
     match figures.shortage:
         case Shortage.HUGE_REQUEST:
+            how_large = "larger than" if (figures.requested or 0) > (figures.total or 0) else "most of"
             return (
-                f"That one request is larger than the whole GPU ({total}), so freeing memory cannot help. Look at that "
-                "tensor's shape: an unintended broadcast, or attention or logits over a very long sequence."
+                f"That one request is {how_large} the whole GPU ({total}). Look at that tensor's shape: "
+                "an unintended broadcast, or attention or logits over a large batch or a very long sequence."
             )
         case Shortage.LIMIT:
             return (

@@ -15,7 +15,8 @@ _TRAINING_LOSSES = (
     r"(?:train(?:ing)?|trn?)[ _./-]?(?:iteration_|lm[ _]|total[ _]|batch[ _])?loss(?:_step)?",
     r"loss(?:[_/]| ?\()(?:train|total|all)\)?",
     r"(?:average|avg\.?|mean|total|reduced_train)[ _](?:train(?:ing)?[ _])?loss",
-    r"(?:step|batch|running|current)[ _]loss",
+    r"(?:step|batch|iter|running|current)[ _]loss|loss_step",
+    r"(?:train[ _/])?(?:loss_epoch|epoch[ _]loss)",
 )
 ACCURACIES = (
     r"eval_accuracy",
@@ -41,7 +42,9 @@ _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+
 _SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
 _COST = re.compile(r"time per iteration|(?:iter|step)_time|(?<![a-z])[wc]er(?![a-z])", re.I)
 # Results whose direction depends on the task.
-_OTHER_RESULT = re.compile(r"(?<![a-z])(?:rewards?|r?mse|mae|nll|elbo|m?iou|dice|psnr|ssim|fid|map|bpb)(?![a-z])", re.I)
+_OTHER_RESULT = re.compile(
+    r"(?<![a-z])(?:rewards?|r?mse|mae|nll|elbo|m?iou|dice|psnr|ssim|fid|map|bpb|cost|score)(?![a-z])", re.I
+)
 _HYPERPARAMETER = re.compile(
     r"^(?:args|opt|input|model|preproc|submission)_|_hp_|^eval_(?:target|size|offset|samples)$|target|threshold|seed"
 )

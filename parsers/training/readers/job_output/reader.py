@@ -38,6 +38,7 @@ _RANK_IN_MESSAGE = re.compile(
 )
 _HOST_IN_MESSAGE = re.compile(r"srun: error: ([\w.-]+): task |Node failure on (\S+)|on node (\S+) exited")
 _LONGEST_EXAMINED = 2_000  # characters of a line
+_EXAMINED_END = 400  # of those: a launcher gives the exit code after the whole command
 _LINES_WATCHED = 12  # after a line of a traceback: other ranks' output may come between
 _MOST_OUTPUT_AFTER_AN_END = 20  # lines after the error that a file ends in
 _QUOTED = "holds an error, but may only quote it; name it to read it"
@@ -68,7 +69,7 @@ class JobOutput(TextReader):
             read_up_to = 0
             for index in self._indices_to_read(lines):
                 self._count_output(output, read_up_to, index)
-                text = lines.text[index].as_py()[:_LONGEST_EXAMINED]
+                text = _without_its_middle(lines.text[index].as_py())
                 was_of_a_fault = self._read_line(int(lines.numbers[index]), text, rows)
                 read_up_to = index + 1 if was_of_a_fault else index
             self._count_output(output, read_up_to, len(lines))
@@ -179,6 +180,12 @@ class _OrdinaryLines:
         if self._before is None:
             self._before = np.append(0, np.cumsum(~self._lines.have(_AFTERMATH)))
         return int(self._before[stop] - self._before[start])
+
+
+def _without_its_middle(text: str) -> str:
+    if len(text) <= _LONGEST_EXAMINED:
+        return text
+    return text[: _LONGEST_EXAMINED - _EXAMINED_END - 1] + " " + text[-_EXAMINED_END:]
 
 
 def _failed_rank(text: str) -> int | None:

@@ -35,6 +35,9 @@ _RAISE = re.compile(r"\s\sraise (?:\w+\.)*(?P<name>[A-Z]\w+)")
 _BOX_FRAME = re.compile(r"│ (?P<path>\S+):\d+ in (?P<function>\S+)")
 _BOX_EDGES = ("│", "╭", "╰")
 _OUTERMOST_FUNCTIONS = ("<module>", "_run_module_as_main", None)  # a syntax error's frame has none
+_THREAD = re.compile(r"[/\\](?:threading|wandb/sdk/internal/internal_util)\.py$")
+# Ranks that write at once double each piece: `KeyErrorKeyError: : 'a''a'`.
+_DOUBLED = re.compile(r"(?P<name>[\w.]{4,80}?)(?P=name)+(?:: ?)*(?P<message>.{0,300}?)(?P=message)*")
 _LAUNCHER = re.compile(r"(?:^|/)(?:torchrun|torch/distributed/(?:run|launch)\.py|accelerate/commands/launch\.py)$")
 
 _HEADING_PATTERN = re.compile(_HEADING)
@@ -63,8 +66,9 @@ class _Chain:
     def fault(self) -> Fault | None:
         """The first exception that gives a definite cause, or else the last: the others were handled."""
         definite = [fault for fault in self.exceptions if fault.cause not in _VAGUE_CAUSES]
-        candidates = definite[:1] or self.exceptions[-1:]
-        fault = candidates[0] if candidates else self.heading
+        # Of several with that cause, the last is the original, and those before it only wrap it.
+        candidates = [fault for fault in definite if fault.cause is definite[0].cause] or self.exceptions
+        fault = candidates[-1] if candidates else self.heading
         if fault is None or self._is_harmless(fault):
             return None
         ends_the_process = self.is_uncaught or self.is_launchers or fault.cause is Cause.INTERRUPT
@@ -158,6 +162,8 @@ class Tracebacks:
         # Where the program catches an exception and prints it, the traceback begins in the function that caught it.
         if self._at_first_frame and frame["function"] in _OUTERMOST_FUNCTIONS:
             self._chain.is_uncaught = True
+        if self._at_first_frame and _THREAD.search(frame["path"]) and not self._chain.excuse:
+            self._chain.excuse = "Exception in thread"
         if _LAUNCHER.search(frame["path"]):
             self._chain.is_launchers = True
         self._at_first_frame = False
@@ -181,7 +187,7 @@ class Tracebacks:
 
     def _exception_in(self, body: str) -> str | None:
         if found := _EXCEPTION.match(body):
-            return found["text"].strip()
+            return _undoubled(found["text"].strip())
         bare = without_prefix(body).strip()
         name, _, _ = bare.partition(":")
         return bare if name == self._raised_name else None
@@ -208,3 +214,8 @@ class Tracebacks:
         message = message_of_exception(f"{last.text}{'' if continues_a_bare_name else ' '}{text}")
         self._chain.exceptions[-1] = replace(last, cause=message.cause, text=message.quote, signal=message.signal)
         return True
+
+
+def _undoubled(exception: str) -> str:
+    found = _DOUBLED.fullmatch(exception)
+    return f"{found['name']}: {found['message']}".rstrip() if found else exception

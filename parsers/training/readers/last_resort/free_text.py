@@ -1,7 +1,8 @@
 """What one line of free text says: where in the run it is, and which numbers it names."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.times import ANY_STAMP
@@ -14,7 +15,7 @@ _QUALIFIER = (
 )
 # Up to two words before `loss` say which one it is, unless they are a logger's, a unit or mere grammar.
 _NO_QUALIFIER = r"(?:INFO|DEBUG|WARNING|[Tt]he|and|is|m?s|secs?|seconds|min|[MG]i?B|nan|inf|done|completed?|finished) "
-_KIND_OF_LOSS = rf"(?:(?!{_NO_QUALIFIER})[A-Za-z][\w-]{{0,30}}\.? ){{1,2}}(?=(?i:loss|acc))"
+_KIND_OF_LOSS = rf"(?:(?!{_NO_QUALIFIER})(?:[A-Za-z][A-Za-z_-]{{0,30}}\.?|[Ll][12]) ){{1,2}}(?=(?i:loss|acc))"
 _WRAPPER = r"(?:tensor\(\[?|np\.float\d+\(|\[\s*)?"
 # `loss=2.3`, `val loss: 2.3`, `Step [10/20]` or `lr 1e-4`
 _PAIR = re.compile(
@@ -30,7 +31,7 @@ _ABBREVIATED = re.compile(r"[\d.]+([kKMB])[,)]?")
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
 _TQDM = re.compile(
-    r"(?:\d{1,3}%\|[^|]*\| *(?P<done>\d{1,15})/(?P<total>\d{1,15})|(?<![\d.])(?P<count>\d{1,15})it) "
+    r"(?:\d{1,3}%\|[^|]*\| *(?P<done>\d{1,15})/(?P<total>\d{1,15})|(?<![\d.])(?P<count>\d{1,15})(?:it|/\?|batch)) "
     r"\[[^,\]]*,[^,\]]*(?P<postfix>.*?)(?:\]|$)"
 )
 _KERAS = re.compile(r"\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) (?:\[[=>.]+\]|━+|- \d+m?s )(?P<postfix>.*)")
@@ -39,13 +40,18 @@ _SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), plain)
     for pattern, plain in (
         (r"\b(epoch|iter|step)\((\w+)\)", r"| \2 | \1"),  # mmengine
-        (r"\b(epoch|iter|step) ?#? ?(?=\d)", r"\1 "),
+        (r"\b(epoch|iter|step)(?:_(?:num|idx|id)[:= ]+| ?(?:#|num(?:ber)?:?|no\.) ?|)(?=\d)", r"\1 "),
         (r"\b(epoch|iter|step)\[", r"\1 ["),
+        (r"loss (?:at|for|after|in|on|of) (\w+ \d+(?:/\d+)?) ?(?:[:=]|is) *(\S+)", r"loss: \2 | \1 |"),
+        (r"\bloss (train|val)(?=:)", r"\1 loss"),  # LitGPT
         (r"\b(?:ep|epo)\b(?=[:= \[]+\d)", "epoch"),
         (r"^\W*(train|val|test): (\d+) \[", r"| \1 | epoch \2 ["),  # timm
         (r"^\s*\[(\d+), *(\d+)\]", r"epoch \1 step \2 "),  # PyTorch's tutorial
     )
 ]
+_ANY_SPELLING = re.compile(
+    r"oss [a-z]|" r"(?:[pP][oO][cC][hH]|[tT][eE][rRpP])(?:[(\[#_\d]| [#nN])|\b[eE][pP][oO]?\b|\d \[|\[\d+, *\d+\]"
+)
 # These stand in where no step is named.
 _OTHER_STEP_WORDS = re.compile(r"(?<![\w/])(?:batch(?:[_ ]?(?:idx|id))?|it|itr|episode|update)(?=[:= \[(#]+\d)", re.I)
 _FRACTION = re.compile(r"(?<![\w./:=-])(?<![:=] )(\d{1,15}) ?/ *(\d{1,15})(?![\w./])")
@@ -55,6 +61,7 @@ _BRACKETED_FRACTION = re.compile(r"[\[(] *(\d{1,15}) ?/ *(\d{1,15})(?![\w./])")
 _STAGE = re.compile(rf"(?<![\w./-])({_EVALUATION})(?![\w./=-])", re.IGNORECASE)
 _LONGEST_STAGE_LEAD = 24  # characters before the first number; further back stands a logger's name
 _STAMP = re.compile(ANY_STAMP)
+_NARROW_PUNCTUATION = str.maketrans("\uff1a\uff0c", ":,")
 _BOXED_PAIR = re.compile(r"\| +([A-Za-z][\w/]*) +\| +(\S+) +\|\s*")  # as in Stable Baselines' tables
 
 
@@ -81,16 +88,23 @@ class Reading:
 
 def reading_of(text: str) -> Reading:
     """Reads a line without its launcher's prefix."""
-    text = _STAMP.sub(" ", text)
+    _, _, text = text.rpartition("\b")  # Keras redraws its line with backspaces
+    text = _STAMP.sub(" ", text.translate(_NARROW_PUNCTUATION))
     if boxed := _BOXED_PAIR.fullmatch(text):
         return _named_numbers(f"{boxed[1]}: {boxed[2]}")
     if keras := _KERAS.match(text):
         # Before its epoch ends, Keras shows only the mean so far.
         has_ended = keras["done"] == keras["total"] and "ETA" not in text
-        return _named_numbers(keras["postfix"]) if has_ended else Reading()
-    if bar := _TQDM.search(text):
-        return _progress_bar(text[: bar.start()].rstrip(": "), bar)
-    return _sentence(text)
+        reading = _named_numbers(keras["postfix"]) if has_ended else Reading()
+        return replace(reading, total_steps=float(keras["total"]), is_bar=True)
+    bar = _TQDM.search(text) if " [" in text else None
+    if not bar:
+        return _sentence(text)
+    # A bar leaves its line open, so that whatever is printed next stands behind it.
+    printed_behind = _sentence(text[bar.end() :].removeprefix("[A"))
+    if printed_behind.results:
+        return printed_behind
+    return _progress_bar(text[: bar.start()].rstrip(": "), bar)
 
 
 def position_in(heading: str) -> dict[str, object]:
@@ -121,8 +135,9 @@ def _progress_bar(description: str, bar: re.Match[str]) -> Reading:
 
 
 def _sentence(text: str) -> Reading:
-    for pattern, plain in _SPELLINGS:
-        text = pattern.sub(plain, text)
+    if _ANY_SPELLING.search(text):
+        for pattern, plain in _SPELLINGS:
+            text = pattern.sub(plain, text)
     reading = _named_numbers(text)
     if reading.position("step") is None and _OTHER_STEP_WORDS.search(text):
         reading = _named_numbers(_OTHER_STEP_WORDS.sub("step", text, count=1))
@@ -159,16 +174,21 @@ def _number_of(pair: re.Match[str]) -> float | None:
     """The number that the value begins with; 1,200 for `1.2K`. None if the pair is only prose."""
     name = pair["name"]
     # Without a sign between them, any word before a number would become a metric.
-    is_known = role_of(name) is not None or names.is_result(name) or name.lower() in _BARE_NAMES
-    if pair["sign"].strip() not in ("=", ":") and not is_known:
+    if pair["sign"].strip() not in ("=", ":") and not _is_known(name):
         return None
     text = pair["value"].rstrip(".:")
+    with suppress(ValueError):
+        return float(text)  # as most are
     number = leading_number(text)
     abbreviated = _ABBREVIATED.fullmatch(text)
     if not number or not abbreviated:
         return number
     product = number * _MULTIPLES[abbreviated[1]]
     return float(f"{product:.15g}")  # without the rounding error of the product
+
+
+def _is_known(name: str) -> bool:
+    return role_of(name) is not None or names.is_result(name) or name.lower() in _BARE_NAMES
 
 
 def _begins_another_record(reading: Reading, name: str, rest: str) -> bool:

@@ -31,6 +31,7 @@ _KEY_WITH_NUMBER = rf"""(?i:step|iter|epoch|loss|update|ppl|perplexity)[^"']*["'
 _FLAT_DICT = re.compile(r"\{'[^{}]*\}\s*$")
 _WORD_IN_DICT = re.compile(r"'(\w+)': '(\w+)'")
 _CODE_OR_SETTINGS = re.compile(r"(?:[=(\[`]|return)\s*$|(?i:args|arguments|config|cfg|param|options|settings)")
+_FEWEST_ROWS_OF_A_TABLE = 3  # fewer are some tool's settings
 _MOST_WITHHELD = 100  # rows, after which a file without a record is taken for a data set
 
 
@@ -79,8 +80,9 @@ class JsonLines(TrainingTextReader):
         # Rows of settings or of a data set are alone in their file. A job's output has more to show that it is one.
         is_certain = self.asked_for or rows.batch.records or is_named_like_a_log(self.name)
         if not is_certain and (reason := reason_to_withhold(keys)):
-            rows.batch.withheld = reason
             self._withheld.append((origin, row))
+            if len(self._withheld) >= _FEWEST_ROWS_OF_A_TABLE:
+                rows.batch.withheld = reason
             return
         for earlier_origin, earlier_row in self._withheld:
             add_row(rows, earlier_origin, earlier_row)

@@ -55,6 +55,10 @@ class Loop:
         self._counts_epochs_from_0 = self._counts_epochs_from_0 or epoch == 0
 
     def _place_without_step(self, reading: Reading, has_own_epoch: bool) -> Level | None:
+        if self._is_another_loop(reading):
+            return Level.OTHER_LOOP
+        if reading.total_steps:  # Keras sums up each epoch on the line of its bar
+            self._epoch, self._total_steps = reading.position("epoch"), reading.total_steps
         self._epoch_has_ended = self._epoch_has_ended or has_own_epoch
         self._has_reached_end = self._is_last_epoch(reading.position("epoch"))
         return None if has_own_epoch else Level.UNPLACED

@@ -19,9 +19,10 @@ from parsers.training.records import Event, Level, names
 from parsers.training.records.adding import Origin, add_event
 from parsers.training.records.base_readers import TrainingTextReader
 
-_POSITION = r"(?i:step|iter(?:ation)?|epoch|episode)s?(?:\(\w+\))?[\s:=\[#]*\d"
+_WIDE_COLON = "\uff1a"
+_POSITION = r"(?i:step|iter(?:ation)?|epoch|episode)s?(?:\(\w+\)|[_ ](?:num|number|idx|id|no\.))?[\s:=\[#]*\d"
 _WITH_POSITION = rf"(?:^|[^a-zA-Z\"']){_POSITION}.*[A-Za-z\d)]\s*[=: ]\s*(?:\S+\()?{NUMERAL}"
-_WITH_RESULT = rf"(?i:loss|acc|ppl)[\w./@()-]*(?: is)?[\s=:|\[]+(?:\S+\(\[?)?{NUMERAL}"
+_WITH_RESULT = rf"(?i:loss|acc|ppl)[\w./@()-]*(?: [a-z]+){{0,2}}[\s=:|\[{_WIDE_COLON}]+(?:\S+\(\[?)?{NUMERAL}"
 # `Epoch 3/10`, above lines that do not repeat it
 _HEADING = (
     rf"^{PREFIX}(?:.*(?:INFO|\]|\d\d:\d\d[\d,.]*))?\W*(?i:(?:start(?:ing)?|begin(?:ning)?|train(?:ing)?|on|of|for) )*"
@@ -33,6 +34,7 @@ _NO_RECORD = re.compile(
     r"""\{\s*["']|(?:Namespace|Arguments|Config|Args)\(|\s--[a-z]\S+[ =]|^\s+[\w.]+ [-+]?= [\d.]+\s*(?:#.*)?$|"""
     r"^\s*(?:#|>>>|print\(|wandb:)(?!#)|packet loss|^[\w.]*Error: "
 )
+_HOUSEKEEPING = re.compile(r"(?i:time|data|lr|rate|eta|mem|elapsed|took)")
 _LONGEST_LINE = 20_000  # characters
 _FEWEST_VALUES_OF_A_CURVE = 3  # for a loss without any position; fewer may be settings
 _MOST_UNPLACED_NAMES = 1_000
@@ -68,8 +70,8 @@ class NamedNumbers(TrainingTextReader):
     def is_whole(self, line: str) -> bool:
         """Whether it ends as the records before it do. What is no record has nothing to lose."""
         reading = reading_of(without_prefix(line))
-        if reading.is_bar:
-            return line.rstrip().endswith("]")
+        if reading.is_bar and line.rstrip().endswith("]"):
+            return True
         return self._line_ends.is_usual(*reading.last_field) or bool(_NO_RECORD.search(without_prefix(line)))
 
     def finish(self, batch: Batch) -> None:
@@ -109,11 +111,11 @@ class NamedNumbers(TrainingTextReader):
 
     def _is_record(self, reading: Reading, text: str, batch: Batch) -> bool:
         has_position = any(role_of(name) in ("step", "epoch") for name in reading.numbers)
-        if not has_position or (reading.counts_a_loop and not reading.stage):
-            # Too much else has a speed or a score.
-            return any(names.is_loss(name) or names.is_accuracy(name) for name in reading.numbers)
-        follows_other_records = batch.records > 0 and "=" in text and not reading.is_bar and not reading.counts_a_loop
-        return bool(reading.results) or follows_other_records
+        only_counts = reading.counts_a_loop and reading.position("epoch") is None and "episode" not in text.lower()
+        if not has_position or only_counts or reading.is_bar:
+            return _has_loss_or_accuracy(reading)  # too much else has a counter, and a speed or a score
+        follows_other_records = batch.records > 0 and "=" in text and not reading.counts_a_loop
+        return bool(reading.results) or follows_other_records or _is_of_a_training_loop(reading)
 
     def _is_of_a_curve(self, reading: Reading) -> bool:
         """Whether a line without a position has a loss that keeps changing, and so is no setting."""
@@ -128,7 +130,7 @@ class NamedNumbers(TrainingTextReader):
 
     def _redraw_bar(self, record: _Record, reading: Reading, rows: RowBuffer) -> None:
         """Keeps a bar's last numbers at each position, on the line where it first stood there."""
-        position = (reading.stage, reading.position("epoch"), reading.position("step"))
+        position = (record.level, reading.stage, reading.position("epoch"), reading.position("step"))
         if position != self._last_bar_position:
             self._add_last_bar(rows)
             self._bar = record
@@ -140,3 +142,15 @@ class NamedNumbers(TrainingTextReader):
         if self._bar:
             add_row(rows, self._bar.origin, self._bar.row, self._bar.level)
         self._bar = None
+
+
+def _has_loss_or_accuracy(reading: Reading) -> bool:
+    return any(names.is_loss(name) or names.is_accuracy(name) for name in reading.numbers)
+
+
+def _is_of_a_training_loop(reading: Reading) -> bool:
+    """Whether a line with a step is training's, though its losses are not called so: `l_pix`, or `G_GAN`."""
+    has_epoch_or_rate = reading.position("epoch") is not None or "lr" in reading.numbers
+    fractions = [name for name, number in reading.numbers.items() if role_of(name) is None and not number.is_integer()]
+    has_a_metric = any(not _HOUSEKEEPING.search(name) for name in fractions)
+    return reading.position("step") is not None and has_epoch_or_rate and has_a_metric

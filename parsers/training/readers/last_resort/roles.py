@@ -81,7 +81,7 @@ def _roles_and_metrics(row: Mapping[str, object]) -> tuple[dict[str, object], di
     metrics: dict[str, float] = {}
     for name, value in flattened("", dict(row)):
         role = role_of(name)
-        number = number_of(value)
+        number = value if isinstance(value, float) else number_of(value)
         if role and role not in roles and _can_play(role, name, value):
             roles[role] = value
         elif number is not None:
