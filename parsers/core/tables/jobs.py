@@ -77,12 +77,13 @@ def _without_stream(file: str) -> str:
 
 
 def _ranks_and_hosts_together(jobs: set[str]) -> dict[str, str]:
-    """New names for the jobs that differ only in the number of a rank or host: `rank*.log` for `rank3.log`."""
+    """New names for the jobs that differ only in the number of a rank or host: `rank*` for `rank3.log`."""
+    by_stem = {_without_stream(job): job for job in sorted(jobs)}
     by_rank: dict[str, str] = {}
     for pattern, members in _numbered(jobs, RANK_IN_NAME).items():
         # Some frameworks give rank 0 no number: `log.txt`, `log.txt.rank1`.
-        unnumbered = re.sub(r"[-_.]?rank[-_.]?\*", "", pattern)
-        if unnumbered in jobs:
+        stem = _without_stream(re.sub(r"[-_.]?rank[-_.]?\*", "", pattern))
+        if unnumbered := by_stem.get(stem):
             members.append(_Numbered(unnumbered, 0))
         if _are_ranks({member.number for member in members}):
             by_rank |= {member.job: pattern for member in members}
@@ -97,9 +98,10 @@ def _numbered(jobs: Iterable[str], number: re.Pattern[str]) -> dict[str, list[_N
     """The jobs that have such a number, by their name with `*` for the last one."""
     by_pattern = defaultdict(list)
     for job in jobs:
-        *_, last = None, *number.finditer(job)
-        if last:
-            pattern = f"{job[: last.start(1)]}*{job[last.end(1) :]}"
+        stem = _without_stream(job)  # since only some ranks may have a stderr
+        if matches := list(number.finditer(stem)):
+            last = matches[-1]
+            pattern = f"{stem[: last.start(1)]}*{stem[last.end(1) :]}"
             by_pattern[pattern].append(_Numbered(job, int(last[1])))
     return by_pattern
 

@@ -19,6 +19,7 @@ class Ending:
     """The end of one attempt."""
 
     declared: Outcome | None  # by the log itself, once training was over; any fatal fault came after that
+    seems_complete: bool  # by a likely end alone, which no fault follows
     root: Fault | None  # the fault that ended it
     fatal: list[Fault]  # the root, and all that came with it
     survived: list[Fault]
@@ -28,7 +29,9 @@ class Ending:
     def outcome(self) -> Outcome | None:
         if self.declared:
             return self.declared
-        return outcome_of(self.root) if self.root else None
+        if self.root:
+            return outcome_of(self.root)
+        return Outcome.SUCCESS if self.seems_complete else None
 
 
 @dataclass(frozen=True)
@@ -86,12 +89,10 @@ def _ending(log: Log, faults: list[Fault], steps: _LastSteps, end_line: float) -
     is_last_attempt = end_line == np.inf
     if fatal and is_last_attempt and was_outlived(fatal, log.output_lines):
         fatal = []
-    if ends and not fatal and not declared:
-        declared = Outcome.SUCCESS
     root = root_of(fatal, was_training=steps.exist) if fatal else None
     fatal_lines = {fault.line for fault in fatal}
     survived = [fault for fault in faults if fault.line not in fatal_lines]
-    return Ending(declared, root, fatal, survived, end_line)
+    return Ending(declared, bool(ends) and not fatal, root, fatal, survived, end_line)
 
 
 def _after_training(log: Log, faults: list[Fault], steps: _LastSteps) -> list[Fault]:

@@ -11,7 +11,9 @@ from parsers.training.analysis.endings import Ending, endings, outcome_of
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.analysis.root_cause import distance_from_cause
 from parsers.training.records import Outcome
-from parsers.training.records.faults import Fault
+from parsers.training.records.faults import Cause, Fault
+
+_MOST_OUTPUT_AFTER_LAST_WORDS = 2  # lines, such as the rest of an exception's message
 
 
 class Death(NamedTuple):
@@ -39,6 +41,9 @@ class Verdict:
         last_endings = {log: last for log, (*_, last) in self.endings.items()}
         died_training = any(log.main_curve and last.root and not last.declared for log, last in last_endings.items())
         outcomes = {last.declared for last in last_endings.values() if last.declared}
+        seems_complete = any(last.seems_complete for last in last_endings.values())
+        if seems_complete and all(map(_may_be_outlived, self.deaths)):
+            outcomes.add(Outcome.SUCCESS)
         if died_training or not outcomes:
             return None
         return Outcome.ABORTED if Outcome.ABORTED in outcomes else Outcome.SUCCESS
@@ -69,6 +74,13 @@ def verdicts_by_job(data: Data) -> dict[str, Verdict]:
 
 def verdict_on(data: Data, log: Log) -> Verdict:
     return data.derived(verdicts_by_job)[data.job_of(log.run)]
+
+
+def _may_be_outlived(death: Death) -> bool:
+    """Whether a fault in one file may have come before the last steps in another."""
+    output_follows = death.log.output_lines - death.fault.output_before > _MOST_OUTPUT_AFTER_LAST_WORDS
+    is_of_one_process = death.fault.cause is Cause.EXCEPTION and death.fault.rank is None
+    return death.fault.may_be_handled or (is_of_one_process and output_follows)
 
 
 def _likeliest_cause_first(death: Death) -> tuple[bool, int, float]:

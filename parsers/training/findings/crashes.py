@@ -17,6 +17,7 @@ from parsers.training.analysis.verdicts import Death, Verdict
 from parsers.training.findings.diagnoses import diagnosis_of
 from parsers.training.records.faults import STOPS, Cause, Fault
 
+_NO_ERRORS = (Cause.ERROR_MESSAGE, Cause.PLANNED_STOP)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -28,7 +29,8 @@ def crashes(verdict: Verdict) -> Iterator[Finding]:
             if ending.root and ending.root.cause is not Cause.PLANNED_STOP:
                 yield _earlier_death(verdict, log, ending, ending.root)
         survived = [fault for ending in endings for fault in ending.survived]
-        errors = [fault for fault in survived if fault.cause not in (Cause.ERROR_MESSAGE, Cause.PLANNED_STOP)]
+        told = {ending.root.text for ending in endings if ending.root}
+        errors = [fault for fault in survived if fault.cause not in _NO_ERRORS and fault.text not in told]
         if errors:
             went_on = "Training went on after it." if log.main_curve else "The output goes on after it."
             finding = _finding("info", verdict, Death(log, min(errors, key=distance_from_cause)), errors, went_on)

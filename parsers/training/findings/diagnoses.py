@@ -12,6 +12,7 @@ _LONGEST_TITLE = 70
 _LONG_PATH = re.compile(r"(?<![\w/])(?:/[\w.+@=-]+){3,}(?=/[\w.+@=-]+)")  # all but its last part
 _REQUEST = re.compile(r".*?Tried to allocate \S+ [A-Za-z]+")
 _MODULE = re.compile(r"^(?:\w+\.)+(?=[A-Z])")  # before an exception's name
+_BAD_PROBABILITY = re.compile(r"probability tensor|input_val >= zero")
 _MIB, _GIB = 2**20, 2**30
 
 _LESS_MEMORY = "Lower the micro-batch size, recompute activations, or shard further."
@@ -85,6 +86,10 @@ def diagnosis_of(fault: Fault) -> Diagnosis:
     if fault.cause in _TITLED_BY_QUOTE:
         title = _shortened(_MODULE.sub("", fault.text), _LONGEST_TITLE, kept_end=0)
     advice = _ADVICE_BY_SIGNAL.get(fault.signal or 0, _ADVICE[fault.cause])
+    if fault.cause is Cause.DEVICE_ASSERTION and _BAD_PROBABILITY.search(fault.text):
+        advice = (
+            "A probability is NaN or outside 0 to 1: look at the model's output. CUDA errors after it are its effect."
+        )
     return Diagnosis(subject, name, title, quote, advice)
 
 

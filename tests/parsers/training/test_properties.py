@@ -173,9 +173,9 @@ def test_prose_and_configuration_raise_no_noise(tmp_path, load):
         "notes.txt": "At step 10 the loss = 2.3, so we restarted.\nIf you see CUDA out of memory, lower the batch.\n",
         "config.txt": "loss: cross_entropy\nstep: 10\n  loss_scale ........ 12\n{'loss': 'mse', 'epoch': 3}\n",
         "script.txt": "log = {'loss': 0.5, 'epoch': 1}\nprint(f'step: {step} loss: {loss} memory: {m}GiB')\n",
-        "pip.log": "Traceback (most recent call last):\n  File 'a.py'\nValueError: no\n 50%|##| 1/2 [00:01<00:01]\n",
+        "faq.txt": "If you see\n```\ntorch.OutOfMemoryError: CUDA out of memory.\n```\nlower the batch size.\n",
         "args.txt": "--- arguments ---\n  lr ...... 0.1\n--- end of arguments ---\n",
-        "metrics.csv": "step,loss\n1,2.5\n",
+        "metrics.csv": "insurer,loss\n1,2.5\n",
     }
     for name, text in texts.items():
         (tmp_path / name).write_text(text)

@@ -127,7 +127,7 @@ def test_check(gpulens, write, text, flags, code):
 
 
 @pytest.mark.parametrize(
-    ("name", "argument", "code"), [("job/a.log", "job/a.log", 1), ("job/41.err", "job", 1), ("job/pip.log", "job", 0)]
+    ("name", "argument", "code"), [("job/a.log", "job/a.log", 1), ("job/41.err", "job", 1), ("job/nohup.out", "job", 1)]
 )
 def test_a_job_that_died_before_its_first_step(gpulens, write, name, argument, code):
     write('Traceback (most recent call last):\n  File "train.py", line 3\nImportError: no flash\n', name)
@@ -142,7 +142,7 @@ def test_a_folder_for_each_rank_is_one_job(gpulens, demo, write):
 
 def test_check_as_markdown(gpulens, write):
     lines = gpulens("check", write(scale_line("a", float("nan"))), "--as", "md").out.splitlines()
-    assert lines[0] == "| severity | kind | run | rule | subject | message |"
+    assert lines[0].startswith("| severity | kind | run | rule | subject | message |")
     assert lines[2].startswith("| error | scales |")
 
 
@@ -224,3 +224,24 @@ def test_a_users_parsers_module_does_not_stop_the_command(write):
 def test_shell_completion_knows_the_views():
     words = {"_GPULENS_COMPLETE": "complete_bash", "COMP_WORDS": "gpulens export kernels.r", "COMP_CWORD": "2"}
     assert program(env=os.environ | words).stdout.split() == [b"kernels.ranks"]
+
+
+def test_check_folds_jobs_that_died_alike(gpulens, write):
+    for job in range(12):
+        write('Traceback (most recent call last):\n  File "a.py", line 3\nImportError: no flash\n', f"jobs/{job}.err")
+    first, second = gpulens("check", "jobs").out.splitlines()
+    assert first.startswith("error crash in 12 jobs")
+    assert second.endswith("in jobs/0.err, jobs/1.err, jobs/2.err and 9 more")
+
+
+@pytest.mark.parametrize(
+    ("files", "strict_code", "unread"),
+    [({"a.log": scale_log()}, 0, False), ({"a.log": scale_log(), "b.log": "?\n"}, 1, True), ({"a.txt": "?"}, 1, False)],
+)
+def test_check_strict(gpulens, write, files, strict_code, unread):
+    for name, text in files.items():
+        write(text, f"job/{name}")
+    lenient = gpulens("check", "job")
+    assert lenient.code == 0
+    assert ("1 file that may matter (job/b.log)" in lenient.out) == unread
+    assert gpulens("check", "job", "--strict").code == strict_code

@@ -55,6 +55,7 @@ class JobOutput(TextReader):
         self._summary = TorchrunSummary()
         self._notices: list[Fault] = []  # not yet in the batch
         self._last_error_message: Fault | None = None
+        self._assertion = ""  # the last that failed on the GPU
         self._lines_to_watch = 0
         self._output: int | None = None  # lines of ordinary output, counted from the first fault on
         self._has_code_fence = False
@@ -133,6 +134,10 @@ class JobOutput(TextReader):
 
     def _fault(self, line: int, text: str, message: Message) -> Fault:
         self._output = self._output or 0
+        if message.cause is Cause.DEVICE_ASSERTION:
+            # The exception says only that an assertion failed. The GPU has printed which, perhaps long before.
+            self._assertion = message.quote if message.quote.startswith("Assertion") else self._assertion
+            message = message._replace(quote=self._assertion or message.quote)
         time_s = last_stamp(text)
         return Fault(
             line,

@@ -143,8 +143,10 @@ class Tracebacks:
         return True
 
     def _read_heading(self, heading: Fault) -> None:
-        if not self._announced and not self._open:
+        # Ranks that write at once garble each other's exceptions, so a chain with one does not wait for the rest.
+        if not self._announced and (self._chain.exceptions or not self._open):
             self._begin_chain()
+            self._open = 0
         self._chain.heading = self._chain.heading or heading
         self._open += 1
         self._announced = False

@@ -34,6 +34,9 @@ _NO_RECORD = re.compile(
     r"""\{\s*["']|(?:Namespace|Arguments|Config|Args)\(|\s--[a-z]\S+[ =]|^\s+[\w.]+ [-+]?= [\d.]+\s*(?:#.*)?$|"""
     r"^\s*(?:#|>>>|print\(|wandb:)(?!#)|packet loss|^[\w.]*Error: "
 )
+_WORD_OF_PROSE = re.compile(r" (?:the|we|so|that|was|were|it|this|which|but|you|should|will|when|because|our|my)[ ,]")
+_FEWEST_WORDS_OF_PROSE = 2
+_MOST_NUMBERS_IN_PROSE = 3
 _HOUSEKEEPING = re.compile(r"(?i:time|data|lr|rate|eta|mem|elapsed|took)")
 _LONGEST_LINE = 20_000  # characters
 _FEWEST_VALUES_OF_A_CURVE = 3  # for a loss without any position; fewer may be settings
@@ -89,7 +92,7 @@ class NamedNumbers(TrainingTextReader):
         if _NO_RECORD.search(bare):
             return
         reading = reading_of(bare)
-        if not self._is_record(reading, bare, rows.batch):
+        if not self._is_record(reading, bare, rows.batch) or _is_prose(reading, bare):
             return
         for _ in range(reading.interrupted):
             rows.batch.reject(line, INTERRUPTED, bare)
@@ -142,6 +145,12 @@ class NamedNumbers(TrainingTextReader):
         if self._bar:
             add_row(rows, self._bar.origin, self._bar.row, self._bar.level)
         self._bar = None
+
+
+def _is_prose(reading: Reading, text: str) -> bool:
+    """Whether someone wrote about a run: `At step 10 the loss = 2.3, so we restarted`."""
+    has_few_numbers = len(reading.numbers) <= _MOST_NUMBERS_IN_PROSE
+    return has_few_numbers and len(_WORD_OF_PROSE.findall(text)) >= _FEWEST_WORDS_OF_PROSE
 
 
 def _has_loss_or_accuracy(reading: Reading) -> bool:
