@@ -41,7 +41,7 @@ CAUSES = View(
     columns=(
         replace(_SEVERITY, help="The worst among the findings that are folded here."),
         Column("job", PATH, "The job, or how many jobs failed alike."),
-        Column("findings", COUNT, "The rows of overview.findings that are folded here."),
+        Column("findings", COUNT, "The rows of overview.findings that are folded here.", hidden=True),
         _TITLE,
         replace(_MESSAGE, hidden=True),
         Column("explains", PROSE, "What is folded under it, a line for each sort.", hidden=True),

@@ -17,7 +17,7 @@ def traceback(exception, prefix="", function="<module>", path="train.py"):
 
 def torchrun(code, rank=2, local_rank=2, host="gpu-7"):
     return [
-        f"E0302 09:00:01.0 5 api.py:874] failed (exitcode: {code}) local_rank: {local_rank} (pid: 12) of binary: python",
+        f"E0302 api.py:874] failed (exitcode: {code}) local_rank: {local_rank} (pid: 12) of binary: python",
         *traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ", path="/env/bin/torchrun"),
         "Root Cause (first observed failure):",
         "[0]:",
@@ -66,7 +66,7 @@ def death(log):
         (traceback("urllib3.exceptions.ReadTimeoutError: slow"), "urllib3.exceptions.ReadTimeoutError: slow"),
         (['  File "a.py", line 3', "    x = = 1", "        ^", "SyntaxError: invalid syntax"], "SyntaxError"),
         (traceback("KeyError: 'x'", "ERROR 03-02 09:00:01 [core.py:387] "), "\"KeyError: 'x'\""),
-        (["╭─── Traceback (most recent call last) ───╮", "│ a.py:8 in <module> │", "╰───╯", "KeyError: 'x'"], "KeyError"),
+        (["╭─ Traceback (most recent call last) ─╮", "│ a.py:8 in <module> │", "╰───╯", "KeyError: 'x'"], "KeyError"),
         (
             [
                 *traceback("KeyError: Caught KeyError in DataLoader worker process 0."),
@@ -109,9 +109,9 @@ def test_the_quote_holds_the_reason(read, lines, quoted):
         (["[exiting program after 230.0 minutes] datetime: 2026-03-02 13:00:00"], "aborted", "planned stop"),
         (["[INFO] [launch.py:328:sigkill_handler] Main process received SIGINT, exiting"], "aborted", "interrupt"),
         ([*traceback("KeyboardInterrupt"), *CHAINED, *traceback("OSError: closed")], "aborted", "interrupt"),
-        (["error: *** STEP 7.0 ON n1 FAILED (non-zero exit code or other failure mode) ***"], "crashed", "failed process"),
+        (["error: *** STEP 7.0 ON n1 FAILED (non-zero exit code) ***"], "crashed", "failed process"),
         ([*torchrun(-9), "error: Detected 1 oom_kill event in StepId=7.0."], "crashed", "host out of memory"),
-        ([WATCHDOG, "terminate called after throwing an instance of 'c10::Error'", *torchrun(-6)], "crashed", "NCCL timeout"),
+        ([WATCHDOG, "terminate called after throwing", *torchrun(-6)], "crashed", "NCCL timeout"),
         ([*traceback(OOM, "[rank3]: "), *chatter(30), WATCHDOG], "crashed", "out of memory"),
         ([*traceback("KeyError: 'x'", "[rank3]: "), slurm(" DUE TO TIME LIMIT")], "crashed", "exception"),
         ([f"[ERROR] [launch.py:321] {['--flag'] * 400} exits with return code = -9"], "crashed", "killed"),

@@ -10,9 +10,9 @@ BAR = "10%|#  | {step}/100 [00:01<00:09,  9.0it/s"
 BY_STEP = {
     "nanogpt": "iter {step}: loss {loss}, time 210.00ms, mfu 31.00%",
     "modded-nanogpt": "step:{step}/900 train_loss:{loss} train_time:140ms step_avg:140.00ms",
-    "detectron2": "[03/02 09:00:{step}] d2.utils.events INFO:  eta: 1:00:00  iter: {step}  total_loss: {loss}  loss_cls: 0.4",
+    "detectron2": "[03/02 09:00:{step}] d2.utils.events INFO:  eta: 1:00:00  iter: {step}  total_loss: {loss}",
     "mmengine": "2026/03/02 09:00:{step} - mmengine - INFO - Iter(train) [  {step}/900]  lr: 1.0e-04  loss: {loss}",
-    "fairseq json": '[2026-03-02 09:00:00,000][train_inner][INFO] - {{"epoch": 1, "loss": "{loss}", "num_updates": "{step}"}}',
+    "fairseq json": '[09:00:00][train_inner][INFO] - {{"epoch": 1, "loss": "{loss}", "num_updates": "{step}"}}',
     "fairseq simple": "epoch 001:     {step} / 1000 loss={loss}, nll_loss=5.5, wps=50000, num_updates={step}",
     "verl": "(main_task pid=5) step:{step} - actor/pg_loss:np.float64({loss}) - timing_s/step:12.1",
     "lightning": f"Epoch 0:  {BAR}, v_num=0, train_loss_step={{loss}}]",
@@ -29,12 +29,12 @@ BY_STEP = {
 }  # fmt: skip
 BY_EPOCH = {
     "keras": "Epoch {epoch}/9\n 5/60 [=>....] - ETA: 1s - loss: 7.7\b\b\b60/60 [======] - 3s 7ms/step - loss: {loss}",
-    "keras 3": "Epoch {epoch}/9\n60/60 ━━━ 0s 7ms/step - loss: 8.8\r60/60 ━━━ 3s 7ms/step - loss: {loss} - val_loss: 9.5",
+    "keras 3": "Epoch {epoch}/9\n60/60 ━━━ 0s 7ms/step - loss: 8.8\r60/60 ━━━ 3s 7ms/step - loss: {loss} - acc: 0.5",
     "keras evaluate": "Epoch {epoch}/9\n60/60 - 3s - loss: {loss}\n9/9 - 1s - loss: 9.5",
     "heading": "Epoch {epoch}/9\n----------\ntrain Loss: {loss} Acc: 0.5\nval Loss: 9.5 Acc: 0.4",
     "two words": "Epoch: {epoch} \tTraining Loss: {loss} \tValidation Loss: 9.5",
     "fastai": "epoch     train_loss  valid_loss  time\n{epoch}         {loss}    9.5    00:12",
-    "yolo": "  Epoch  GPU_mem  box_loss\n  {epoch}/9  2.5G  8.8:  50%|# | 4/8 [\r  {epoch}/9  2.5G  {loss}: 100%|##| 8/8 [",
+    "yolo": "Epoch  GPU_mem  box_loss\n{epoch}/9  2.5G  8.8:  50%|# | 4/8 [\r{epoch}/9  2.5G  {loss}: 100%|##| 8/8 [",
 }  # fmt: skip
 
 

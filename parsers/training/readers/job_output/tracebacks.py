@@ -219,5 +219,8 @@ class Tracebacks:
 
 
 def _undoubled(exception: str) -> str:
-    found = _DOUBLED.fullmatch(exception)
-    return f"{found['name']}: {found['message']}".rstrip() if found else exception
+    if found := _DOUBLED.fullmatch(exception):
+        return f"{found['name']}: {found['message']}".rstrip()
+    name, _, _ = exception.partition(":")
+    first, *_ = re.split(rf"(?<=[^\s.(]){re.escape(name)}", exception)  # the next rank's may begin on the same line
+    return first
