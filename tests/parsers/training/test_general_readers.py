@@ -100,6 +100,12 @@ def test_a_table_that_may_be_a_data_set_is_read_only_by_name(in_folder, load, tm
     assert load(tmp_path / name).files["status"].item() == "ok"
 
 
+def test_a_history_with_a_gap_and_one_that_is_cut(in_folder):
+    text = json.dumps({"epoch": [1, 2, 3], "loss": [None, 2.5, 2.25]}, indent=1)
+    assert in_folder(text, "history.json").values("loss", "epoch") == [2, 3]
+    assert in_folder(text[:-9], "history.json").files["status"].item() == "failed"
+
+
 def test_source_code_above_the_log(in_folder):
     code = "def evaluate():\n    return float(val_loss.item()), float(acc.item())\n3, 4\n    val_loss = 0.0\n"
     log = in_folder(code + three_records("step:{step}/30 train_loss:{loss}"))

@@ -7,6 +7,7 @@ from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import leading_number
 from parsers.core.readers.prefixes import PREFIX, without_prefix
+from parsers.training.readers.last_resort.line_ends import LineEnds
 from parsers.training.readers.last_resort.roles import LAST_RESORT_TRAITS, POSITION_ROLES, add_row, role_of
 from parsers.training.records import names
 from parsers.training.records.adding import Origin
@@ -31,6 +32,7 @@ class AlignedTable(TrainingTextReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._header = ""
+        self._line_ends = LineEnds()
         self._redrawn: tuple[Origin, dict[str, float]] | None = None  # a bar's row, until the next epoch's
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
@@ -43,7 +45,10 @@ class AlignedTable(TrainingTextReader):
         return False
 
     def is_whole(self, line: str) -> bool:
-        return bool(self._redrawn and _BAR.search(line))
+        if _BAR.search(line):
+            return self._redrawn is not None
+        text = without_prefix(line)
+        return bool(self._row_of(text)) and self._line_ends.is_usual(self._header, _cells(text, _GAP)[-1])
 
     def finish(self, batch: Batch) -> None:
         super().finish(batch)
@@ -67,6 +72,7 @@ class AlignedTable(TrainingTextReader):
             self._redrawn = (Origin(line), row)
         else:
             add_row(rows, Origin(line), row)
+            self._line_ends.add(self._header, _cells(text, _GAP)[-1])
 
     def _row_of(self, text: str) -> dict[str, float]:
         """Empty if the line does not have the header's columns, and so is some other output."""

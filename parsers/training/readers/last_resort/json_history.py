@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from parsers.core.errors import UnreadableError
 from parsers.core.limits import MB
 from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
@@ -15,7 +16,7 @@ from parsers.training.readers.last_resort.roles import LAST_RESORT_TRAITS, add_r
 from parsers.training.records import names
 from parsers.training.records.adding import Origin, add_format_traits
 
-_LOSS_WITH_NUMBERS = re.compile(rb'(?i:loss)[^"]*"\s*:\s*(?:\[\s*)?(?:-?\d|NaN)')
+_LOSS_WITH_NUMBERS = re.compile(rb'(?i:loss)[^"]*"\s*:\s*(?:\[\s*)?"?(?:-?\d|NaN|null|Infinity)')
 _LIST_OF_ROWS_OR_NUMBERS = re.compile(rb'\[\s*\{|(?i:loss)[^"]*"\s*:\s*\[')
 _SCORE = 0.5  # the least that takes a file, so that any specific reader goes first
 
@@ -45,11 +46,14 @@ class JsonHistory(FileReader):
 
 
 def _only_document(stream: Stream) -> Any:
-    """Gives back a file of several documents, a damaged one and a huge one, to be searched line by line."""
+    """A file that may be JSON Lines, or that is huge, is given back to be searched line by line."""
     text = stream.read(limits.JSON_HISTORY_BYTES).decode(errors="replace").strip()
     try:
         document, end = json_at(text)
-    except MalformedError:
+    except MalformedError as error:
+        is_indented = text.startswith(("{\n", "[\n"))  # and so no line of it is a record
+        if is_indented and not stream.read(1):
+            raise UnreadableError(str(error)) from None
         raise NotThisFormatError from None
     if end < len(text) or stream.read(MB).strip():
         raise NotThisFormatError
@@ -71,7 +75,7 @@ def _histories(value: Any) -> Iterator[list[dict[str, Any]]]:
 def _rows_of_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
     """Only the lists as long as the loss's are its columns. Nothing shows where another's values belong."""
     lists = {name: value for name, value in document.items() if isinstance(value, list)}
-    columns = {name: value for name, value in lists.items() if all(isinstance(item, int | float) for item in value)}
+    columns = {name: value for name, value in lists.items() if not any(isinstance(item, list | dict) for item in value)}
     losses = [name for name in columns if names.is_loss(name)]
     if not losses:
         return []
