@@ -88,7 +88,7 @@ def _curves(focus: Focus) -> list[_RunCurve]:
     log = logs[focus.row["run"]]
     metric = focus.row.get("metric")
     if not metric and log.main_curve:
-        metric = log.main_curve.metric
+        metric = (log.loss_curve or log.main_curve).metric
     own_worker_first = sorted(log.curves_of(metric), key=lambda curve: curve.worker != focus.row.get("worker"))
     if not own_worker_first:
         return []

@@ -26,6 +26,7 @@ _SETUP = {
         "Total train batch size (w. parallel, distributed & accumulation)",
         "input_batch_size",
     ),
+    "tokens a step": ("tokens per step",),
     "sequence length": ("seq_length", "sequence length", "max_sequence_length"),
     "benchmark": ("submission_benchmark",),
 }

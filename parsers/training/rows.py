@@ -135,7 +135,8 @@ def _duration(log: Log) -> float:
     """The first that is known of: MLPerf's run time, the span of the time stamps, and the job's own figures."""
     first_s, last_s = log.time_span
     choices = [run_time(log), last_s - first_s]
-    choices += [curve.value[-1] for curve in log.curves_of("train_runtime")]
+    for metric in ("train_runtime (summary)", "train_runtime"):
+        choices += [curve.value[-1] for curve in log.curves_of(metric)]
     if log.main_curve:
         for step_time, unit_s in logged_step_times(log, log.main_curve):
             steps = step_time.advance.clip(min=0)
@@ -155,10 +156,7 @@ def _steps(log: Log) -> float:
 
 
 def _final_loss(log: Log) -> float:
-    main = log.main_curve
-    if not main or main.metric != names.LOSS:
-        return nan
-    return float(main.value[-1])
+    return float(log.loss_curve.value[-1]) if log.loss_curve else nan
 
 
 def epochs(data: Data) -> pd.DataFrame:

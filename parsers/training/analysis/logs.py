@@ -150,7 +150,15 @@ class Log:
         """The curve that best shows the run's progress: as a rule, the loss."""
         level = self.points["level"].to_numpy()
         during_training = [curve for curve in self.curves if level[curve.rows[0]] < Level.SUMMARY]
-        return _best_for_progress(during_training)
+        best = _best_for_progress(during_training)
+        # Megatron prints no loss for a step that was skipped, or whose loss is negative.
+        counters = self.curves_of(names.SKIPPED_ITERATIONS)
+        return max([best, *counters], key=len) if best else None
+
+    @cached_property
+    def loss_curve(self) -> Curve | None:
+        """The training loss of the worker that logs it most often."""
+        return max(self.curves_of(names.LOSS), key=len, default=None)
 
     @cached_property
     def _has_one_writer(self) -> bool:

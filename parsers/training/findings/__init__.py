@@ -10,10 +10,11 @@ from parsers.core.tables.data import Data
 from parsers.training import limits
 from parsers.training.analysis.logs import Log
 from parsers.training.analysis.verdicts import verdicts_by_job
-from parsers.training.findings import crashes, non_finite, restarts, score, slowdowns, spikes, stalls
+from parsers.training.findings import crashes, non_finite, restarts, score, skipped_steps, slowdowns, spikes, stalls
 
 _RULES = (
     non_finite.non_finite,
+    skipped_steps.skipped_steps,
     spikes.loss_spikes,
     restarts.lost_work,
     stalls.stalls,

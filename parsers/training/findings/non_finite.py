@@ -9,11 +9,11 @@ from parsers.core.words import counted, listed
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
 from parsers.training.findings.wording import line_of
+from parsers.training.findings.zero_loss import zero_loss
 from parsers.training.records import names
 
 # Loss scaling overflows the gradient on purpose, but for no more than a few logged steps in a row.
 _LASTING_POINTS = 5
-_CLEAR_OF_ZERO = 0.05  # a smaller loss may have been rounded to 0
 _BEST_SO_FAR = ("best", "top", "min")  # such a loss is infinite until there is a first one
 
 
@@ -24,7 +24,7 @@ def non_finite(log: Log) -> Iterator[Finding]:
         loss = affected.pop(names.LOSS)
         yield _training_loss(log, loss, others=list(affected))
         return
-    yield from _logged_as_zero(log)
+    yield from zero_loss(log)
     for curve in affected.values():
         yield _other_metric(log, curve)
     yield from _skipped_by_megatron(log)
@@ -80,28 +80,6 @@ def _finding(severity: Severity, log: Log, curve: Curve, advice: str = "") -> Fi
         message += f" {advice}"
     title = f"{curve.metric} is {what} at {curve.place(first)}"
     return Finding(severity, log.run, "non_finite", curve.metric, message, line_of(log, curve, first), title=title)
-
-
-def _logged_as_zero(log: Log) -> Iterator[Finding]:
-    """Finds a loss that drops to 0 for good. The Trainer leaves NaN losses out of its mean, and logs 0 if all are."""
-    losses = log.curves_of(names.LOSS)
-    if not losses or not log.traits.logs_nan_as_zero:
-        return
-    loss = losses[0]
-    first_zero = len(np.trim_zeros(loss.value, "b"))
-    if first_zero == 0 or len(loss) - first_zero < _LASTING_POINTS:
-        return
-    before = loss.value[:first_zero][-_LASTING_POINTS:]
-    lower_quartile = np.quantile(before, 0.25)
-    if lower_quartile > _CLEAR_OF_ZERO:
-        message = (
-            f"The loss falls from {before[-1]:.4g} to exactly 0 at {loss.place(first_zero)} and stays there, which is "
-            "how the Trainer logs NaN. Set logging_nan_inf_filter=False to be sure, and try bf16 if this is fp16."
-        )
-        title = f"The loss is exactly 0 from {loss.place(first_zero)} on"
-        yield Finding(
-            "warning", log.run, "non_finite", names.LOSS, message, line_of(log, loss, first_zero), title=title
-        )
 
 
 def _skipped_by_megatron(log: Log) -> Iterator[Finding]:

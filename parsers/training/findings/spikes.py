@@ -25,7 +25,7 @@ def loss_spikes(log: Log) -> Iterator[Finding]:
         peaks = np.array([spike.peak for spike in spikes], int)
         jumps = np.array([_jump(curve, spike) for spike in spikes])
         is_regular = recurring(curve.position[peaks], jumps, _LEAST_REGULAR_SPIKES)
-        if is_regular.any() and curve is log.main_curve:
+        if is_regular.any() and curve is log.loss_curve:
             yield _regular_spikes(log, curve, peaks[is_regular])
         irregular += [(curve, spikes[index]) for index in np.flatnonzero(~is_regular)]
     irregular.sort(key=lambda found: _jump(*found), reverse=True)

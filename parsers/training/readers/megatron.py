@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite, nan
+from math import inf, isfinite, isnan, nan
 
 from parsers.core.readers.line_reader import LineRecord, MalformedError, RowBuffer
 from parsers.core.readers.numbers import NUMERAL, leading_number
@@ -23,7 +23,8 @@ _VALIDATION = (
 _ARGUMENT = rf"^{PREFIX}\s*(?P<key>[a-z]\w*) \.{{2,}} (?P<value>.*)"
 _ARGUMENTS_EDGE = r"--- (?P<end>end of )?arguments ---"
 
-_SKIPPED_ITERATIONS = "number of skipped iterations"
+_GRADIENT_NORM = "grad norm"
+_CLEAR_OF_ZERO = 1.0  # a loss that has never been below this does not turn negative from one line to the next
 _BREAKS_OFF = "the line breaks off; the fields before that were read"
 _OTHER_OUTPUT = re.compile(r"\[|\d\d:\d\d:\d\d")  # the heading of a line that was written into a field
 _WITHOUT_COLON = re.compile(rf"\s*([A-Za-z][A-Za-z_ ]*) ({NUMERAL})\s*")  # the oldest spelling of a field
@@ -42,7 +43,9 @@ class _RankHistory:
     """What one rank's earlier iteration lines held."""
 
     loss_name: str | None = None
-    last_field: str | None = None  # of its lines with a loss
+    last_field: str | None = None  # of its lines that reach the loss or the counters after it
+    lowest_loss: float = inf
+    has_diverged: bool = False  # on its last line that took a step
     step: float = nan
     steps_since_last_line: float = nan
 
@@ -53,8 +56,12 @@ class _RankHistory:
         relaunched = self.steps_since_last_line < 0  # and so may have other losses
         if self.loss_name is None or relaunched:
             self.loss_name = names.training_loss(list(fields)) or self.loss_name
-        if self.loss_name in fields:
+        if self.loss_name in fields or names.NAN_ITERATIONS in fields:
             self.last_field = next(reversed(fields))
+        if self.loss_name in fields:
+            self.lowest_loss = min(self.lowest_loss, fields[self.loss_name])
+        if relaunched:
+            self.has_diverged = False
 
 
 class Megatron(TrainingLineReader):
@@ -74,9 +81,9 @@ class Megatron(TrainingLineReader):
         if not body.endswith("|"):
             return False
         last_field = next(reversed(_fields(body)), "")
-        usual_last_fields = {history.last_field for history in self._histories.values()} or {names.NAN_ITERATIONS}
+        usual_last_fields = {history.last_field or names.NAN_ITERATIONS for history in self._histories.values()}
         ends_a_validation = last_field.lower().endswith(("ppl", "ppl value"))
-        return last_field in usual_last_fields or ends_a_validation
+        return last_field in (usual_last_fields or {names.NAN_ITERATIONS}) or ends_a_validation
 
     def read_record(self, record: LineRecord, rows: RowBuffer) -> None:
         body = record.body
@@ -119,8 +126,9 @@ class Megatron(TrainingLineReader):
         if not self._lines_end_in_bar:
             return False
         complete, bar, unfinished = body.rpartition("|")
-        lacks_its_loss = is_iteration and bool(self._histories) and not any(map(names.is_loss, fields))
-        if not unfinished and not lacks_its_loss:
+        reaches_its_loss = names.NAN_ITERATIONS in fields or any(map(names.is_loss, fields))
+        stops_before_its_loss = is_iteration and bool(self._histories) and not reaches_its_loss
+        if not unfinished and not stops_before_its_loss:
             return False
         return not self.is_closed(complete + bar)
 
@@ -157,23 +165,43 @@ def _add_validation(rows: RowBuffer, origin: Origin, heading: re.Match[str], fie
 
 
 def _with_true_loss(fields: dict[str, float], history: _RankHistory) -> dict[str, float]:
-    """The fields with the loss as it really was.
+    """The fields with the loss as it really was. Notes in the history whether the run has diverged.
 
-    Megatron leaves out a loss that is NaN, and leaves out or prints as 0 one whose steps were all skipped.
+    Megatron leaves out a loss that is NaN or negative, and leaves out or prints as 0 one whose steps were all skipped.
     """
-    skipped = fields.get(_SKIPPED_ITERATIONS, 0)
+    skipped = fields.get(names.SKIPPED_ITERATIONS, 0)
     some_step_was_taken = skipped < history.steps_since_last_line  # False on the first line, where that is NaN
     if skipped > 0 and not some_step_was_taken:
         return {name: value for name, value in fields.items() if value != 0 or not names.is_loss(name)}
-    if history.loss_name in fields:
-        return fields
-    line_is_complete = names.NAN_ITERATIONS in fields or history.last_field in fields
-    if not line_is_complete:
-        return fields
+    loss_is_nan = _lacks_its_loss(fields, history) and _shows_nan(fields, history)
+    nan_reached_the_weights = isnan(fields.get(_GRADIENT_NORM, 0)) and skipped == 0
+    has_a_sound_gradient = 0 < fields.get(_GRADIENT_NORM, 0) < inf
+    history.has_diverged = nan_reached_the_weights or (loss_is_nan and not has_a_sound_gradient)
+    if loss_is_nan:
+        return {history.loss_name or "lm loss": nan, **fields}
+    return fields
+
+
+def _lacks_its_loss(fields: dict[str, float], history: _RankHistory) -> bool:
+    """Whether the loss was left out of a line that is whole."""
+    if names.NAN_ITERATIONS not in fields and history.last_field not in fields:
+        return False
     if history.loss_name:
-        return {history.loss_name: nan, **fields}
-    nan_from_the_start = not any(map(names.is_loss, fields)) and not isfinite(fields.get("grad norm", 0))
-    return {"lm loss": nan, **fields} if nan_from_the_start else fields
+        return history.loss_name not in fields
+    return not any(map(names.is_loss, fields))
+
+
+def _shows_nan(fields: dict[str, float], history: _RankHistory) -> bool:
+    """Whether a loss that was left out was NaN. In reinforcement learning it is as often negative."""
+    gradient_norm = fields.get(_GRADIENT_NORM)
+    if history.has_diverged:
+        return True
+    if gradient_norm is None:
+        return history.loss_name is not None
+    if not isfinite(gradient_norm) or fields.get(names.NAN_ITERATIONS, 0) > 0:
+        return True
+    cannot_be_negative = _CLEAR_OF_ZERO <= history.lowest_loss < inf
+    return cannot_be_negative
 
 
 def _fields(text: str) -> dict[str, float]:

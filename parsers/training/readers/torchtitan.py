@@ -22,7 +22,9 @@ _SETTINGS = {
     "parameters": r"INFO - Model .* size: ([\d,]+) total parameters",
     "local batch size": r"is initialized.* local batch size (\d+)",
     "global batch size": r"is initialized.* global batch size (\d+)",
-    "sequence length": r"is initialized.* sequence length (\d+)",
+    "tokens per rank": r"is initialized.* (\d+) tokens per DP rank",
+    "tokens per step": r"is initialized.* (\d+) tokens per train step",
+    "sequence length": r"is initialized.* (?:sequence|maximum context) length (\d+)",
     "total steps": r"is initialized.* total steps (\d+)",
 }
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 LOSS = "loss"
 NAN_ITERATIONS = "number of nan iterations"  # Megatron's
+SKIPPED_ITERATIONS = "number of skipped iterations"  # Megatron's, on each of its iteration lines
 _CACHE_SIZE = 4096  # readers ask about the same few names on every line
 
 # In each list, the earlier pattern is the better choice.

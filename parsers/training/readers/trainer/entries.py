@@ -17,9 +17,18 @@ def add_entry(rows: RowBuffer, origin: Origin, entry: Mapping[str, object]) -> N
     if "step" in entry:
         origin.step = as_step(entry["step"])
     # The summary's `train_loss` is no point of the curve: it is a mean, and too low after a resume.
-    if "train_runtime" in entry:
+    if _is_summary(entry):
         origin.level = Level.SUMMARY
         add_event(rows, origin, Event.END, Outcome.SUCCESS)
     metrics = {name: value for name, value in entry.items() if name not in ("epoch", "step")}
     add_nested_points(rows, origin, metrics)
     rows.batch.records += 1
+
+
+def _is_summary(entry: Mapping[str, object]) -> bool:
+    """Whether the entry closes the run. With `include_num_input_tokens_seen`, every entry has the time so far."""
+    if "train_runtime" not in entry or "loss" in entry:
+        return False
+    counts_tokens = "num_input_tokens_seen" in entry or "train_tokens_per_second" in entry
+    has_totals = "train_loss" in entry or "train_samples_per_second" in entry
+    return has_totals or not counts_tokens

@@ -1,21 +1,26 @@
 """The Hugging Face Trainer's stdout: Python dicts between progress bars, from which they get their step and time."""
 
 import re
+from math import isclose, isnan
 from typing import NamedTuple
 
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Chunk
-from parsers.core.readers.numbers import NUMERAL
+from parsers.core.readers.numbers import NUMERAL, number_of
 from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import seconds_of
+from parsers.training.readers.trainer.bars import Bar, ProgressBars
 from parsers.training.readers.trainer.entries import TRAINER_TRAITS, add_entry
-from parsers.training.records import Event, FileTrait
+from parsers.training.records import Event, FileTrait, names
 from parsers.training.records.adding import Origin, add_event, add_file_trait, add_settings
 from parsers.training.records.base_readers import TrainingTextReader
-from parsers.training.records.values import numbers_in_dict
+from parsers.training.records.values import as_epoch, numbers_in_dict
 
-_ENTRY_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMERAL}|\{{)"
+_USUAL_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMERAL}|\{{)"
+# A subclass may put keys of its own first. The Trainer still adds the epoch.
+_OTHER_START = rf"\{{'[^'{{}}]+':\s*'?{NUMERAL}[^{{}}]*'epoch':"
+_ENTRY_START = f"(?:{_USUAL_START}|{_OTHER_START})"
 _BAR = r"\d%\|[^|]*\|\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) \[(?P<clock>\d{1,6}(?::\d\d){1,2})<"
 _SETTING = (
     r"\s\s(?P<key>Num examples|Num Epochs|Total optimization steps|Gradient Accumulation steps|"
@@ -31,13 +36,29 @@ _BAR_DESCRIPTION = re.compile(r"[A-Za-z)](?<!Train)(?<!Training):\s+\d*$")
 # What stands before a dict in source code.
 _CODE = re.compile(r"""(?:[=(\["`]|return)\s*$""")
 _CONTEXT_CHARACTERS = 80  # before an item, in which those two are looked for
+_LOGGER_HEADING = re.compile(r"INFO|DEBUG|WARNING")
 _TOLERATED_STALE_SHARE = 0.2  # of the losses; with more, no bar is trusted
 
+# How far a callback's rounding can move a number: it prints four or five digits, and the epoch with two decimals.
+_ROUNDING_SHARE = 1e-3
+_ROUNDING = {"loss": 1e-4, "epoch": 0.01}
 
-class _Bar(NamedTuple):
-    done: int
-    total: int
-    elapsed_s: float
+
+class _PrintedLoss(NamedTuple):
+    """An entry with a training loss, and how it was printed."""
+
+    entry: dict[str, str]
+    has_heading: bool
+    bar: Bar | None
+
+    def is_echo_of(self, other: "_PrintedLoss") -> bool:
+        """Whether it is the same entry, printed once more by a callback with its own keys, heading and digits."""
+        if self.entry.keys() == other.entry.keys() and self.has_heading == other.has_heading:
+            return False
+        if self.bar and other.bar and self.bar.done != other.bar.done:
+            return False
+        shared = self.entry.keys() & other.entry.keys()
+        return all(_are_rounded_alike(name, self.entry[name], other.entry[name]) for name in shared)
 
 
 class TrainerStdout(TrainingTextReader):
@@ -47,13 +68,9 @@ class TrainerStdout(TrainingTextReader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._total_steps: int | None = None  # tells the training's bar from an evaluation's
-        self._latest_bar: _Bar | None = None
-        self._unfinished_bar: _Bar | None = None  # the latest that is short of its total
-        self._training_bar: _Bar | None = None
-        self._earlier_launches_s = 0.0  # the bar's clock starts again with each launch
-        self._last_loss_bar: _Bar | None = None
-        self._last_loss_text = ""
+        self._bars = ProgressBars()
+        self._last_loss: _PrintedLoss | None = None
+        self._last_loss_was_echoed = False
         self._losses = 0
         self._stale_losses = 0  # those that came without a new bar
 
@@ -85,35 +102,25 @@ class TrainerStdout(TrainingTextReader):
         if item["key"]:
             self._read_setting(line, item["key"], item["value"].replace(",", ""), rows)
         elif item["entry"] and not _CODE.search(before):
-            self._read_entry(line, item["entry"], rows)
+            self._read_entry(line, item["entry"], before, rows)
         elif item["done"] and not _BAR_DESCRIPTION.search(without_prefix(before)):
-            bar = _Bar(int(item["done"]), int(item["total"]), seconds_of(item["clock"]))
-            self._read_bar(line, bar, rows)
+            bar = Bar(int(item["done"]), int(item["total"]), seconds_of(item["clock"]))
+            if self._bars.begins_again(bar):
+                add_event(rows, Origin(line), Event.LAUNCH)
+            self._bars.add(bar)
 
     def _read_setting(self, line: int, key: str, value: str, rows: RowBuffer) -> None:
         add_settings(rows, line, key.strip(), value)
         if key == "Total optimization steps" and value:
-            self._total_steps = int(value)
+            self._bars.total_steps = int(value)
 
-    def _read_bar(self, line: int, bar: _Bar, rows: RowBuffer) -> None:
-        self._latest_bar = bar
-        if bar.done < bar.total:
-            self._unfinished_bar = bar
-        elif self._unfinished_bar and self._unfinished_bar.total == bar.total:
-            self._unfinished_bar = None
-        if bar.total != self._total_steps:
-            return
-        previous = self._training_bar
-        if previous and previous.done > 0 and bar.done == 0:
-            self._earlier_launches_s += previous.elapsed_s
-            add_event(rows, Origin(line), Event.LAUNCH)
-        self._training_bar = bar
-
-    def _read_entry(self, line: int, text: str, rows: RowBuffer) -> None:
+    def _read_entry(self, line: int, text: str, before: str, rows: RowBuffer) -> None:
         entry = numbers_in_dict(text)
+        is_first = rows.batch.records == 0
+        if not re.match(_USUAL_START, text) and not _is_from_subclass(entry, is_first):
+            return
         if step := _OWN_STEP.search(text):
             entry["step"] = step[1]
-        is_first = rows.batch.records == 0
         if not text.endswith("}"):
             # Until there is a record, only a learning rate shows that this was the Trainer's.
             if not is_first or "learning_rate" in entry:
@@ -121,42 +128,52 @@ class TrainerStdout(TrainingTextReader):
             return
         if not _is_from_trainer(entry):
             return
+        bar = self._bars.training
+        if "loss" in entry or "learning_rate" in entry:
+            loss_bar = self._bars.of_loss(as_epoch(entry.get("epoch")))
+            entry, bar = self._placed(_PrintedLoss(entry, bool(_LOGGER_HEADING.search(before)), loss_bar))
         origin = Origin(line)
-        bar = self._bar_of_loss(text) if "loss" in entry else self._training_bar
         if bar:
             origin.step = bar.done
-            origin.time_s = self._earlier_launches_s + bar.elapsed_s
+            origin.time_s = self._bars.earlier_launches_s + bar.elapsed_s
             if is_first:
                 add_event(rows, Origin(line, time_s=0), Event.LAUNCH)  # so that time counts from the bar's start
         add_entry(rows, origin, entry)
 
-    def _bar_of_loss(self, text: str) -> _Bar | None:
-        """The bar that gives a loss its step and time. None if there is none, or an earlier loss already had it."""
-        self._adopt_latest_bar()
-        # Buffered entries come in bursts after one bar. The same entry again is only another node's.
-        has_no_new_bar = self._last_loss_bar is not None and self._last_loss_bar == self._training_bar
-        is_stale = has_no_new_bar and text != self._last_loss_text
-        self._last_loss_bar = self._training_bar
-        self._last_loss_text = text
+    def _placed(self, loss: _PrintedLoss) -> tuple[dict[str, str], Bar | None]:
+        """What is new in a loss's entry, and the bar that gives its step. None if an earlier loss had that bar."""
+        last = self._last_loss
+        if last and not self._last_loss_was_echoed and loss.is_echo_of(last):
+            self._last_loss_was_echoed = True
+            already_added = last.entry.keys() - {"epoch", "step"}
+            return {name: value for name, value in loss.entry.items() if name not in already_added}, loss.bar
+        self._last_loss = loss
+        self._last_loss_was_echoed = False
         self._losses += 1
-        if is_stale:
+        # Buffered entries come in bursts after one bar. The same entry again is only another node's.
+        if last and last.bar and last.bar == loss.bar and last.entry != loss.entry:
             self._stale_losses += 1
-            return None
-        return self._training_bar
-
-    def _adopt_latest_bar(self) -> None:
-        """Takes the bar before a loss as the training's, if it is unfinished or there is no other to choose.
-
-        A loss is logged in the midst of training, when an evaluation's bar would have finished.
-        """
-        latest = self._latest_bar
-        if latest is None:
-            return
-        no_other = self._unfinished_bar is None and self._training_bar is None
-        if latest is self._unfinished_bar or no_other:
-            self._training_bar = latest
-            self._total_steps = latest.total
+            return loss.entry, None
+        return loss.entry, loss.bar
 
 
 def _is_from_trainer(entry: dict[str, str]) -> bool:
     return "epoch" in entry or "learning_rate" in entry or any(name.endswith("_runtime") for name in entry)
+
+
+def _is_from_subclass(entry: dict[str, str], is_first: bool) -> bool:
+    """Whether a dict that begins with another key is an entry, and not a script's own record or its settings."""
+    if "step" in entry or next(iter(entry), "") == "epoch":
+        return False
+    if "learning_rate" in entry:
+        return any(map(names.is_loss, entry))
+    return not is_first
+
+
+def _are_rounded_alike(name: str, one: str, other: str) -> bool:
+    first, second = number_of(one), number_of(other)
+    if first is None or second is None:
+        return False
+    if isnan(first) and isnan(second):
+        return True
+    return isclose(first, second, rel_tol=_ROUNDING_SHARE, abs_tol=_ROUNDING.get(name, 0))
