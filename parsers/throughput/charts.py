@@ -8,10 +8,10 @@ import pandas as pd
 
 from parsers.core.model.figures import Array, Bars, Figure, Heatmap, LineChart, Mark, Series
 from parsers.core.model.views import Focus, Row
-from parsers.core.tables.sorting import as_floats
+from parsers.core.tables.sorting import as_floats, natural_ranks
 from parsers.throughput.analysis import layers
 from parsers.throughput.analysis.sweeps import SweepAxis, slice_through, swept_axes
-from parsers.throughput.rows import gemm, nccl, ops, transformer
+from parsers.throughput.rows import gemm, nccl, ops, tests, transformer
 
 _MOST_CELLS = 1_000_000
 _FEWEST_POINTS_ON_A_LINE = 3
@@ -85,6 +85,32 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     marks = [Mark(cursor["bytes"], "this row")] if "bytes" in cursor else []
     title = f"{cursor['test'] or 'unnamed test'} · bus bandwidth, GB/s"
     return LineChart(title, curves, "bytes", log_x=True, marks=marks)
+
+
+def bandwidth_of_hosts(focus: Focus) -> Figure:
+    rows = focus.rows
+    flags = dict.fromkeys(np.flatnonzero(rows["blamed"]).tolist(), "blamed")
+    shares = {"%": 100 * as_floats(rows["median_frac"])}
+    return Bars("% of its peers' bandwidth · median", rows["host"].tolist(), shares, focus.position, flags)
+
+
+def bandwidth_of_pairs(focus: Focus) -> Figure | None:
+    """A bad host shows as a cross, and a bad link as two cells."""
+    frame = focus.data.derived(tests)
+    pairs = frame[frame["nodes"].isin([2])]
+    if pairs.empty:
+        return None
+    ends = pairs["hosts"].str.split(expand=True).to_numpy()
+    names = pd.Series(np.unique(ends), dtype="str")
+    if len(names) ** 2 > _MOST_CELLS:
+        return None
+    labels = pd.Index(names.iloc[np.argsort(natural_ranks(names))])
+    one, other = (labels.get_indexer(pd.Index(end)) for end in ends.T)
+    shares = 100 * as_floats(pairs["peers_frac"].mask(pairs["status"] == "failed", 0))
+    grid = np.full((len(labels), len(labels)), np.nan)
+    np.fmin.at(grid, (one, other), shares)
+    title = "% of its peers' bandwidth · each pair's worst test, 0 if it failed"
+    return Heatmap(title, np.fmin(grid, grid.T), row_labels=labels.tolist(), column_labels=labels.tolist(), pool="mean")
 
 
 def _sweep_of_products(focus: Focus) -> _Sweep:

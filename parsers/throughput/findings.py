@@ -1,7 +1,7 @@
-"""Which test failed, which link is slow, and which shape to use instead."""
+"""Which test failed, which host or link is slow, and which shape to use instead."""
 
-from collections import Counter
 from collections.abc import Iterator
+from statistics import median
 
 from parsers.core.model.findings import Finding, Rows, Severity, SourceLine, rows_of
 from parsers.core.model.terms import Term, equalities
@@ -9,23 +9,64 @@ from parsers.core.model.views import Row
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import byte_size, counted, listed
-from parsers.throughput.analysis.links import SlowTest, slow_tests
+from parsers.throughput.analysis.hosts import BadHost
+from parsers.throughput.analysis.links import Comparison
 from parsers.throughput.analysis.neighbours import NO_NEIGHBOUR
-from parsers.throughput.rows import DIMENSIONS, gemm, nccl, tests
+from parsers.throughput.rows import DIMENSIONS, blamed_hosts, comparisons, gemm, hosts, tests
 
 _FULLY_ALIGNED = 64  # elements: 128 bytes of a 16-bit type
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    yield from _failed_tests(data)
-    yield from _slow_links(data)
+    yield from _hosts_and_their_tests(data)
     yield from _slow_shapes(data)
 
 
-def _failed_tests(data: Data) -> Iterator[Finding]:
+def _hosts_and_their_tests(data: Data) -> Iterator[Finding]:
+    run_of_host = {row["host"]: row["run"] for row in rows_in(data.derived(hosts))}
+    cause_of_test: dict[tuple[str, int], Finding] = {}
+    for bad in data.derived(blamed_hosts):
+        cause = _slow_host(bad, run_of_host[bad.host])
+        yield cause
+        for test in bad.tests:
+            cause_of_test.setdefault((test["run"], test["line"]), cause)
+    for test, finding in _findings_of_tests(data):
+        explanation = cause_of_test.get((test["run"], test["line"]))
+        yield finding.explained_by(explanation) if explanation else finding
+
+
+def _findings_of_tests(data: Data) -> Iterator[tuple[Row, Finding]]:
     frame = data.derived(tests)
     for test in rows_in(frame[frame["status"] != "ok"]):
-        yield _failed(test) if test["status"] == "failed" else _cut_short(test)
+        yield test, _failed(test) if test["status"] == "failed" else _cut_short(test)
+    for test in rows_in(frame[frame["is_slow"]]):
+        yield test, _slow_link(test, data.derived(comparisons)[test["run"], test["line"]])
+
+
+def _slow_host(bad: BadHost, run: str) -> Finding:
+    slow = [test for test in bad.tests if test["is_slow"]]
+    failed = len(bad.tests) - len(slow)
+    verbs, figures = [], []
+    if slow:
+        verbs.append("is slow")
+        share = median(test["peers_frac"] for test in slow)
+        figures.append(f"{counted(len(slow), 'slow test')}, at {share:.0%} of the usual bandwidth")
+    if failed:
+        verbs.append("fails")
+        figures.append(counted(failed, "failed test"))
+    title = f"{bad.host} {' or '.join(verbs)} {_company(bad)}"
+    message = (
+        f"{title}: {', and '.join(figures)}. Take it out of service, and check its link speeds and error counters."
+    )
+    evidence = rows_of("throughput.hosts", {"host": bad.host})
+    return Finding("warning", run, "slow_host", bad.host, message, evidence, title=title, host=bad.host)
+
+
+def _company(bad: BadHost) -> str:
+    if not bad.partners:
+        return "by itself"
+    noun = "pair" if all(len(others) == 1 for others in bad.partners) else "group"
+    return f"in {len(bad.bad_partners):,} of {counted(len(bad.partners), noun)}"
 
 
 def _failed(test: Row) -> Finding:
@@ -51,35 +92,21 @@ def _name_and_hosts(test: Row) -> str:
     return f"{name} on {listed(test['hosts'].split())}" if test["hosts"] else name
 
 
-def _slow_links(data: Data) -> Iterator[Finding]:
-    test_at = {(test["run"], test["test_line"]): test for test in rows_in(data.derived(tests))}
-    for slow_ones in slow_tests(data.derived(nccl)):
-        their_rows = [test_at[slow.run, slow.line] for slow in slow_ones]
-        advice = _link_advice(their_rows)
-        for slow, test in zip(slow_ones, their_rows, strict=True):
-            message = f"{_name_and_hosts(test)} {_shortfall(slow)}. {advice}"
-            cursor = {"run": test["run"], "line": test["line"]}
-            evidence = rows_of("throughput.tests", cursor, test=test["test"], ranks=test["ranks"], nodes=test["nodes"])
-            title = f"{_name_and_hosts(test)} is slow"
-            yield Finding("warning", test["run"], "slow_link", test["run"], message, evidence, title=title)
+def _slow_link(test: Row, slow: Comparison) -> Finding:
+    advice = "If the settings were the same, check link speeds and error counters there."
+    message = f"{_name_and_hosts(test)} {_shortfall(slow)}. {advice}"
+    cursor = {"run": test["run"], "line": test["line"]}
+    evidence = rows_of("throughput.tests", cursor, test=test["test"], ranks=test["ranks"], nodes=test["nodes"])
+    title = f"{_name_and_hosts(test)} is slow"
+    return Finding("warning", test["run"], "slow_link", test["run"], message, evidence, title=title)
 
 
-def _shortfall(slow: SlowTest) -> str:
+def _shortfall(slow: Comparison) -> str:
     others = "the one other run" if slow.others == 1 else f"the median of {slow.others} other runs"
-    share = 1 - slow.busbw_gb_s / slow.usual_gb_s
     return (
         f"reaches {slow.busbw_gb_s:.4g} GB/s at {byte_size(slow.bytes)}, "
-        f"{share:.0%} below {others} of that size ({slow.usual_gb_s:.4g} GB/s)"
+        f"{1 - slow.share:.0%} below {others} of that size ({slow.usual_gb_s:.4g} GB/s)"
     )
-
-
-def _link_advice(slow: list[Row]) -> str:
-    """Names a host if there are several slow tests, and it is the only one that they all include."""
-    tests_of_host = Counter(host for test in slow for host in (test["hosts"] or "").split())
-    in_all = [host for host, count in tests_of_host.items() if count == len(slow)]
-    if len(slow) > 1 and len(in_all) == 1:
-        return f"All {len(slow)} slow runs include {in_all[0]}: check link speeds and error counters there."
-    return "If the settings were the same, check link speeds and error counters there."
 
 
 def _slow_shapes(data: Data) -> Iterator[Finding]:

@@ -18,7 +18,8 @@ from parsers.core.model.columns import (
     TFLOPS,
     Column,
 )
-from parsers.core.model.findings import SourceLine, Target, rows_of
+from parsers.core.model.findings import Rows, SourceLine, Target, rows_of
+from parsers.core.model.terms import Term
 from parsers.core.model.views import Gate, Kind, Row, View, descending, to_source
 from parsers.core.tables.data import Data
 from parsers.core.words import listed
@@ -197,11 +198,36 @@ TESTS = View(
         Column("gpu", TEXT, "The first rank's GPU."),
         Column("detail", TEXT, "The first error."),
         _LINE,
+        Column("peers_frac", FRACTION, "Its bandwidth as a share of the median of the tests like it.", hidden=True),
+        Column("host_list", TEXT, "The hosts between commas: `host_list~,node-1,` spares node-10.", hidden=True),
     ),
     charts=(charts.bandwidth_by_size,),
     drill=_into_test,
     empty="No nccl-tests runs here.",
     gate=Gate("peak_busbw_gb_s", noise=_NOISE_GB_S, noise_share=_NOISE_SHARE),
+)
+
+
+def _into_tests_of_host(row: Row) -> Target:
+    return Rows("throughput.tests", (Term("host_list", "~", rows.host_list(row["host"])),))
+
+
+HOSTS = View(
+    "hosts",
+    "Each host over all nccl-tests runs, the worst first. Its run is that of its worst test.",
+    rows=rows.hosts,
+    columns=(
+        Column("host", TEXT, "The host, as the tests name it.", key=True),
+        Column("tests", COUNT, "Tests that it took part in."),
+        Column("slow", COUNT, "Those that were slow, whichever of their hosts is at fault.", worse="higher"),
+        Column("failed", COUNT, "Those that failed.", worse="higher"),
+        Column("median_frac", FRACTION, "The median of its tests' shares of their peers' bandwidth.", worse="lower"),
+        Column("min_frac", FRACTION, "The lowest of those shares.", worse="lower"),
+        Column("blamed", BOOLEAN, "Whether it has a slow_host finding."),
+    ),
+    charts=(charts.bandwidth_of_hosts, charts.bandwidth_of_pairs),
+    drill=_into_tests_of_host,
+    empty="No nccl-tests runs that name their hosts here.",
 )
 
 
@@ -230,7 +256,7 @@ def _summary(data: Data) -> str:
 
 KIND = Kind(
     "throughput",
-    views=(GEMM, TRANSFORMER, OPS, NCCL, TESTS),
+    views=(GEMM, TRANSFORMER, OPS, NCCL, TESTS, HOSTS),
     inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
     findings=findings,
     opening_view=_opening_view,

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
+from parsers.core.tables.table import rows_in
 from parsers.throughput.analysis import layers
+from parsers.throughput.analysis.hosts import BadHost, bad_hosts
+from parsers.throughput.analysis.links import Comparison, compare_tests
 from parsers.throughput.analysis.machines import machines_of
 from parsers.throughput.analysis.neighbours import NO_NEIGHBOUR, faster_neighbours
 from parsers.throughput.analysis.tiles import efficiencies
@@ -61,7 +64,7 @@ def ops(data: Data) -> pd.DataFrame:
 
 def nccl(data: Data) -> pd.DataFrame:
     transfers = data.records(TRANSFERS).astype({"run": "str"})
-    their_tests = data.derived(_test_records)[[*_TEST_KEY, "test", "ranks", "nodes", "gpu", "status"]]
+    their_tests = data.derived(_test_records)[[*_TEST_KEY, "test", "ranks", "nodes", "hosts", "gpu", "status"]]
     return transfers.merge(their_tests, how="left", on=_TEST_KEY)
 
 
@@ -69,7 +72,45 @@ def tests(data: Data) -> pd.DataFrame:
     """Each test with its peak bandwidth: out of place, as is usual, unless it measured in place only."""
     peaks_by_placement = data.derived(nccl).groupby([*_TEST_KEY, "in_place"])["busbw_gb_s"].max()
     peaks = peaks_by_placement.groupby(_TEST_KEY).first().rename("peak_busbw_gb_s")
-    return data.derived(_test_records).merge(peaks.reset_index(), how="left", on=_TEST_KEY)
+    frame = data.derived(_test_records).merge(peaks.reset_index(), how="left", on=_TEST_KEY)
+    by_test = data.derived(comparisons)
+    compared = [by_test.get(key) for key in zip(frame["run"], frame["line"], strict=True)]
+    return frame.assign(
+        peers_frac=np.array([each.share if each else np.nan for each in compared], float),
+        is_slow=np.array([bool(each and each.is_slow) for each in compared], bool),
+        host_list=frame["hosts"].map(lambda names: host_list(*names.split()), na_action="ignore"),
+    )
+
+
+def host_list(*names: str) -> str:
+    """`,node-1,node-2,`, in which a search for `,node-1,` cannot find `node-10`."""
+    return f",{','.join(names)},"
+
+
+def comparisons(data: Data) -> dict[tuple[str, int], Comparison]:
+    return compare_tests(data.derived(nccl))
+
+
+def blamed_hosts(data: Data) -> list[BadHost]:
+    return bad_hosts(rows_in(data.derived(tests)))
+
+
+def hosts(data: Data) -> pd.DataFrame:
+    """Each host over all runs, the blamed ones first. Its `run` is that of its worst test."""
+    frame = data.derived(tests).dropna(subset="hosts")
+    frame = frame.assign(host=frame["hosts"].str.split(), is_failed=frame["status"] == "failed").explode("host")
+    worst_first = frame.sort_values(["is_failed", "peers_frac"], ascending=[False, True], kind="stable")
+    summary = worst_first.groupby("host", as_index=False).agg(
+        run=("run", "first"),
+        tests=("run", "size"),
+        slow=("is_slow", "sum"),
+        failed=("is_failed", "sum"),
+        median_frac=("peers_frac", "median"),
+        min_frac=("peers_frac", "min"),
+    )
+    summary["blamed"] = summary["host"].isin([bad.host for bad in data.derived(blamed_hosts)])
+    summary["bad_frac"] = (summary["slow"] + summary["failed"]) / summary["tests"]
+    return summary.sort_values(["blamed", "bad_frac", "median_frac"], ascending=[False, False, True], kind="stable")
 
 
 def _test_records(data: Data) -> pd.DataFrame:

@@ -90,8 +90,7 @@ def test_slow_links_name_the_host_they_share(write, name):
     }
     paths = {hosts: write(nccl_log(speed, hosts, name), "{}_{}.log".format(*hosts)) for hosts, speed in pairs.items()}
     found = parsers.load(paths.values()).table("overview.findings")
-    assert found["subject"].tolist() == [str(paths["a1", "d4"]), str(paths["b2", "d4"])]
-    assert "All 2 slow runs include d4" in found["message"][0]
+    assert found["subject"].tolist() == ["d4", str(paths["a1", "d4"]), str(paths["b2", "d4"])]
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ _AVERAGE = re.compile(r"#\s*Avg bus bandwidth\s*:\s*(\d+\.?\d*(?:e[-+]?\d+)?)?")
 _ROW_START = re.compile(r"\d+\s+\d+\s+(?:u?int|float|half|double|bfloat|f8|fp8|bf8|char)")
 _DEBUG_OUTPUT = re.compile(r":\d+:\d+ \[\d+\] ")  # the middle of `host:pid:tid [0] NCCL INFO …`
 _DEBUG_TIME_STAMP = re.compile(r"\[\d{4}-[^\[\]]*\] $")
+# mpirun --tag-output tags each piece in which a line is printed, and not only its start.
+_MPIRUN_TAG = re.compile(r"\[(?:[\w.-]+@)?\d+, ?\d+\] ?<std(?:out|err)>:")
 _LAST_WORD = re.compile(r"(?<!\S)\S+$")
 
 _AVERAGE_DIGITS = 6  # the significant digits of a whole average
@@ -124,7 +126,8 @@ class NcclTests(TextReader):
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         transfers: list[Transfer] = []
         lines = chunk.lines.bare(STAMPED_PREFIX).matching(rf"^\s*(?:[#\d]|N/A)|{_FAILURE}|{_DEATH}")
-        for line, text in lines:
+        for line, tagged_text in lines:
+            text = _MPIRUN_TAG.sub("", tagged_text)
             if re.search(_FAILURE, text):
                 self._read_failure(line, text, batch)
             elif death := re.search(_DEATH, text):
@@ -137,6 +140,7 @@ class NcclTests(TextReader):
         return False
 
     def is_whole(self, line: str) -> bool:
+        line = _MPIRUN_TAG.sub("", line)
         if average := _AVERAGE.search(line):
             digits = (average[1] or "").replace(".", "").lstrip("0")
             return line.endswith(" ") or len(digits) >= _AVERAGE_DIGITS
