@@ -160,6 +160,11 @@ class Log:
         """The training loss of the worker that logs it most often."""
         return max(self.curves_of(names.LOSS), key=len, default=None)
 
+    @property
+    def has_rewards(self) -> bool:
+        """Whether it trains a policy, whose loss lies around 0 by construction."""
+        return any("reward" in curve.metric for curve in self.curves)
+
     @cached_property
     def _has_one_writer(self) -> bool:
         """Whether one process logs for all. The rank in a launcher's prefix then only says which one does."""

@@ -48,6 +48,8 @@ _SEARCH_GROWTH = 8  # most spikes recover soon, so the search for the recovery w
 # The relative scale.
 _LARGEST_LOSS = 1e300  # so that differences stay finite
 _NEGLIGIBLE_SHARE = 0.02  # of the initial loss; a loss below this can treble without meaning anything
+_NEGLIGIBLE_DIGITS = 10  # units of the last printed decimal: from 0.0001 to 0.0002 may be rounding alone
+_ROUNDED_DECIMALS = (3, 4, 5, 6)
 _LEAST_OFFSET = 1e-12  # keeps the logarithm finite
 _LEAST_SCALE = 1e-6  # keeps the division finite
 
@@ -110,8 +112,17 @@ def _heights(loss: Array) -> Array:
         scaled: Array = loss / max(abs(middle), high - low, _LEAST_SCALE)
         return scaled
     initial_loss = float(np.median(loss[:_LEAST_HISTORY]))
-    offset = max(_NEGLIGIBLE_SHARE * initial_loss, _LEAST_OFFSET)
+    offset = max(_NEGLIGIBLE_SHARE * initial_loss, _NEGLIGIBLE_DIGITS * _last_digit(loss), _LEAST_OFFSET)
     return np.log(loss + offset)
+
+
+def _last_digit(loss: Array) -> float:
+    """The unit to which the loss was rounded for printing, or 0 if it was not."""
+    small = loss[loss < 1]  # rounding is nothing to a larger one
+    for decimals in _ROUNDED_DECIMALS:
+        if len(small) and np.array_equal(small.round(decimals), small):
+            return 10.0**-decimals
+    return 0
 
 
 def _episodes(height: Array) -> Iterator[_Episode]:

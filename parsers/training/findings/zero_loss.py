@@ -29,7 +29,7 @@ def zero_loss(log: Log) -> Iterator[Finding]:
     norms = _gradient_norms(log, from_line=loss.line[first_zero])
     has_gradients = bool(np.any(np.isfinite(norms) & (norms > 0)))
     # A policy's loss, such as GRPO's, is 0 by construction, while its gradient is not.
-    if _has_rewards(log) and (has_gradients or not len(norms)):
+    if log.has_rewards and (has_gradients or not len(norms)):
         return
     if first_zero == 0 and not has_gradients:
         yield _finding(log, loss, 0, _zero_throughout(log, loss))
@@ -42,10 +42,6 @@ def _gradient_norms(log: Log, from_line: int) -> Array:
     return norms[0] if norms else np.zeros(0)
 
 
-def _has_rewards(log: Log) -> bool:
-    return any("reward" in curve.metric for curve in log.curves)
-
-
 def _was_clear_of_zero(losses: Array) -> bool:
     lower_quartile = np.quantile(losses[-_LASTING_POINTS:], 0.25)
     return bool(lower_quartile > _CLEAR_OF_ZERO)
@@ -56,7 +52,7 @@ def _zero_throughout(log: Log, loss: Curve) -> str:
         _ALSO_ZERO[curve.metric] for curve in log.curves if curve.metric in _ALSO_ZERO and not curve.value.any()
     ]
     what = f"The {listed(['loss', *also_zero])} are" if also_zero else "The loss is"
-    if _has_rewards(log):
+    if log.has_rewards:
         advice = "Check that the rewards differ within a group."
     else:
         advice = (

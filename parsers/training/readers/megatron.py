@@ -200,8 +200,7 @@ def _shows_nan(fields: dict[str, float], history: _RankHistory) -> bool:
         return history.loss_name is not None
     if not isfinite(gradient_norm) or fields.get(names.NAN_ITERATIONS, 0) > 0:
         return True
-    cannot_be_negative = _CLEAR_OF_ZERO <= history.lowest_loss < inf
-    return cannot_be_negative
+    return _CLEAR_OF_ZERO <= history.lowest_loss < inf
 
 
 def _fields(text: str) -> dict[str, float]:

@@ -129,7 +129,7 @@ class TrainerStdout(TrainingTextReader):
         if not _is_from_trainer(entry):
             return
         bar = self._bars.training
-        if "loss" in entry or "learning_rate" in entry:
+        if _has_training_loss(entry):
             loss_bar = self._bars.of_loss(as_epoch(entry.get("epoch")))
             entry, bar = self._placed(_PrintedLoss(entry, bool(_LOGGER_HEADING.search(before)), loss_bar))
         origin = Origin(line)
@@ -159,6 +159,12 @@ class TrainerStdout(TrainingTextReader):
 
 def _is_from_trainer(entry: dict[str, str]) -> bool:
     return "epoch" in entry or "learning_rate" in entry or any(name.endswith("_runtime") for name in entry)
+
+
+def _has_training_loss(entry: dict[str, str]) -> bool:
+    if "loss" in entry:
+        return True
+    return "learning_rate" in entry and names.training_loss(list(entry)) is not None
 
 
 def _is_from_subclass(entry: dict[str, str], is_first: bool) -> bool:
