@@ -10,7 +10,6 @@ from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.training import rows
 from parsers.training.analysis.verdicts import Verdict, verdicts_by_job
-from parsers.training.records import names
 
 _ABOUT_NAN = re.compile(r"\b(?:nans?|non-finite|not finite)\b", re.IGNORECASE)
 
@@ -27,8 +26,7 @@ def facts(data: Data) -> Iterator[Fact]:
             if _ABOUT_NAN.search(fault.text):
                 yield Fact(Happening.REFUSED_NAN, log.run, crash.host, crash.rank, crash.key)
     for finding in data.findings():
-        is_of_loss = finding.rule == "non_finite" and finding.subject == names.LOSS
-        if is_of_loss and finding.severity == "error" and not finding.caused_by:
+        if finding.rule == "non_finite" and finding.severity == "error" and not finding.caused_by:
             yield Fact(Happening.DIVERGED, finding.run, finding=finding.key)
 
 

@@ -12,9 +12,9 @@ from tests.released.surface import current, released
 RULES = {
     "scales": ["non_finite", "unstable_layer", "scale_overflow", "scale_ratio", "step_mismatch", "damaged_file"],
     "tensors": ["non_finite", "quantisation_loss"],
-    "training": ["non_finite", "loss_spike", "restart", "stall", "slowdown", "crash", "mlperf_score"],
+    "training": ["non_finite", "loss_spike", "restart", "stall", "slowdown", "crash", "mlperf_score", "skipped_steps"],
     "kernels": ["straggler", "slow_kernel", "unmatched_ranks", "missing_ranks"],
-    "throughput": ["failed_test", "slow_link", "slow_shape"],
+    "throughput": ["failed_test", "slow_link", "slow_host", "slow_shape"],
 }
 
 
@@ -55,6 +55,8 @@ def _write_scale_faults(write):
 def _write_training_faults(write):
     for fault in ("stall", "slowdown"):
         write(simulate(1, fault).text, f"{fault}.log")
+    skipped = " iteration {}/99 | loss scale: 1.0 | number of skipped iterations: 1 | number of nan iterations: 0 |\n"
+    write("".join(map(skipped.format, range(1, 60))), "skipped.log")
     for run in range(3):
         edges = [("run_start", 1_600_000_000_000), ("run_stop", 1_600_000_060_000 + run)]
         lines = [f':::MLLOG {{"time_ms": {time_ms}, "key": "{key}", "value": null}}\n' for key, time_ms in edges]

@@ -13,7 +13,12 @@ from parsers.core.model.figures import Array
 from parsers.core.readers.records import RecordType
 from parsers.core.tables.data import Data
 from parsers.training.analysis.curves import Curve, EpochStarts
-from parsers.training.analysis.metrics import metric_names, without_constant_settings, without_stray_numbers
+from parsers.training.analysis.metrics import (
+    metric_names,
+    without_constant_settings,
+    without_empty_means,
+    without_stray_numbers,
+)
 from parsers.training.records import (
     EVENTS,
     FORMATS,
@@ -111,7 +116,7 @@ class Log:
     def points(self) -> pd.DataFrame:
         """Every value of every metric, under the names that the views show."""
         points = without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
-        points = without_stray_numbers(points)
+        points = without_empty_means(without_stray_numbers(points))
         points["metric"] = metric_names(points)
         if self._has_one_writer:
             points["worker"] = np.int32(0)

@@ -39,6 +39,18 @@ def without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
     return points.drop(index=unplaced.index[is_stray]).reset_index(drop=True)
 
 
+def without_empty_means(points: pd.DataFrame) -> pd.DataFrame:
+    """Leaves out the NaN that a progress bar shows for a running mean until there is a first value to average."""
+    bars = points[points["level"] == Level.BAR]
+    is_nan = bars["value"].isna()
+    if not is_nan.any():
+        return points
+    has_value = (~is_nan).groupby(bars["metric"])
+    is_before_first = has_value.transform("any") & (has_value.cumsum() == 0)
+    is_empty = is_nan & (is_before_first | (bars["step"] == 0))
+    return points.drop(index=bars.index[is_empty]).reset_index(drop=True)
+
+
 def metric_names(points: pd.DataFrame) -> pd.Categorical:
     """Each point's name in the views. The training loss is `loss`, and a name at several levels is several metrics."""
     logged_names = points["metric"].cat.categories

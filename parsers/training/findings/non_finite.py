@@ -20,8 +20,8 @@ _BEST_SO_FAR = ("best", "top", "min")  # such a loss is infinite until there is 
 def non_finite(log: Log) -> Iterator[Finding]:
     """A finding for each metric that is NaN or infinite. A NaN loss spoils all the others, so it has the only one."""
     affected = _first_affected_curves(log)
-    if names.LOSS in affected:
-        loss = affected.pop(names.LOSS)
+    if name := _spoilt_training_loss(log, affected):
+        loss = affected.pop(name)
         yield _training_loss(log, loss, others=list(affected))
         return
     yield from zero_loss(log)
@@ -38,6 +38,21 @@ def _first_affected_curves(log: Log) -> dict[str, Curve]:
     for curve in affected:
         first.setdefault(curve.metric, curve)
     return first
+
+
+def _spoilt_training_loss(log: Log, affected: dict[str, Curve]) -> str | None:
+    """The training loss, if it is affected. Where a log has only parts of it, the first part that stays so."""
+    if log.loss_curve:
+        return names.LOSS if names.LOSS in affected else None
+    for name, curve in affected.items():
+        is_part = names.is_loss(name) and not names.is_evaluation(name) and not name.lower().startswith(_BEST_SO_FAR)
+        if is_part and _stays_non_finite(curve) and np.isfinite(curve.value).any():
+            return name
+    return None
+
+
+def _stays_non_finite(curve: Curve) -> bool:
+    return len(curve) >= _LASTING_POINTS and not np.isfinite(curve.value[-_LASTING_POINTS:]).any()
 
 
 def _first_non_finite(curve: Curve) -> int:
@@ -57,8 +72,7 @@ def _other_metric(log: Log, curve: Curve) -> Finding:
         return _finding("warning", log, curve, "Look for an empty or overlong batch, or an overflow.")
     if "grad" not in curve.metric:
         return _finding("info", log, curve)
-    lasts = len(curve) >= _LASTING_POINTS and not np.isfinite(curve.value[-_LASTING_POINTS:]).any()
-    if lasts:
+    if _stays_non_finite(curve):
         return _finding("warning", log, curve, "No step can be taken like this: lower the learning rate.")
     return _finding("info", log, curve, "With fp16 loss scaling, a few such steps are normal.")
 

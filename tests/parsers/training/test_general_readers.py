@@ -106,6 +106,17 @@ def test_a_history_with_a_gap_and_one_that_is_cut(in_folder):
     assert in_folder(text[:-9], "history.json").files["status"].item() == "failed"
 
 
+def test_a_nan_in_one_of_several_losses(in_folder):
+    lines = [f"step {step} Loss_D: {0.5 if step < 4 else 'nan'} Loss_G: 2.5\n" for step in range(9)]
+    assert in_folder("".join(lines)).verdicts == [("error", "non_finite", "Loss_D")]
+
+
+@pytest.mark.parametrize(("losses", "errors"), [("nan nan 2.5 2.25", 0), ("2.5 2.25 nan nan", 1), ("nan nan nan", 1)])
+def test_a_bar_shows_nan_until_it_has_a_loss(in_folder, losses, errors):
+    bars = [f"Epoch 0: {BAR.format(step=step)}, loss={loss}]\r" for step, loss in enumerate(losses.split())]
+    assert len(in_folder("".join(bars) + "\n").findings) == errors
+
+
 def test_source_code_above_the_log(in_folder):
     code = "def evaluate():\n    return float(val_loss.item()), float(acc.item())\n3, 4\n    val_loss = 0.0\n"
     log = in_folder(code + three_records("step:{step}/30 train_loss:{loss}"))
