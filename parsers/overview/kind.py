@@ -43,7 +43,7 @@ CAUSES = View(
         Column("job", PATH, "The job, or how many jobs failed alike."),
         Column("findings", COUNT, "The rows of overview.findings that are folded here.", hidden=True),
         _TITLE,
-        replace(_MESSAGE, hidden=True),
+        _MESSAGE,
         Column("explains", PROSE, "What is folded under it, a line for each sort.", hidden=True),
         Column("jobs", COUNT, "Jobs with this cause.", hidden=True),
         _KIND,

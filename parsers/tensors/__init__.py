@@ -1,5 +1,5 @@
 """Tensor dumps and checkpoints: their distributions, and what quantising them loses."""
 
-from parsers.core.model.tabs import JobPart, Tab
+from parsers.core.model.tabs import Tab
 
-TAB = Tab("tensors", digit=3, job_part=JobPart.FOLDER_OF_RECORDINGS)
+TAB = Tab("tensors", digit=3)

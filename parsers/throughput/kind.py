@@ -256,7 +256,7 @@ def _summary(data: Data) -> str:
 
 KIND = Kind(
     "throughput",
-    views=(GEMM, TRANSFORMER, OPS, NCCL, TESTS, HOSTS),
+    views=(GEMM, TRANSFORMER, OPS, NCCL, HOSTS, TESTS),
     inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
     findings=findings,
     opening_view=_opening_view,

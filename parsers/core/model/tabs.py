@@ -13,8 +13,7 @@ class JobPart(Enum):
 
     OUTPUT = auto()  # a launch's own output; those of its ranks and streams make one job
     BENCHMARK = auto()  # each is a job by itself
-    RECORDING = auto()  # joins the job whose output lies beside or above it
-    FOLDER_OF_RECORDINGS = auto()  # the same, and without such a job its folder is one
+    RECORDING = auto()  # joins the job whose output lies beside or above it, and without one its run is a job
 
 
 @dataclass(frozen=True)

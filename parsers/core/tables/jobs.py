@@ -7,7 +7,7 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from parsers.core.loading.results import FileResult
-from parsers.core.model.registry import tab_named
+from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.tabs import JobPart
 from parsers.core.sources.file_names import RANK_IN_NAME, is_named_like_a_log, unpacked_name
 
@@ -17,8 +17,11 @@ _TRAINER_FILE = re.compile(
 )
 _STREAM_WORD = r"(?:std)?(?:out(?:put)?|err(?:or)?)s?"
 _STREAM_SUFFIXES = re.compile(rf"(?:\.(?:{_STREAM_WORD}|log|txt|o|e))+$|(?<=\.)[oe](?=\d+$)")
-# In the file's name, or as the name of its folder.
-_STREAM_WITHIN = re.compile(rf"(?<![^/]){_STREAM_WORD}/(?=[^/]*$)|[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)")
+_STREAM_WITHIN = re.compile(
+    rf"(?<![^/]){_STREAM_WORD}/(?=[^/]*$)|"  # the file's folder: `err/7.log`
+    rf"[-_.]{_STREAM_WORD}(?=/[^/]*$)|"  # the end of that folder's name: `logs_err/7.log`
+    rf"[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)"  # in the file's name
+)
 _STDERR = re.compile(r"(?<![a-z])(?:std)?err(?:or)?s?(?![a-z])(?:/?[^/]*)$|\.e\d*$")
 _HOST_IN_NAME = re.compile(r"(?<![a-z\d])(?:node|host)[-_]?[a-z]?(\d{1,7})(?!\d)", re.IGNORECASE)
 _SEPARATORS = "-_."
@@ -49,10 +52,12 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     jobs = _with_output_folders(jobs, outputs, unknown)
 
     jobs_by_folder = _jobs_by_folder({file: jobs[file] for file in outputs})
-    for file, part in parts.items():
-        if part in (JobPart.RECORDING, JobPart.FOLDER_OF_RECORDINGS):
-            alone = file if part is JobPart.RECORDING else _folder_of(file)
-            jobs[file] = _wandb_run(file) or _only_job_above(file, jobs_by_folder) or alone
+    for result in results:
+        file = result.source.name
+        if result.kind and parts[file] is JobPart.RECORDING:
+            run = kind_named(result.kind).run_of(file)
+            folder = _folder_of(file) if run == file else run
+            jobs[file] = _wandb_run(file) or _only_job_above(folder, jobs_by_folder) or run
     known = {jobs[file] for file in parts}
     return {file: job for file, job in jobs.items() if job in known}
 
@@ -133,9 +138,8 @@ def _with_output_folders(jobs: dict[str, str], outputs: Sequence[str], unknown: 
     return _renamed(jobs, only_logs) | of_trainers | of_wandb
 
 
-def _only_job_above(file: str, jobs_by_folder: dict[str, set[str]]) -> str | None:
-    """The job whose logs are nearest above or beside the file, unless several share that folder."""
-    folder = _folder_of(file)
+def _only_job_above(folder: str, jobs_by_folder: dict[str, set[str]]) -> str | None:
+    """The job whose logs are in the folder or nearest above it, unless several share that place."""
     for _ in range(_DEEPEST_BELOW_ITS_LOGS + 1):
         if jobs := jobs_by_folder.get(folder):
             return min(jobs) if len(jobs) == 1 else None

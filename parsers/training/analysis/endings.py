@@ -13,6 +13,8 @@ from parsers.training.analysis.root_cause import last_episode, root_of, was_outl
 from parsers.training.records import Event, FileTrait, Outcome
 from parsers.training.records.faults import GPU_CAUSES, STOPS, Cause, Fault
 
+_MOST_FLUSHED_LINES = 5  # a last step, and the last drawings of a progress bar
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -113,11 +115,17 @@ def _after_training(log: Log, faults: list[Fault], steps: _LastSteps) -> list[Fa
     within_last_step = [fault for fault in earlier if fault.line > steps.second_last]
     if later or any(_ends_all_ranks(log, fault) for fault in within_last_step):
         return within_last_step + later
-    return []
+    has_one_step = steps.second_last == steps.last
+    return [fault for fault in earlier if has_one_step and _precedes_only_a_flush(log, fault)]
 
 
 def _ends_all_ranks(log: Log, fault: Fault) -> bool:
     """Whether a fault is fatal even if one more step follows it: another rank's, or one from a buffer."""
     if fault.cause in GPU_CAUSES or fault.cause in STOPS:
         return True
-    return log.traits.is_buffered and not fault.may_be_handled
+    return _precedes_only_a_flush(log, fault)
+
+
+def _precedes_only_a_flush(log: Log, fault: Fault) -> bool:
+    output_after = log.output_lines - fault.output_before
+    return log.traits.is_buffered and not fault.may_be_handled and output_after <= _MOST_FLUSHED_LINES

@@ -118,8 +118,9 @@ def _begins_an_epoch(main: Curve) -> Array:
 
 
 def _workload(log: Log, main: Curve) -> Array:
-    """For each interval, how often the batch size or the sequence length has changed so far."""
-    changes = np.zeros(len(main) - 1, int)
+    """For each interval, how often the batch size or sequence length has changed so far, or a new run has begun."""
+    begins_afresh = (np.diff(main.position) < 0) & (main.position[1:] <= main.position[0])
+    changes = np.cumsum(begins_afresh)
     for curve in log.curves:
         if curve.worker == main.worker and curve.metric in _WORKLOAD_METRICS:
             changed = np.abs(np.diff(_on_same_lines(curve, main))) > 0  # False beside a NaN

@@ -44,6 +44,7 @@ def folder(tmp_path, monkeypatch):
         (["train.o12", "train.e12"], ["train.12"]),
         (["a/stdout.log", "a/stderr.log", "b/stdout.log"], ["a", "b/stdout.log"]),
         (["logs/out/7.log", "logs/err/7.log"], ["logs/7"]),
+        (["logs_out/7.out", "logs_err/7.err"], ["logs/7"]),
         (["output_7.txt", "error_7.txt"], ["7"]),
         (["rank0.log", "rank1.log", "rank1.err"], ["rank*"]),
         (["rank_0/train.log", "rank_1/train.log"], ["rank_*/train"]),

@@ -115,6 +115,7 @@ def test_the_quote_holds_the_reason(read, lines, quoted):
         ([*traceback(OOM, "[rank3]: "), *chatter(30), WATCHDOG], "crashed", "out of memory"),
         ([*traceback("KeyError: 'x'", "[rank3]: "), slurm(" DUE TO TIME LIMIT")], "crashed", "exception"),
         ([f"[ERROR] [launch.py:321] {['--flag'] * 400} exits with return code = -9"], "crashed", "killed"),
+        (traceback("RuntimeError: Ran out of memory in memory space hbm."), "crashed", "out of memory"),
         (torchrun(-11), "crashed", "fatal signal"),
     ],
 )  # fmt: skip
@@ -154,8 +155,9 @@ def test_what_a_job_lives_through(run, lines):
     assert set(log.findings["severity"]) <= {"info"}
 
 
-def test_a_loss_from_the_buffer_after_the_traceback(run):
-    *steps, last = steady(9)
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_loss_from_the_buffer_after_the_traceback(run, count):
+    *steps, last = steady(count)
     bar, entry = trainer_stdout(last).split("{")
     log = run(*steps, bar, *traceback("OSError: No space left on device"), "{" + entry, writer=trainer_stdout)
     assert log.verdicts == [("error", "crash", "exception")]

@@ -225,6 +225,10 @@ class TestSpeed:
         assert log.verdicts == [("warning", "slowdown", "71")]
         assert "to the end, each step takes 3 s instead of 2 s (+50%), which cost 50 s" in log.findings["message"][0]
 
+    def test_a_slower_second_run_is_no_slowdown(self, run):
+        slower = [replace(step, time_s=START + 900 + 3 * step.step) for step in steady(120)]
+        assert [rule for _, rule, _ in run(*steady(120), *slower).verdicts] == ["restart"]
+
     def test_a_larger_batch_is_no_slowdown(self, read):
         lines = [f"{megatron(step)} global batch size: {128 * step.took_s} |" for step in self.slow_from(71)]
         assert read(*lines).verdicts == []

@@ -304,6 +304,11 @@ class TestTrainer:
         assert log.values("loss", "step") == [10]
         assert read("{'loss': 2.5, 'epoch': 0.5, 'global_step/max_steps': '7/14'}").values("loss", "step") == [7]
 
+    def test_an_evaluations_bar_among_sparsely_drawn_ones(self, read):
+        lines = [f"{bar(step, 9000, step)}\n{self.entry(2.5, 0.01)}" for step in (95, 199)]
+        log = read(*lines, bar(300, 9000, 300), bar(3, 700, 0), self.entry(2.4, 0.02))
+        assert log.values("loss", "step") == [95, 199, 300]
+
     def test_a_bar_that_begins_again_is_a_new_launch(self, read):
         first = [f"\r{bar(step, 99, 2 * step)}\r{self.entry(2.5, step / 100)}" for step in range(1, 21)]
         second = [f"\r{bar(step, 99, 200 + 2 * step)}\r{self.entry(2.5, step / 100)}" for step in range(21, 41)]

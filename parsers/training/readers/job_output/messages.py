@@ -20,7 +20,7 @@ _IN_EXCEPTIONS = {
     Cause.OUT_OF_MEMORY: (
         r"(?:CUDA|HIP|XPU|MPS backend|NPU|CUDA error:|HIP error:|\[CUDA\]:|Cuda failure \d* ?') ?out of memory|"
         r"error \(2\) ?: out of memory|CUBLAS_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED|OOM when allocating|"
-        r"cudaErrorMemoryAllocation|cudaMalloc failed: out of memory"
+        r"cudaErrorMemoryAllocation|cudaMalloc failed: out of memory|[Oo]ut of memory in memory space"
     ),
     Cause.HOST_OUT_OF_MEMORY: (
         r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|Cannot allocate memory|std::bad_alloc|"

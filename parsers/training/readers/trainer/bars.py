@@ -4,6 +4,7 @@ from math import nan
 from typing import NamedTuple
 
 _EPOCH_ROUNDING = 0.01  # it is printed with two decimals
+_LEAST_SHARE_OF_INTERVAL = 0.5  # W&B keeps only some of a bar's drawings, so the intervals between losses vary
 
 
 class Bar(NamedTuple):
@@ -53,7 +54,8 @@ class ProgressBars:
         """Whether the training's bar has gone on to its next loss. An evaluation's may be drawn before that arrives."""
         if self.training is None or self._loss_step is None or epoch < self._loss_epoch:
             return False
-        return self.training.done >= min(self._loss_step + self._logging_steps, self.training.total) > self._loss_step
+        due_from = min(self._loss_step + _LEAST_SHARE_OF_INTERVAL * self._logging_steps, self.training.total)
+        return self.training.done >= due_from > self._loss_step
 
     def _choose_anew(self, epoch: float) -> None:
         *earlier, latest = self._since_loss.values()
