@@ -70,7 +70,7 @@ def test_recordings_join_the_only_job_above_them(folder, tmp_path):
         np.save(tmp_path / parent / "dumps/x.npy", np.ones(4))
     files = folder({"one/a.log": STEPS, "two/a.log": STEPS, "two/b.log": STEPS}).table("overview.files")
     job_of = dict(zip(files["path"], files["job"], strict=True))
-    assert (job_of["one/dumps/x.npy"], job_of["two/dumps/x.npy"]) == ("one/a.log", "two/dumps")
+    assert (job_of["one/dumps/x.npy"], job_of["two/dumps/x.npy"]) == ("one/a.log", "two/dumps/x.npy")
 
 
 def test_stdout_and_stderr_share_their_status(folder):
