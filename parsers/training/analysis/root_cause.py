@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from parsers.training.records.faults import GPU_CAUSES, STOPS, Cause, Fault
+from parsers.training.records.faults import GPU_CAUSES, STOPS, TIMEOUTS, Cause, Fault
 
 # An episode is a run of faults with no more ordinary lines than this between them.
 _MOST_OUTPUT_WITHIN_EPISODE = 10
@@ -44,7 +44,7 @@ _FROM_CAUSE_TO_EFFECT = (
     Cause.INTERRUPT,
     Cause.SIGNAL,
     Cause.KILLED,
-    Cause.NCCL_TIMEOUT,
+    *TIMEOUTS,
     Cause.TIME_LIMIT,
     Cause.CANCELLED,
 )
@@ -109,7 +109,7 @@ def _episodes(faults: Sequence[Fault]) -> list[list[Fault]]:
 
 
 def _needs_no_explanation(fault: Fault) -> bool:
-    return not is_echo(fault) and fault.cause is not Cause.NCCL_TIMEOUT
+    return not is_echo(fault) and fault.cause not in TIMEOUTS
 
 
 def _is_surely_fatal(fault: Fault) -> bool:

@@ -104,10 +104,16 @@ def _on_ranks(fault: Fault, faults: Sequence[Fault]) -> str:
     if fault.rank is None or fault.cause in STOPS:
         return host
     local = f" (local {fault.local_rank})" if fault.local_rank not in (None, fault.rank) else ""
-    alike = [other for other in faults if other.cause is fault.cause and not other.from_launcher]
+    alike = [other for other in faults if _is_same_error(other, fault) and not other.from_launcher]
     other_ranks = {other.rank for other in alike if other.line != fault.line} - {None, fault.rank}
     others = f" and {counted(len(other_ranks), 'other')}" if other_ranks else ""
     return f" on rank {fault.rank}{local}{others}{host}"
+
+
+def _is_same_error(one: Fault, other: Fault) -> bool:
+    if one.cause is not other.cause:
+        return False
+    return one.cause is not Cause.EXCEPTION or _NUMBER.sub("0", one.text) == _NUMBER.sub("0", other.text)
 
 
 def _when(verdict: Verdict, log: Log, line: int) -> str:

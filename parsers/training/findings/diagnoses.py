@@ -17,6 +17,7 @@ _MIB, _GIB = 2**20, 2**30
 
 _LESS_MEMORY = "Lower the micro-batch size, recompute activations, or shard further."
 _MORE_HOST_MEMORY = "Ask for more memory, or use fewer data loader workers."
+_WAS_WAITING = "A rank that times out was waiting for another: look for the one that does not complain."
 _ADVICE = {
     Cause.HOST_OUT_OF_MEMORY: _MORE_HOST_MEMORY,
     Cause.DEVICE_ASSERTION: (
@@ -29,7 +30,8 @@ _ADVICE = {
     Cause.SIGNAL: "The lines around it may name the library.",
     Cause.ABORT: "The lines around it may name the library.",
     Cause.KILLED: f"Most often the kernel does that when host memory runs out: see dmesg. {_MORE_HOST_MEMORY}",
-    Cause.NCCL_TIMEOUT: "A rank that times out was waiting for another: look for the one that does not complain.",
+    Cause.NCCL_TIMEOUT: _WAS_WAITING,
+    Cause.TIMEOUT: _WAS_WAITING,
     Cause.NCCL: "Another rank may have died first; if none did, rerun with NCCL_DEBUG=INFO.",
     Cause.LOST_PEER: "The other end went away, and this log does not show why: look at the other ranks and hosts.",
     Cause.LOST_WORKER: "Most often it ran out of host memory or /dev/shm. Rerun without workers to see its error.",
@@ -56,6 +58,7 @@ _SUBJECTS = {
     Cause.ABORT: Cause.SIGNAL,
     Cause.LOST_PEER: Cause.NCCL,
     Cause.LOST_WORKER: Cause.EXCEPTION,
+    Cause.TIMEOUT: Cause.EXCEPTION,
     Cause.BAD_COMMAND: Cause.EXIT,
     Cause.ERROR_MESSAGE: Cause.EXIT,
 }

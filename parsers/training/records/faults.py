@@ -36,6 +36,7 @@ class Cause(StrEnum):
 
     # What a process sees when another has failed.
     NCCL_TIMEOUT = "NCCL timeout"
+    TIMEOUT = "timeout"  # of Gloo, or of the store at which ranks meet
     NCCL = "NCCL error"
     LOST_PEER = "lost peer"
     LOST_WORKER = "lost worker"
@@ -57,6 +58,7 @@ class Cause(StrEnum):
 
 
 GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.DEVICE_ASSERTION, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
+TIMEOUTS = (Cause.NCCL_TIMEOUT, Cause.TIMEOUT)
 # From the most telling to the least: a time limit is announced, and then carried out with a signal.
 STOPS = (
     Cause.PLANNED_STOP,

@@ -116,6 +116,7 @@ def test_the_quote_holds_the_reason(read, lines, quoted):
         ([*traceback("KeyError: 'x'", "[rank3]: "), slurm(" DUE TO TIME LIMIT")], "crashed", "exception"),
         ([f"[ERROR] [launch.py:321] {['--flag'] * 400} exits with return code = -9"], "crashed", "killed"),
         (traceback("RuntimeError: Ran out of memory in memory space hbm."), "crashed", "out of memory"),
+        (traceback("RuntimeError: Timed out waiting 60000ms for recv operation", "[rank0]: "), "crashed", "timeout"),
         (torchrun(-11), "crashed", "fatal signal"),
     ],
 )  # fmt: skip

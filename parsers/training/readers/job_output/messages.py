@@ -27,6 +27,10 @@ _IN_EXCEPTIONS = {
         r"killed due to the node running low on memory"
     ),
     Cause.NCCL_TIMEOUT: r"Watchdog caught collective operation timeout",
+    Cause.TIMEOUT: (
+        r"Timed out waiting \d+ms for (?:recv|send)|Timed out initializing process group|wait timeout after \d+ms|"
+        r"Timed out after \d+ seconds waiting for clients|Socket Timeout|failed to pass monitoredBarrier"
+    ),
     Cause.CUDA: (r"(?:CUDA|HIP|cuDNN) error|cuda runtime error|CUDA driver error|uncorrectable (?:ECC|NVLink) error"),
     Cause.LOST_PEER: (
         r"Connection (?:closed|reset) by (?:remote )?peer|Failed to recv, got 0 bytes|ncclRemoteError|"
