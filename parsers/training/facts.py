@@ -9,14 +9,14 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.training import rows
-from parsers.training.analysis.verdicts import Verdict, verdicts_by_job
+from parsers.training.analysis.verdicts import Verdict, all_verdicts
 
 _ABOUT_NAN = re.compile(r"\b(?:nans?|non-finite|not finite)\b", re.IGNORECASE)
 
 
 def facts(data: Data) -> Iterator[Fact]:
     crashes = {finding.evidence: finding for finding in data.findings() if finding.rule == "crash"}
-    for verdict in data.derived(verdicts_by_job).values():
+    for verdict in data.derived(all_verdicts):
         yield from _placements(verdict)
         if not verdict.root:
             continue
@@ -40,8 +40,10 @@ def _placements(verdict: Verdict) -> Iterator[Fact]:
 
 
 def progress(data: Data) -> Iterator[Progress]:
-    """The run that got furthest comes first."""
-    runs = data.derived(rows.runs).sort_values(["steps", "final_loss"], ascending=False, kind="stable")
+    """The run that best speaks for its job comes first: one that ended early, and then the one that got furthest."""
+    runs = data.derived(rows.runs)
+    runs = runs.assign(ended_early=runs["ending"].notna())
+    runs = runs.sort_values(["ended_early", "steps", "final_loss"], ascending=False, kind="stable")
     for run in rows_in(runs):
         parts = []
         if run["steps"] is not None:

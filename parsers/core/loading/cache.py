@@ -56,6 +56,7 @@ class _StoredResult(msgspec.Struct):
     problems: tuple[Problem, ...]
     deferred: bool
     may_be_a_log: bool
+    by_companion: bool
 
 
 class _Index(msgspec.Struct):
@@ -64,7 +65,18 @@ class _Index(msgspec.Struct):
     results: list[_StoredResult]
 
 
-_COPIED_FIELDS = ("status", "kind", "format", "detail", "records", "skipped", "problems", "deferred", "may_be_a_log")
+_COPIED_FIELDS = (
+    "status",
+    "kind",
+    "format",
+    "detail",
+    "records",
+    "skipped",
+    "problems",
+    "deferred",
+    "may_be_a_log",
+    "by_companion",
+)
 
 
 def folder() -> Path:

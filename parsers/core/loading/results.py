@@ -35,6 +35,7 @@ class FileResult:
     deferred: bool = False  # listed, and read in full when its kind is asked for
     unfinished: bool = False  # still being read
     may_be_a_log: bool = False  # though it was skipped
+    by_companion: bool = False  # no format of its own was found, only what any job prints
 
     @property
     def damaged(self) -> bool:
@@ -104,6 +105,7 @@ def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Bat
         problems=tuple(problems),
         tables=_tables_of(batches),
         deferred=deferred,
+        by_companion=not _main_readers(readers),
     )
 
 
@@ -118,8 +120,11 @@ def _problems_of(batches: list[Batch]) -> list[Problem]:
 
 def _format_of(readers: list[type[Reader]]) -> str:
     """The formats that were found. A companion is named only where it stands alone."""
-    main = [reader for reader in readers if not (issubclass(reader, TextReader) and reader.companion)]
-    return " + ".join(reader.format for reader in main or readers[:1])
+    return " + ".join(reader.format for reader in _main_readers(readers) or readers[:1])
+
+
+def _main_readers(readers: list[type[Reader]]) -> list[type[Reader]]:
+    return [reader for reader in readers if not (issubclass(reader, TextReader) and reader.companion)]
 
 
 def _tables_of(batches: list[Batch]) -> dict[str, pa.Table]:

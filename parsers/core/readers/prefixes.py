@@ -6,18 +6,21 @@ from parsers.core.readers.times import STAMP
 
 LONGEST_LEAD = 300  # characters before a record in which a prefix is looked for
 
+# No text may fit two of these, or a stack of them in two ways: Python's `re` would take exponential time.
+_PADDED_TASK = r"(?: +\d+: )?"  # srun pads its label
 _PREFIXES = (
-    r" *\d+: ",  # srun --label
+    r"\d+: ",  # srun --label
     r"\[(?:rank|default)\d+\]: ?",  # torchrun
     r"\[(?:[\w.-]+@)?\d+, ?\d+\] ?<std(?:out|err)>: ?",  # mpirun --tag-output
     r"\[\d+\] ",  # MPICH's -prepend-rank
     r"\([^()]*pid=\d+[^()]*\) ",  # Ray
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d) (?:std(?:out|err) [FP] )?",  # docker, kubectl
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d) (?:std(?:out|err) [FP] )?"  # docker, kubectl
+    + _PADDED_TASK,
     r"\[pod/[^\]]+\] ",  # kubectl --prefix
     r"[\w.-]+[-_]\d+ +\| ",  # docker compose
-    r"[A-Za-z_.-]*\d[\w.-]*: ",  # pdsh: a host's name
+    r"(?:[A-Za-z_.-]+\d|\d+[A-Za-z_.-])[\w.-]*: ",  # pdsh: a host's name
 )
-PREFIX = f"(?:{'|'.join(_PREFIXES)})*"  # they stack
+PREFIX = f"{_PADDED_TASK}(?:{'|'.join(_PREFIXES)})*"  # they stack
 # With the time that `ts` or a CI runner adds, for the formats that have no use for it.
 STAMPED_PREFIX = rf"{PREFIX}(?:\[?{STAMP}\]?:? {PREFIX})?"
 

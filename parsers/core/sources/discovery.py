@@ -21,7 +21,7 @@ _OWN_EXPORT = re.compile(r"gpulens-.*-\d{8}-\d{6}(-\d+)?\.\w+|\.gpulens-.*\.tmp"
 # Code and manuals quote log lines, which would pass for records.
 _CODE = re.compile(
     r".*\.(py|pyi|pyc|ipynb|sh|sbatch|c|cc|cpp|cu|cuh|h|hpp|rs|go|js|jsx|ts|tsx|java|lua|m|[rR]|ya?ml|toml|so|"
-    r"whl|egg|jar|patch|diff|md|mdx|rst|html|tex|svg|docx|pptx)|METADATA|PKG-INFO|(README|CHANGELOG|LICENSE)(\.txt)?"
+    r"whl|egg|jar|patch|diff|md|mdx|rst|html|tex|svg|docx|pptx)|METADATA|PKG-INFO|(?i:readme|changelog|license|notes|todo|faq)(\.txt)?"
 )
 _GZIP_SIZE_BYTES = 4  # a gzip file ends with the low bytes of its unpacked size
 

@@ -10,7 +10,10 @@ _LOG = re.compile(
 )
 _TABLE = re.compile(r"\.(?:csv|tsv|json|jsonl|ndjson|xml)$", re.IGNORECASE)
 # A rank's own log, or its folder as torchrun makes it.
-RANK_IN_NAME = re.compile(r"(?:(?<![a-z])(?:rank|worker|workerlog)[-_.]?|attempt_\d+/)(\d{1,7})(?!\d)", re.IGNORECASE)
+RANK_IN_NAME = re.compile(
+    r"(?:(?<![a-z])(?<!lora[-_])(?<!low[-_])(?<!num[-_])(?:rank|worker|workerlog)[-_.]?|attempt_\d+/)(\d{1,7})(?!\d)",
+    re.IGNORECASE,
+)
 
 
 def unpacked_name(path: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from posixpath import dirname
 from typing import NamedTuple
 
@@ -24,8 +25,11 @@ _STREAM_WITHIN = re.compile(
 )
 _STDERR = re.compile(r"(?<![a-z])(?:std)?err(?:or)?s?(?![a-z])(?:/?[^/]*)$|\.e\d*$")
 _HOST_IN_NAME = re.compile(r"(?<![a-z\d])(?:node|host)[-_]?[a-z]?(\d{1,7})(?!\d)", re.IGNORECASE)
+# Beside the number of a rank or host, these differ too among the files of one launch.
+_PROCESS_IN_NAME = re.compile(r"(?:(?<=pid)|(?<=pid[-_])|(?<=\*[-_]gpu))\d+(?=[^/]*$)")
 _SEPARATORS = "-_."
 _FEWEST_RANKS_WITHOUT_0 = 3
+_LEAST_SHARE_OF_RANKS = 0.6  # that have left a log
 _DEEPEST_BELOW_ITS_LOGS = 3  # folders, for traces and dumps
 
 
@@ -49,7 +53,10 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     jobs = _with_their_stderr([*outputs, *benchmarks, *filter(is_named_like_a_log, unknown)])
     of_benchmarks = {jobs[file] for file in benchmarks}
     jobs = _renamed(jobs, _ranks_and_hosts_together(set(jobs.values()) - of_benchmarks))
-    jobs = _with_output_folders(jobs, outputs, unknown)
+    without_steps = {result.source.name for result in results if result.by_companion}
+    jobs = _with_output_folders(
+        jobs, [file for file in outputs if file not in without_steps], [*without_steps, *unknown]
+    )
 
     jobs_by_folder = _jobs_by_folder({file: jobs[file] for file in outputs})
     for result in results:
@@ -107,15 +114,18 @@ def _numbered(jobs: Iterable[str], number: re.Pattern[str]) -> dict[str, list[_N
         if matches := list(number.finditer(stem)):
             last = matches[-1]
             pattern = f"{stem[: last.start(1)]}*{stem[last.end(1) :]}"
+            pattern = _PROCESS_IN_NAME.sub("*", pattern)
             by_pattern[pattern].append(_Numbered(job, int(last[1])))
     return by_pattern
 
 
 def _are_ranks(numbers: set[int]) -> bool:
     """Ranks count from 0, or at least without gaps. `rank8` and `rank16` are a sweep over LoRA's rank."""
-    has_no_gaps = len(numbers) == max(numbers) - min(numbers) + 1
+    span = max(numbers) - min(numbers) + 1
+    has_no_gaps = len(numbers) == span
     if 0 in numbers:
-        return len(numbers) > 1
+        is_one_of_each_host = len({later - earlier for earlier, later in pairwise(sorted(numbers))}) == 1
+        return len(numbers) > 1 and (is_one_of_each_host or len(numbers) > _LEAST_SHARE_OF_RANKS * span)
     return has_no_gaps and len(numbers) >= _FEWEST_RANKS_WITHOUT_0
 
 
@@ -125,16 +135,16 @@ def _are_hosts(numbers: set[int]) -> bool:
     return len(numbers) > 1 and not are_sizes
 
 
-def _with_output_folders(jobs: dict[str, str], outputs: Sequence[str], unknown: Sequence[str]) -> dict[str, str]:
-    """Makes one job of a W&B run's folder, and of a Trainer's with its checkpoints and its only log."""
+def _with_output_folders(jobs: dict[str, str], with_steps: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    """Makes one job of a W&B run's folder, and of a Trainer's with its checkpoints and its only log of steps."""
     of_trainers = {}
-    for file in (*outputs, *unknown):
+    for file in (*with_steps, *others):
         if found := _TRAINER_FILE.fullmatch(unpacked_name(file)):
             of_trainers[file] = found[1] or "."
     trainer_folders = {folder for file, folder in of_trainers.items() if file in jobs}
-    other_jobs = _jobs_by_folder({file: jobs[file] for file in outputs if file not in of_trainers})
+    other_jobs = _jobs_by_folder({file: jobs[file] for file in with_steps if file not in of_trainers})
     only_logs = {min(other_jobs[folder]): folder for folder in trainer_folders if len(other_jobs[folder]) == 1}
-    of_wandb = {file: run for file in (*outputs, *unknown) if (run := _wandb_run(file))}
+    of_wandb = {file: run for file in (*with_steps, *others) if (run := _wandb_run(file))}
     return _renamed(jobs, only_logs) | of_trainers | of_wandb
 
 

@@ -110,7 +110,10 @@ class _Size:
         blamed = set()
         for host in suspects - do_well_together:
             own = self._with_partners_in(trusted, host)
-            if _are_bad(own) and len(self.pairings_of) * _chance_of(own, usual_bad_share) < _MOST_BY_CHANCE:
+            if not _are_bad(own):
+                continue
+            as_bad_by_chance = len(self.pairings_of) * _chance_of(own, usual_bad_share)  # hosts, of all
+            if as_bad_by_chance < _MOST_BY_CHANCE:
                 blamed.add(host)
         return blamed
 

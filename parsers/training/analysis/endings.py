@@ -9,11 +9,10 @@ import numpy as np
 from parsers.training.analysis.attempts import relaunch_lines
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log
-from parsers.training.analysis.root_cause import last_episode, root_of, was_outlived
+from parsers.training.analysis.root_cause import last_episode, root_of
+from parsers.training.analysis.survival import output_goes_on, precedes_only_a_flush
 from parsers.training.records import Event, FileTrait, Outcome
 from parsers.training.records.faults import GPU_CAUSES, STOPS, Cause, Fault
-
-_MOST_FLUSHED_LINES = 5  # a last step, and the last drawings of a progress bar
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def outcome_of(root: Fault) -> Outcome:
 def endings(log: Log) -> Iterator[Ending]:
     """The ending of the last attempt, after those of the earlier ones that have a fault."""
     # Attempt n, counted from 1, has the lines from bounds[n - 1] up to bounds[n].
-    bounds = [0, *relaunch_lines(log).tolist(), np.inf]
+    bounds = [0, *sorted({*relaunch_lines(log).tolist(), *_banners_after_a_death(log)}), np.inf]
     fault_lines = [fault.line for fault in log.faults]
     attempts_with_faults = {bisect_right(bounds, line) for line in fault_lines}
     last_attempt = len(bounds) - 1
@@ -60,6 +59,22 @@ def endings(log: Log) -> Iterator[Ending]:
         first_line, end_line = bounds[attempt - 1], bounds[attempt]
         faults = log.faults[bisect_left(fault_lines, first_line) : bisect_left(fault_lines, end_line)]
         yield _ending(log, faults, _last_steps(log.main_curve, first_line, end_line), end_line)
+
+
+def _banners_after_a_death(log: Log) -> Iterator[int]:
+    """The lines where a launcher starts again, after a fault that was certainly the job's and with no step since."""
+    deaths = [fault.line for fault in log.faults if fault.from_launcher or fault.cause in (*GPU_CAUSES, *STOPS)]
+    if not deaths:
+        return
+    steps = log.main_curve.line if log.main_curve else np.zeros(0, int)
+    last_banner = 0
+    for banner in log.lines_of(Event.BANNER).tolist():
+        deaths_before = bisect_left(deaths, banner)
+        last_death = deaths[deaths_before - 1] if deaths_before else 0
+        has_step_between = np.searchsorted(steps, banner) > np.searchsorted(steps, last_death)
+        if last_death > last_banner and not has_step_between:
+            yield banner
+        last_banner = banner
 
 
 def _last_steps(main: Curve | None, first_line: float, end_line: float) -> _LastSteps:
@@ -89,7 +104,7 @@ def _ending(log: Log, faults: list[Fault], steps: _LastSteps, end_line: float) -
 
     fatal = last_episode(candidates)
     is_last_attempt = end_line == np.inf
-    if fatal and is_last_attempt and was_outlived(fatal, log.output_lines):
+    if fatal and is_last_attempt and output_goes_on(log, fatal):
         fatal = []
     root = root_of(fatal, was_training=steps.exist) if fatal else None
     fatal_lines = {fault.line for fault in fatal}
@@ -113,19 +128,9 @@ def _after_training(log: Log, faults: list[Fault], steps: _LastSteps) -> list[Fa
         points_before = np.searchsorted(main.line, [fault.line for fault in earlier])
         return faults[np.searchsorted(points_before, points_before[-1]) :]
     within_last_step = [fault for fault in earlier if fault.line > steps.second_last]
-    if later or any(_ends_all_ranks(log, fault) for fault in within_last_step):
+    # Other ranks can log one more step after one has died.
+    if later or any(fault.cause in (*GPU_CAUSES, *STOPS) for fault in within_last_step):
         return within_last_step + later
-    has_one_step = steps.second_last == steps.last
-    return [fault for fault in earlier if has_one_step and _precedes_only_a_flush(log, fault)]
-
-
-def _ends_all_ranks(log: Log, fault: Fault) -> bool:
-    """Whether a fault is fatal even if one more step follows it: another rank's, or one from a buffer."""
-    if fault.cause in GPU_CAUSES or fault.cause in STOPS:
-        return True
-    return _precedes_only_a_flush(log, fault)
-
-
-def _precedes_only_a_flush(log: Log, fault: Fault) -> bool:
-    output_after = log.output_lines - fault.output_before
-    return log.traits.is_buffered and not fault.may_be_handled and output_after <= _MOST_FLUSHED_LINES
+    steps_after = len(main) - np.searchsorted(main.line, [fault.line for fault in earlier], side="right")
+    flushed = zip(earlier, steps_after.tolist(), strict=True)
+    return [fault for fault, count in flushed if precedes_only_a_flush(log, fault, count)]

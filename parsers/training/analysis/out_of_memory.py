@@ -90,7 +90,9 @@ class MemoryFigures:
             wastes[Shortage.FRAGMENTED] = unused
         others = self.other_processes or 0
         # Even a small neighbour is to blame, if the request would have fitted without it.
-        if others > _NOTABLE_SHARE * total or others >= requested - (self.free or 0) > 0:
+        missing = requested - (self.free or 0)
+        would_have_fitted = 0 < missing <= others
+        if others > _NOTABLE_SHARE * total or would_have_fitted:
             wastes[Shortage.OTHER_PROCESS] = others
         outside = self.outside_pytorch or 0
         if outside > _NOTABLE_SHARE_OUTSIDE_PYTORCH * total:

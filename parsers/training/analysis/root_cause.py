@@ -2,18 +2,15 @@
 
 One death brings on many reports: peers lose their connection, a watchdog aborts, the launcher prints a traceback of
 its own. And a job can outlive a fault. So the reasoning starts at the end, and goes back only until it has a reason.
+An episode is a run of faults with little other output between them.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from parsers.training.analysis.survival import LAST_WORDS, is_surely_fatal
 from parsers.training.records.faults import GPU_CAUSES, STOPS, TIMEOUTS, Cause, Fault
-
-# An episode is a run of faults with no more ordinary lines than this between them.
-_MOST_OUTPUT_WITHIN_EPISODE = 10
-# After a certain death, buffers are flushed and the job script goes on. Only this much output shows a new program.
-_MOST_OUTPUT_AFTER_DEATH = 200
 
 _OWN_ERRORS = (
     Cause.OUT_OF_MEMORY,
@@ -34,6 +31,8 @@ _ECHOES = (
     Cause.TRACEBACK,
     Cause.EXIT,
 )
+_REQUEUES = (Cause.PREEMPTED, Cause.NODE_FAILURE)
+_SCHEDULERS_STOPS = (*_REQUEUES, Cause.TIME_LIMIT, Cause.CANCELLED)
 _UNEXPLAINED_STOPS = (Cause.CANCELLED, Cause.TERMINATED)
 # Between the files of one job nothing shows the order, so an earlier cause here is taken to explain a later one.
 _FROM_CAUSE_TO_EFFECT = (
@@ -56,6 +55,11 @@ def is_echo(fault: Fault) -> bool:
     return fault.cause in _ECHOES
 
 
+def is_victims(fault: Fault) -> bool:
+    """Whether the process only waited for another, or lost it."""
+    return fault.cause in (*TIMEOUTS, Cause.LOST_PEER)
+
+
 def is_own_error(fault: Fault) -> bool:
     return fault.cause in _OWN_ERRORS and not is_echo(fault)
 
@@ -72,18 +76,12 @@ def distance_from_cause(fault: Fault) -> int:
 def last_episode(faults: Sequence[Fault]) -> list[Fault]:
     """The faults that belong to the end. If those are only echoes, earlier ones that may explain them are added."""
     episodes = _episodes(faults)
-    found = episodes.pop() if episodes else []
-    while episodes and not any(map(_needs_no_explanation, found)):
-        found = [fault for fault in episodes.pop() if _is_surely_fatal(fault)] + found
-    return found
-
-
-def was_outlived(episode: Sequence[Fault], output_at_end: int) -> bool:
-    """Whether so much ordinary output follows the episode that it cannot have ended the job."""
-    output_after = output_at_end - episode[-1].output_before
-    if any(map(_is_surely_fatal, episode)):
-        return output_after > _MOST_OUTPUT_AFTER_DEATH
-    return output_after > _MOST_OUTPUT_WITHIN_EPISODE
+    latest_first = episodes[-1:]
+    for earlier in reversed(episodes[:-1]):
+        if any(map(_needs_no_explanation, latest_first[-1])):
+            break
+        latest_first.append(list(filter(is_surely_fatal, earlier)))
+    return [fault for episode in reversed(latest_first) for fault in episode]
 
 
 def root_of(episode: Sequence[Fault], was_training: bool) -> Fault:
@@ -93,27 +91,31 @@ def root_of(episode: Sequence[Fault], was_training: bool) -> Fault:
     memory_notices = [fault for fault in episode if fault.cause is Cause.HOST_OUT_OF_MEMORY]
     if memory_notices and not is_own_error(root):
         root = memory_notices[0]
+    if root.cause is Cause.HOST_OUT_OF_MEMORY and root.rank is None:
+        root = next((notice for notice in memory_notices if notice.host), root)
     return _located(root, episode)
 
 
 def _episodes(faults: Sequence[Fault]) -> list[list[Fault]]:
     episodes = [[fault] for fault in faults[:1]]
     for earlier, fault in pairwise(faults):
-        output_between = fault.output_before - earlier.output_before
-        is_of_next_launch = earlier.is_launchers_root and is_own_error(fault) and not fault.may_be_handled
-        is_schedulers_note = fault.cause is Cause.HOST_OUT_OF_MEMORY
-        if output_between > _MOST_OUTPUT_WITHIN_EPISODE or (is_of_next_launch and not is_schedulers_note):
+        if fault.output_before - earlier.output_before > LAST_WORDS or _is_of_next_launch(earlier, fault):
             episodes.append([])
         episodes[-1].append(fault)
     return episodes
 
 
+def _is_of_next_launch(earlier: Fault, fault: Fault) -> bool:
+    """Whether an error comes when the launch of the fault before it was already over."""
+    is_schedulers_note = fault.cause is Cause.HOST_OUT_OF_MEMORY
+    if not is_own_error(fault) or fault.may_be_handled or is_schedulers_note:
+        return False
+    was_requeued = earlier.cause in _REQUEUES and fault.output_before > earlier.output_before
+    return earlier.is_launchers_root or was_requeued
+
+
 def _needs_no_explanation(fault: Fault) -> bool:
     return not is_echo(fault) and fault.cause not in TIMEOUTS
-
-
-def _is_surely_fatal(fault: Fault) -> bool:
-    return not fault.may_be_handled and fault.cause is not Cause.ERROR_MESSAGE
 
 
 def _first_reason(episode: Sequence[Fault], was_training: bool) -> Fault | None:
@@ -123,33 +125,31 @@ def _first_reason(episode: Sequence[Fault], was_training: bool) -> Fault | None:
     first = reasons[0]
     if first.cause in STOPS:
         return _stop(reasons, episode)
-    ran_in_parallel = any(fault.from_launcher or fault.rank is not None for fault in episode)
+    ranks = {fault.rank for fault in reasons}
+    ran_in_parallel = len(ranks) > 1 or any(fault.from_launcher for fault in episode)
     if ran_in_parallel or first.cause is Cause.DEVICE_ASSERTION or not is_own_error(first):
         return first
     # A single process dies once, so of several errors in a row the others are of earlier commands.
     last_error = [fault for fault in reasons if is_own_error(fault)][-1]
-    only_follows_first = last_error.cause in (first.cause, Cause.HOST_OUT_OF_MEMORY) and first.cause in GPU_CAUSES
+    only_follows_first = first.cause in GPU_CAUSES and last_error.cause in (*GPU_CAUSES, Cause.HOST_OUT_OF_MEMORY)
     return first if only_follows_first else last_error
 
 
 def _without_harmless(reasons: list[Fault], was_training: bool) -> list[Fault]:
     """Leaves out the errors that the job may have lived through, if it has another reason to have ended."""
-
-    def may_be_harmless(fault: Fault) -> bool:
-        if fault.cause not in (Cause.EXCEPTION, Cause.BAD_COMMAND):
-            return False
-        return fault.may_be_handled or (may_have_helpers and fault.rank is None)
-
     # Where ranks carry labels, or the scheduler had to end the job, an error without a label is some helper's.
-    outlasts_helpers = any(
-        fault.cause in (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED)
-        or (fault.rank is not None and is_own_error(fault))
-        for fault in reasons
-    )
-    may_have_helpers = outlasts_helpers and not was_training
-    others = [fault for fault in reasons if not may_be_harmless(fault)]
+    has_labelled_error = any(fault.rank is not None and is_own_error(fault) for fault in reasons)
+    was_ended_by_scheduler = any(fault.cause in _SCHEDULERS_STOPS for fault in reasons)
+    may_have_helpers = (has_labelled_error or was_ended_by_scheduler) and not was_training
+    others = [fault for fault in reasons if not _may_be_harmless(fault, may_have_helpers)]
     only_cleared_up = all(fault.cause is Cause.TERMINATED for fault in others)
     return reasons if only_cleared_up else others
+
+
+def _may_be_harmless(fault: Fault, may_have_helpers: bool) -> bool:
+    if fault.cause not in (Cause.EXCEPTION, Cause.BAD_COMMAND):
+        return False
+    return fault.may_be_handled or (may_have_helpers and fault.rank is None)
 
 
 def _stop(reasons: Sequence[Fault], episode: Sequence[Fault]) -> Fault | None:

@@ -6,14 +6,16 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
+from parsers.core.sources.file_names import rank_in_name
 from parsers.core.tables.data import Data
 from parsers.training.analysis.endings import Ending, endings, outcome_of
 from parsers.training.analysis.logs import Log, all_logs
-from parsers.training.analysis.root_cause import distance_from_cause
+from parsers.training.analysis.root_cause import distance_from_cause, is_victims
+from parsers.training.analysis.survival import may_precede_other_files_end
 from parsers.training.records import Outcome
-from parsers.training.records.faults import Cause, Fault
+from parsers.training.records.faults import Fault
 
-_MOST_OUTPUT_AFTER_LAST_WORDS = 2  # lines, such as the rest of an exception's message
+_FEWEST_VICTIMS = 2  # for the one rank without an error to stand out
 
 
 class Death(NamedTuple):
@@ -42,7 +44,7 @@ class Verdict:
         died_training = any(log.main_curve and last.root and not last.declared for log, last in last_endings.items())
         outcomes = {last.declared for last in last_endings.values() if last.declared}
         seems_complete = any(last.seems_complete for last in last_endings.values())
-        if seems_complete and all(map(_may_be_outlived, self.deaths)):
+        if seems_complete and all(may_precede_other_files_end(*death) for death in self.deaths):
             outcomes.add(Outcome.SUCCESS)
         if died_training or not outcomes:
             return None
@@ -54,6 +56,17 @@ class Verdict:
         return self.deaths[0].fault if self.deaths and not self.declared else None
 
     @property
+    def silent_rank(self) -> Log | None:
+        """The log of the only rank that reports nothing, where all the others were waiting for one."""
+        if not self.root or not is_victims(self.root):
+            return None
+        complaining = {rank_in_name(death.log.run) for death in self.deaths} - {None}
+        by_rank = {rank_in_name(log.run): log for log in self.endings if log.main_curve}
+        silent = {rank: log for rank, log in by_rank.items() if rank is not None and rank not in complaining}
+        stands_out = len(silent) == 1 and len(complaining) >= _FEWEST_VICTIMS
+        return silent.popitem()[1] if stands_out else None
+
+    @property
     def status(self) -> Outcome | None:
         """None if no log shows an end, and none would: nothing is known of how their formats end."""
         if self.declared:
@@ -63,24 +76,34 @@ class Verdict:
         return Outcome.UNFINISHED if any(log.would_show_its_end for log in self.endings) else None
 
 
-def verdicts_by_job(data: Data) -> dict[str, Verdict]:
-    """Call it through `data.derived`."""
+def all_verdicts(data: Data) -> list[Verdict]:
+    """One for each job, as a rule. Call it through `data.derived`."""
     by_job: dict[str, dict[Log, list[Ending]]] = defaultdict(dict)
     for log in all_logs(data):
         data.monitor.advance()
         by_job[data.job_of(log.run)][log] = list(endings(log))
-    return {job: Verdict(own) for job, own in by_job.items()}
+    return [Verdict(launch) for own in by_job.values() for launch in _launches(own)]
 
 
 def verdict_on(data: Data, log: Log) -> Verdict:
-    return data.derived(verdicts_by_job)[data.job_of(log.run)]
+    return data.derived(_verdicts_by_run)[log.run]
 
 
-def _may_be_outlived(death: Death) -> bool:
-    """Whether a fault in one file may have come before the last steps in another."""
-    output_follows = death.log.output_lines - death.fault.output_before > _MOST_OUTPUT_AFTER_LAST_WORDS
-    is_of_one_process = death.fault.cause is Cause.EXCEPTION and death.fault.rank is None
-    return death.fault.may_be_handled or (is_of_one_process and output_follows)
+def _verdicts_by_run(data: Data) -> dict[str, Verdict]:
+    return {log.run: verdict for verdict in data.derived(all_verdicts) for log in verdict.endings}
+
+
+def _launches(job: dict[Log, list[Ending]]) -> list[dict[Log, list[Ending]]]:
+    """Splits logs whose names only suggested one launch: ranks of one cannot finish while another dies halfway."""
+    trained = {log: (log.main_curve.position[-1], last) for log, (*_, last) in job.items() if log.main_curve}
+    died_at = [position for position, last in trained.values() if last.root and not last.declared]
+    finished = [
+        log
+        for log, (position, last) in trained.items()
+        if last.outcome is Outcome.SUCCESS and died_at and position > max(died_at)
+    ]
+    rest = {log: own for log, own in job.items() if log not in finished}
+    return [rest, *({log: job[log]} for log in finished)]
 
 
 def _likeliest_cause_first(death: Death) -> tuple[bool, int, float]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from parsers.core.model.findings import SEVERITIES, Finding
+from parsers.core.sources.file_names import rank_in_name
 from parsers.core.tables.data import Data
 from parsers.training import limits
 from parsers.training.analysis.logs import Log
-from parsers.training.analysis.verdicts import verdicts_by_job
+from parsers.training.analysis.verdicts import all_verdicts
 from parsers.training.findings import crashes, non_finite, restarts, score, skipped_steps, slowdowns, spikes, stalls
 
 _RULES = (
@@ -24,7 +25,7 @@ _TRAINER_STATE = re.compile(r"trainer_state\.json$")
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    for verdict in data.derived(verdicts_by_job).values():
+    for verdict in data.derived(all_verdicts):
         data.monitor.advance()
         deaths = list(crashes.crashes(verdict))
         yield from _each_run_within_limit(deaths)
@@ -39,7 +40,8 @@ def _incidents(logs: list[Log]) -> Iterator[Finding]:
     """
     first: dict[tuple[str, str], Finding] = {}
     for log in sorted(logs, key=lambda log: -len(log.points)):
-        for finding in _findings_of(log):
+        rank = rank_in_name(log.run) if len(logs) > 1 else None
+        for finding in (replace(found, rank=rank) for found in _findings_of(log)):
             original = first.setdefault((finding.rule, finding.subject), finding)
             are_copies = all(_TRAINER_STATE.search(run) for run in (original.run, log.run))
             if original.run == log.run:

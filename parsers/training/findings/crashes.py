@@ -15,7 +15,8 @@ from parsers.training.analysis.logs import Log
 from parsers.training.analysis.root_cause import distance_from_cause, is_own_error
 from parsers.training.analysis.verdicts import Death, Verdict
 from parsers.training.findings.diagnoses import diagnosis_of
-from parsers.training.records.faults import STOPS, Cause, Fault
+from parsers.training.findings.wording import line_of
+from parsers.training.records.faults import GPU_CAUSES, STOPS, Cause, Fault
 
 _NO_ERRORS = (Cause.ERROR_MESSAGE, Cause.PLANNED_STOP)
 _NUMBER = re.compile(r"\d+")
@@ -32,9 +33,22 @@ def crashes(verdict: Verdict) -> Iterator[Finding]:
         told = {ending.root.text for ending in endings if ending.root}
         errors = [fault for fault in survived if fault.cause not in _NO_ERRORS and fault.text not in told]
         if errors:
-            went_on = "Training went on after it." if log.main_curve else "The output goes on after it."
-            finding = _finding("info", verdict, Death(log, min(errors, key=distance_from_cause)), errors, went_on)
-            yield replace(finding, title=f"Survived: {finding.title}")
+            yield _survived(verdict, log, errors)
+
+
+def _survived(verdict: Verdict, log: Log, errors: list[Fault]) -> Finding:
+    """An `info`, unless a process surely died and only a new one can have gone on."""
+    fault = min(errors, key=distance_from_cause)
+    is_before_first_step = log.main_curve is not None and fault.line < log.main_curve.line[0]
+    has_no_steps = not any(other.main_curve for other in verdict.endings)
+    ended_a_launch = has_no_steps or (is_before_first_step and fault.cause in GPU_CAUSES)
+    if ended_a_launch and not fault.may_be_handled and not verdict.root:
+        advice = f"A process died of it, and the output goes on. {diagnosis_of(fault).advice}"
+        finding = _finding("warning", verdict, Death(log, fault), errors, advice)
+        return replace(finding, title=f"An earlier attempt: {finding.title}", likeness=f"earlier {finding.likeness}")
+    went_on = "Training went on after it." if log.main_curve else "The output goes on after it."
+    finding = _finding("info", verdict, Death(log, fault), errors, went_on)
+    return replace(finding, title=f"Survived: {finding.title}", likeness=f"survived {finding.likeness}")
 
 
 def _final_deaths(verdict: Verdict) -> Iterator[Finding]:
@@ -42,11 +56,27 @@ def _final_deaths(verdict: Verdict) -> Iterator[Finding]:
     if verdict.root and verdict.root.cause is Cause.PLANNED_STOP:
         return
     root = None
+    if silent := verdict.silent_rank:
+        root = _silent_rank(verdict, silent)
+        yield root
     for death in verdict.deaths:
         finding = _final_death(verdict, death)
         root = root or finding
         has_own_reason = is_own_error(death.fault) and finding.subject != root.subject
         yield finding if finding is root or has_own_reason else finding.explained_by(root)
+
+
+def _silent_rank(verdict: Verdict, log: Log) -> Finding:
+    assert log.main_curve
+    rank = rank_in_name(log.run)
+    last = len(log.main_curve) - 1
+    message = (
+        f"Rank {rank} reports no error and ends at {log.main_curve.place(last)}, while the other ranks "
+        "waited for one or lost it. So it probably hung or was killed: look at dmesg on its host."
+    )
+    evidence = line_of(log, log.main_curve, last)
+    title = f"Rank {rank} fell silent"
+    return Finding("error", log.run, "crash", "silent rank", message, evidence, title=title, rank=rank)
 
 
 def _final_death(verdict: Verdict, death: Death) -> Finding:
@@ -64,7 +94,8 @@ def _final_death(verdict: Verdict, death: Death) -> Finding:
 def _earlier_death(verdict: Verdict, log: Log, ending: Ending, root: Fault) -> Finding:
     """An error if the job was resumed. If it began afresh, the fault is only left over in a file that was reused."""
     began_afresh = _begins_afresh(log.main_curve, ending.end_line)
-    is_minor = began_afresh or ending.declared or root.cause in STOPS
+    died_again_without_a_step = verdict.root and not log.main_curve
+    is_minor = began_afresh or died_again_without_a_step or ending.declared or root.cause in STOPS
     advice = f"The job was launched again. {diagnosis_of(root).advice}"
     finding = _finding("warning" if is_minor else "error", verdict, Death(log, root), ending.fatal, advice)
     return replace(finding, title=f"An earlier attempt: {finding.title}", likeness=f"earlier {finding.likeness}")

@@ -27,6 +27,7 @@ class Event(StrEnum):
     EPOCH = "epoch"  # an epoch begins whose end will not be logged
     PAUSE = "pause"  # evaluation, a checkpoint or a profiler's dump
     LAUNCH = "launch"  # training begins, afresh or from a checkpoint
+    BANNER = "banner"  # a launcher starts, which need not be for training
     END = "end"  # `name` is an Outcome
     LIKELY_END = "likely end"  # a script's own words, or its last step; an error after it is still a crash
     TRAIT = "trait"  # `name` is a FileTrait

@@ -85,6 +85,7 @@ class Fault:
     time_s: float | None = None
     signal: int | None = None
     may_be_handled: bool = False  # the program printed it itself, and may have gone on
+    flushes_late: bool = False  # under `python -m`, stdout's buffer is written only after the traceback
     from_launcher: bool = False  # a parent process reports on its children
     is_launchers_root: bool = False  # torchrun names it as the first failure
 
@@ -101,6 +102,7 @@ FAULTS = RecordType(
     time_s=pa.float64(),
     signal=pa.int32(),
     may_be_handled=required(pa.bool_()),
+    flushes_late=required(pa.bool_()),
     from_launcher=required(pa.bool_()),
     is_launchers_root=required(pa.bool_()),
 )

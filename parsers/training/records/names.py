@@ -60,9 +60,13 @@ def best_of(names: list[str], patterns: tuple[str, ...]) -> str | None:
     return None
 
 
+def usual_training_loss(names: list[str]) -> str | None:
+    return best_of(names, _TRAINING_LOSSES)
+
+
 def training_loss(names: list[str]) -> str | None:
     """The training loss among the names: one of the usual ones, or else the only loss that could be it."""
-    if usual := best_of(names, _TRAINING_LOSSES):
+    if usual := usual_training_loss(names):
         return usual
     possible = [name for name in names if is_loss(name) and not is_evaluation(name) and not _SIDE_LOSS.search(name)]
     return possible[0] if len(possible) == 1 else None

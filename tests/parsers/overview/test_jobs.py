@@ -54,6 +54,9 @@ def folder(tmp_path, monkeypatch):
         (["wandb/run-20260302_090000-ab12/files/output.log"], ["wandb/run-20260302_090000-ab12"]),
         (["lora_rank8.log", "lora_rank16.log"], ["lora_rank16.log", "lora_rank8.log"]),
         (["node1.log", "node2.log", "node4.log"], ["node1.log", "node2.log", "node4.log"]),
+        (["node0_gpu0.log", "node0_gpu1.log", "node1_gpu0.log"], ["node*_gpu*"]),
+        (["rank0_pid40.log", "rank1_pid43.log"], ["rank*_pid*"]),
+        (["num_worker0.log", "num_worker1.log"], ["num_worker0.log", "num_worker1.log"]),
         (["gpu0.log", "gpu1.log"], ["gpu0.log", "gpu1.log"]),
         (["a/rank0.log", "a/rank1.log", "b/rank0.log", "b/rank1.log"], ["a/rank*", "b/rank*"]),
     ],
@@ -102,6 +105,28 @@ def test_one_faulty_rank_explains_the_others(folder):
     assert findings["caused_by"].dropna().tolist() == ["crash out of memory"] * 23
     cause = workspace.table("overview.causes").iloc[0]
     assert cause[["findings", "explains"]].tolist() == [24, "23 ranks: Lost connection"]
+
+
+def test_the_only_silent_rank_explains_the_others(folder):
+    logs = {f"rank{rank}.log": STEPS + text(*traceback(LOST_PEER)) for rank in range(4)}
+    causes = folder(logs | {"rank2.log": STEPS}).table("overview.causes")
+    assert causes[["title", "rank", "findings"]].values.tolist() == [["Rank 2 fell silent", 2, 4]]
+
+
+def test_a_log_that_finished_is_not_of_the_launch_that_died_halfway(folder):
+    died = text_of(torchtitan, steady(2)) + text(*traceback(OOM))
+    runs = folder({"node03.log": died, "node11.log": DONE}).table("training.runs")
+    assert runs["status"].tolist() == ["crashed", "success"]
+
+
+def test_a_job_scripts_words_do_not_undo_a_crash(folder):
+    workspace = folder({"7.out": STEPS + "Training finished\n", "7.err": text(*traceback("KeyError: 1"), *"abc")})
+    assert workspace.table("overview.jobs")["status"].item() == "crashed"
+
+
+def test_a_log_without_steps_is_not_the_trainers(folder):
+    workspace = folder({"trainer_state.json": trainer_state(6), "eval.log": text(*traceback(OOM))})
+    assert workspace.table("overview.jobs")["status"].tolist() == ["crashed", "success"]
 
 
 def test_jobs_that_died_alike_are_one_cause(folder):

@@ -55,6 +55,12 @@ def death(log):
         ([*traceback(OOM), *torchrun(1), *traceback("KeyError: 'second launch'"), *torchrun(1)], "second launch"),
         ([*traceback("OSError: retry", function="upload"), *traceback("KeyError: 'x'"), *torchrun(1)], "KeyError"),
         (["a.py: error: unrecognized arguments: --stpes", *torchrun(2)], "unrecognized arguments: --stpes"),
+        ([*traceback("ImportError: x", "[rank0]: "), "a", *traceback(OOM, "[rank0]: ")], "CUDA out of memory"),
+        ([slurm(" DUE TO PREEMPTION"), "starting", *traceback(OOM)], "CUDA out of memory"),
+        (["Exception ignored in: <stdout>", "BrokenPipeError: 32", *traceback("KeyError: 'x'")], "KeyError"),
+        (["2026-03-02 09:00:00 ERROR Training failed: CUDA out of memory."], "Training failed"),
+        (["Error in call to target 'm.Model':", "Set the environment variable HYDRA_FULL_ERROR=1 for a trace."], "m.M"),
+        ([*traceback("KeyError: 'x'")[:3], "".join(f"{rank}: " for rank in range(99)), "KeyError: 'x'"], "KeyError"),
         (["ERROR: no data in /data", *torchrun(1)], "no data in /data"),
         (["python: can't open file 'trian.py': [Errno 2] No such file or directory"], "trian.py"),
         ([*traceback("KeyError: 'x'"), *chatter(40), *torchrun(1)], "KeyError: 'x'"),
@@ -117,6 +123,9 @@ def test_the_quote_holds_the_reason(read, lines, quoted):
         ([f"[ERROR] [launch.py:321] {['--flag'] * 400} exits with return code = -9"], "crashed", "killed"),
         (traceback("RuntimeError: Ran out of memory in memory space hbm."), "crashed", "out of memory"),
         (traceback("RuntimeError: Timed out waiting 60000ms for recv operation", "[rank0]: "), "crashed", "timeout"),
+        (["[rank: 2] Child process with PID 7 terminated with code -9. Forcefully terminating"], "crashed", "killed"),
+        ([*traceback("KeyError: 'x'"), *chatter(300)], "crashed", "exception"),
+        (["Job ID: 7", "State: FAILED (exit code 1)"], "crashed", "failed process"),
         (torchrun(-11), "crashed", "fatal signal"),
     ],
 )  # fmt: skip
@@ -145,7 +154,9 @@ def test_a_helper_that_failed_before_a_time_limit(read):
     "lines",
     [
         [*traceback("OSError: retrying", function="download"), *chatter(30)],
-        [*traceback("ImportError: tracker"), *chatter(300)],
+        traceback("OSError: Directory not empty", function="_run_finalizers"),
+        ["WARNING upload failed, retrying", *traceback("OSError: no route", function="upload")],
+        ["ERROR CUDA out of memory, skipping the batch"],
         ["Thread HandlerThread:", *traceback("EOFError", function="run", path="/lib/threading.py")],
         ["2026-03-02 09:00:00 - ERROR - could not reach the tracker"],
     ],
@@ -169,6 +180,18 @@ def test_an_error_left_over_from_an_earlier_launch(run):
     assert log.run["status"] == "unfinished"
     assert log.verdicts == [("warning", "crash", "out of memory"), ("warning", "restart", "1")]
     assert log.findings["caused_by"].tolist()[1] == "crash out of memory"
+
+
+def test_a_launchers_banner_begins_an_attempt(read):
+    banner = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
+    log = read(banner, *traceback(OOM, "[rank2]: "), *torchrun(1), banner, WATCHDOG, *torchrun(-6, rank=1))
+    assert log.verdicts == [("error", "crash", "NCCL timeout"), ("warning", "crash", "out of memory")]
+
+
+def test_python_m_writes_its_last_steps_after_the_traceback(read):
+    steps = [f"step {step} loss 2.5" for step in range(1, 99)]
+    log = read(*steps[:30], *traceback("KeyError: 'x'", function="_run_module_as_main"), *steps[30:])
+    assert log.run["status"] == "crashed"
 
 
 def test_an_interrupt_without_its_newline_is_no_damage(run, read):

@@ -25,6 +25,10 @@ BY_STEP = {
     "tensor": "iter: {step}, loss: tensor({loss}, device='cuda:0', grad_fn=<AddBackward0>)",
     "words": "Average loss at step {step}: {loss}",
     "litgpt": "Epoch 1 | iter {step} step {step} | loss train: {loss}, val: n/a",
+    "before a dict": "step {step} loss={loss} lr={{'encoder': 0.1}}",
+    "before prose": "step {step} loss={loss} sample: it was a dark night and the wind",
+    "olmo": "INFO [step={step}/900,epoch=0]\n    train/CrossEntropyLoss={loss}",
+    "with settings": '{{"step": {step}, "train/loss": {loss}, "seed": 1, "batch_size": 8}}',
     "dict after a heading": "INFO - Step {step}: {{'loss': {loss}, 'acc': 0.5}}",
 }  # fmt: skip
 BY_EPOCH = {
@@ -115,6 +119,11 @@ def test_a_nan_in_one_of_several_losses(in_folder):
 def test_a_bar_shows_nan_until_it_has_a_loss(in_folder, losses, errors):
     bars = [f"Epoch 0: {BAR.format(step=step)}, loss={loss}]\r" for step, loss in enumerate(losses.split())]
     assert len(in_folder("".join(bars) + "\n").findings) == errors
+
+
+def test_names_of_several_words(in_folder):
+    log = in_folder("Step: 1 | Loss: 2.5 | Tokens per second: 900 | MFU (%): 9.3 | Global batch size: 8\n")
+    assert log.metrics["metric"].tolist() == ["loss", "Tokens per second", "MFU (%)", "Global batch size"]
 
 
 def test_source_code_above_the_log(in_folder):

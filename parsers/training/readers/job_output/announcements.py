@@ -10,12 +10,16 @@ _ANNOUNCEMENTS = {
         r"(?i:\btraining (?:is |has |was )?(?:complete|finished|done|ended)|"
         r"\b(?:finished|done|completed|end of) training)(?i:d?[.!*= ]*$|d? (?:in|successfully|after)\b)|"
         r"\bTraining time \d+(?: days?, \d+)?:\d\d:\d\d|`Trainer\.fit` stopped|Total training time: |"
-        r"\d epochs completed in "
+        r"\d epochs completed in |^State: COMPLETED|^Successfully completed\.$"
     ),
     Event.LAUNCH: (
         r"\[before the start of training step\]|successfully loaded checkpoint from|Training starts at step \d|"
         r"\*\*\* Running training \*\*\*|Continuing training from|Starting training from iteration \d|"
         r"(?i:\bresum(?:ed|ing) (?:training )?(?:from|at) )"
+    ),
+    Event.BANNER: (
+        r"Setting OMP_NUM_THREADS environment variable|will restart worker group|\[runner\.py:\d+:main\] cmd = |"
+        r"^nohup: ignoring input|values were not passed to `accelerate launch`"
     ),
     Event.PAUSE: (
         r"(?i:\b(?:sav(?:ing|ed)|writing|wrote|staging|uploading)\b.{0,40}(?:checkpoint|ckpt|model|state|snapshot)|"

@@ -29,7 +29,7 @@ _IN_EXCEPTIONS = {
     Cause.NCCL_TIMEOUT: r"Watchdog caught collective operation timeout",
     Cause.TIMEOUT: (
         r"Timed out waiting \d+ms for (?:recv|send)|Timed out initializing process group|wait timeout after \d+ms|"
-        r"Timed out after \d+ seconds waiting for clients|Socket Timeout|failed to pass monitoredBarrier"
+        r"Timed out after \d+ seconds waiting for clients|Socket Timeout|pass monitoredBarrier|reached monitoredBarrier"
     ),
     Cause.CUDA: (r"(?:CUDA|HIP|cuDNN) error|cuda runtime error|CUDA driver error|uncorrectable (?:ECC|NVLink) error"),
     Cause.LOST_PEER: (
@@ -51,7 +51,7 @@ _IN_TRACEBACKS = {
 _SIGNALLED = (
     r"failed \(exitcode: -\d+\) local_rank|exits with return code = -\d|"
     r"(?:mpirun|mpiexec|prterun) noticed that process rank|Caught signal \d+ \(|"
-    r"Received \S+ death signal|Main process received SIG|"
+    r"Child process with PID \d+ terminated with code -|Received \S+ death signal|Main process received SIG|"
     r"srun: error: \S+ tasks? \S+ (?:Killed|Segmentation fault|Bus error|Aborted|Terminated|Illegal instruction)|"
     rf"{START}(?:Fatal Python error: |terminate called )|"
     r"(?:Segmentation fault|Bus error|Aborted|Illegal instruction|Floating point exception) ?\s*\(core dumped\)|"
@@ -65,7 +65,7 @@ _NOTICES = {
     Cause.DEVICE_ASSERTION: r"block: \[\d+,\d+,\d+\], thread: \[\d+,\d+,\d+\] Assertion `",
     Cause.HOST_OUT_OF_MEMORY: (
         r"error: Detected \d+ oom[-_]kill|srun: error: .*Out Of Memory|Exceeded (?:job|step) memory limit|"
-        rf"^TERM_MEMLIMIT|PBS: job killed: v?mem|{START}MemoryError"
+        rf"^TERM_MEMLIMIT|^State: OUT_OF_MEMORY|PBS: job killed: v?mem|{START}MemoryError"
     ),
     Cause.NCCL_TIMEOUT: (
         r"[Rr]ank ?\d+\]:? (?:Watchdog caught collective operation timeout|ProcessGroupNCCL's watchdog got stuck)"
@@ -73,15 +73,19 @@ _NOTICES = {
     Cause.CUDA: rf"{START}Memory access fault by GPU",
     Cause.PLANNED_STOP: r"\[exiting program (?:after|at) |Time limit reached\. Elapsed time is",
     Cause.NODE_FAILURE: rf"{_SLURM}CANCELLED AT \S+ DUE TO (?:NODE FAILURE|UNCORRECTABLE)|error: Node failure on ",
-    Cause.TIME_LIMIT: rf"{_SLURM}CANCELLED AT \S+ DUE TO TIME LIMIT|^TERM_RUNLIMIT|PBS: job killed: walltime",
+    Cause.TIME_LIMIT: (
+        rf"{_SLURM}CANCELLED AT \S+ DUE TO TIME LIMIT|^State: TIMEOUT|"
+        r"^TERM_RUNLIMIT|PBS: job killed: walltime"
+    ),
     Cause.PREEMPTED: rf"{_SLURM}CANCELLED AT \S+ DUE TO (?:PREEMPTION|JOB REQUEUE)|^TERM_PREEMPT",
     Cause.INTERRUPT: rf"{START}(?:\^C)?KeyboardInterrupt:?\s*$|Detected KeyboardInterrupt, attempting",
     Cause.EXIT: (
         rf"{_SLURM}(?:FAILED|CANCELLED AT \S+ DUE TO TASK FAILURE)|{START}[\w.]*ChildFailedError:|"
         r"failed \(exitcode: \d+\) local_rank|exits with return code = [1-9]|srun: error: .*Exited with exit code|"
+        r"^State: FAILED|Child process with PID \d+ terminated with code [1-9]|variable HYDRA_FULL_ERROR=1 for|"
         r"^Exited with exit code \d|(?:mpirun|mpiexec) detected that one or more processes exited"
     ),
-    Cause.CANCELLED: rf"{_SLURM}CANCELLED AT|^TERM_OWNER",
+    Cause.CANCELLED: rf"{_SLURM}CANCELLED AT|^TERM_OWNER|^State: CANCELLED",
     Cause.BAD_COMMAND: (
         rf"^{STAMPED_PREFIX}(?:[\w.-]+\.py|torchrun|accelerate[\w <>\[\]]*|deepspeed|fairseq-[\w-]+): error: |"
         rf"^{STAMPED_PREFIX}\S*python[\d.]*: (?:can't open file |No module named |error while loading shared lib)|"
@@ -90,10 +94,14 @@ _NOTICES = {
     ),
 }
 _ERROR_MESSAGE = rf"^{STAMPED_PREFIX}(?:ERROR|Error|FATAL|Fatal)[: ]|[\[|-] ?(?:ERROR|CRITICAL|FATAL) *[\]|-]"
-_THROWN_ERROR = rf"{_THROWN}.*(?:{'|'.join(_IN_EXCEPTIONS.values())})|{START}what\(\):"
+# A script may also catch a GPU's error, log it, and exit.
+_LOGGED_GPU_ERROR = rf"\b(?:ERROR|CRITICAL|FATAL)\b.*(?:{_IN_EXCEPTIONS[Cause.OUT_OF_MEMORY]}|CUDA error: )"
+_THROWN_ERROR = rf"{_THROWN}.*(?:{'|'.join(_IN_EXCEPTIONS.values())})|{START}what\(\):|{_LOGGED_GPU_ERROR}"
+# The program says that it goes on.
+GOES_ON = r"\b(?:ERROR|WARN|WARNING)\b.*(?i:\bretry|\bskipping|\bignoring|\bcontinuing|\bfalling back)"
 ANY_MESSAGE = "|".join((*_NOTICES.values(), _THROWN_ERROR, _SIGNALLED, _ERROR_MESSAGE))
 
-_SIGNAL_NUMBER = re.compile(r"(?:exitcode: -|return code = -|[Ss]ignal:? |Received )(\d\d?)\b", re.ASCII)
+_SIGNAL_NUMBER = re.compile(r"(?:exitcode: -|code (?:= )?-|[Ss]ignal:? |Received )(\d\d?)\b", re.ASCII)
 _SIGNAL_WORDS = {
     "Segmentation fault": "SIGSEGV",
     "Bus error": "SIGBUS",
@@ -112,7 +120,10 @@ _CAUSE_OF_SIGNAL = {
     SIGTERM: Cause.TERMINATED,
     SIGHUP: Cause.TERMINATED,
 }
-_FROM_LAUNCHER = re.compile(r"exitcode: |return code = |srun: error|mpirun|mpiexec|ChildFailedError|\*\*\* STEP")
+_FROM_LAUNCHER = re.compile(
+    r"exitcode: |return code = |srun: error|mpirun|mpiexec|Child process|ChildFailedError|\*\*\* STEP"
+)
+_THROWN_IN_CPP = re.compile(r"what\(\):|watchdog thread terminated")  # where nothing catches it
 # A quote begins here, so that a logger's heading or a progress bar does not take its room.
 _START_OF_QUOTE = re.compile(r"\b[\w.]*(?:Error|Exception): |Watchdog caught|what\(\):|Assertion `|failed \(exitcode")
 
@@ -152,10 +163,9 @@ def message_in(text: str) -> Message | None:
     from_launcher = bool(_FROM_LAUNCHER.search(text))
     if cause := _first_that_fits(_NOTICE_PATTERNS, text):
         return Message(cause, quote, from_launcher=from_launcher)
-    if _THROWN_ERROR_PATTERN.search(text):
+    if _THROWN_ERROR_PATTERN.search(text) and not re.search(GOES_ON, text):
         cause = _first_that_fits(_EXCEPTION_PATTERNS, text) or Cause.EXCEPTION
-        ends_the_process = "what():" in text or "watchdog" in text
-        return Message(cause, quote, may_be_handled=not ends_the_process)
+        return Message(cause, quote, may_be_handled=not _THROWN_IN_CPP.search(text))
     if _SIGNALLED_PATTERN.search(text):
         return message_of_signal(_signal_in(text), quote)._replace(from_launcher=from_launcher)
     if _ERROR_MESSAGE_PATTERN.search(text):

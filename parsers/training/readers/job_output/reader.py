@@ -18,7 +18,7 @@ from parsers.core.readers.prefixes import PREFIX, host_in, rank_in
 from parsers.core.readers.times import last_stamp
 from parsers.core.sources.file_names import is_named_like_a_log
 from parsers.training.readers.job_output.announcements import ANY_ANNOUNCEMENT, announcement_in
-from parsers.training.readers.job_output.messages import ANY_MESSAGE, Message, message_in
+from parsers.training.readers.job_output.messages import ANY_MESSAGE, GOES_ON, Message, message_in
 from parsers.training.readers.job_output.torchrun import SUMMARY_LINE, TorchrunSummary
 from parsers.training.readers.job_output.tracebacks import ANY_TRACEBACK_LINE, Tracebacks
 from parsers.training.records import Event, Outcome
@@ -32,10 +32,13 @@ _AFTERMATH = (
     r"Warning: |NCCL|Killing subprocess|Exception raised from|CUDA kernel errors|CUDA_LAUNCH_BLOCKING|"
     r"TORCH_USE_CUDA_DSA|Assertion `|\[ ?\d+\] .*\[0x[0-9a-f]+\]| FAILED$|Failures:|\[\d+\]:$"
 )
+_GOES_ON = re.compile(GOES_ON)
 _CODE_FENCE = "```"
 _RANK_IN_MESSAGE = re.compile(
-    r"\bRank (\d{1,7})\]|\btask (\d{1,7}):|process rank (\d{1,7})\b|\bprocess (\d{1,7}) terminated", re.ASCII
+    r"\b(?:Rank|rank:) (\d{1,7})\]|\btask (\d{1,7}):|process rank (\d{1,7})\b|\bprocess (\d{1,7}) terminated", re.ASCII
 )
+_TORCH_LABEL = re.compile(r"\[rank\d")
+_OTHER_GROUP = re.compile(r"\[PG (?:ID )?[1-9]")
 _HOST_IN_MESSAGE = re.compile(r"srun: error: ([\w.-]+): task |Node failure on (\S+)|on node (\S+) exited")
 _LONGEST_EXAMINED = 2_000  # characters of a line
 _EXAMINED_END = 400  # of those: a launcher gives the exit code after the whole command
@@ -57,6 +60,7 @@ class JobOutput(TextReader):
         self._last_error_message: Fault | None = None
         self._assertion = ""  # the last that failed on the GPU
         self._lines_to_watch = 0
+        self._watched_ranks: set[int | None] = set()
         self._output: int | None = None  # lines of ordinary output, counted from the first fault on
         self._has_code_fence = False
         self._faults = 0
@@ -90,7 +94,7 @@ class JobOutput(TextReader):
         shows_a_death = self._has_gpu_fault or output_after <= _MOST_OUTPUT_AFTER_AN_END
         if self.asked_for or is_named_like_a_log(self.name) or (shows_a_death and not self._has_code_fence):
             batch.records = self._faults
-        elif self._faults and not self._has_code_fence:
+        elif self._faults:
             batch.withheld = _QUOTED
 
     def _indices_to_read(self, lines: Lines) -> Iterator[int]:
@@ -111,10 +115,14 @@ class JobOutput(TextReader):
     def _read_line(self, line: int, text: str, rows: RowBuffer) -> bool:
         """True if the line is part of a fault's report."""
         make_fault = partial(self._fault, line, text)
-        if self._tracebacks[rank_in(text)].read(text, make_fault):
+        rank = rank_in(text)
+        self._watched_ranks.add(rank)
+        if self._tracebacks[rank].read(text, make_fault):
             self._lines_to_watch = _LINES_WATCHED
             return True
         self._watch_one_line_less()
+        if _GOES_ON.search(text):  # the next line decides whether this introduces a traceback
+            self._lines_to_watch = self._lines_to_watch or 1
         if self._summary.read(text, make_fault):
             return True
         if message := message_in(text):
@@ -128,8 +136,9 @@ class JobOutput(TextReader):
 
     def _watch_one_line_less(self) -> None:
         if self._lines_to_watch == 1:
-            for tracebacks in self._tracebacks.values():
-                tracebacks.lose_track()
+            for rank in self._watched_ranks:
+                self._tracebacks[rank].lose_track()
+            self._watched_ranks.clear()
         self._lines_to_watch = max(0, self._lines_to_watch - 1)
 
     def _fault(self, line: int, text: str, message: Message) -> Fault:
@@ -199,7 +208,7 @@ def _failed_rank(text: str) -> int | None:
     A rank in NCCL's message may count within a group, which is why torch's label goes first.
     """
     in_message = _RANK_IN_MESSAGE.search(text)
-    if "[rank" in text or not in_message:
+    if _TORCH_LABEL.search(text) or _OTHER_GROUP.search(text) or not in_message:
         return rank_in(text)
     return int(next(digits for digits in in_message.groups() if digits))
 

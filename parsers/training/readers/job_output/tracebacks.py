@@ -3,19 +3,18 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import Enum
 
 from parsers.core.readers.prefixes import PREFIX, with_zeros_for_digits, without_prefix
-from parsers.training.readers.job_output.messages import START, Message, message_of_exception
+from parsers.training.readers.job_output.messages import GOES_ON, START, Message, message_of_exception
 from parsers.training.records.faults import GPU_CAUSES, Cause, Fault
 
 # Python's heading ends its line, unless a second process wrote at once. rich draws a box around its own.
 _HEADING = r"Traceback \(most recent call last\)(?::|[ ─]*╮)?\s*(?:$|Traceback|File )"
 _FRAME = r' File "(?P<path>[^"]+)", line \d+(?:, in (?P<function>\S+)|\s*$)'
 # These introduce a traceback that the process survives.
-_HARMLESS = (
-    rf"{START}(?:Exception ignored |--- Logging error ---|Exception in thread |Error in atexit|"
-    r"Error processing line \d+ of \S+\.pth)"
-)
+_IGNORED = rf"{START}(?:Exception ignored |--- Logging error ---|Error in atexit|Error processing line \d+ of \S+\.pth)"
+_IN_THREAD = rf"{START}Exception in thread "
 # These introduce a traceback that belongs to the one before.
 _CHAINED = (
     r"During handling of the above exception|The above exception was the direct cause|"
@@ -23,7 +22,7 @@ _CHAINED = (
     r"Original exception was:"
 )
 _HYDRA = r"Error executing job with overrides"  # it prints a traceback without the outer frames, and exits
-ANY_TRACEBACK_LINE = "|".join((_HEADING, _FRAME, _HARMLESS, _CHAINED, _HYDRA))
+ANY_TRACEBACK_LINE = "|".join((_HEADING, _FRAME, _IGNORED, _IN_THREAD, GOES_ON, _CHAINED, _HYDRA))
 
 _USUAL_NAME = r"[\w.]*(?:Error|Exception|Interrupt)(?:\(\w+\))?|StopIteration"
 _DOTTED_NAME = r"(?:[a-z_]\w*\.)+(?:[A-Z]\w+|\w*error|timeout)"
@@ -34,7 +33,9 @@ _EXCEPTION = re.compile(
 _RAISE = re.compile(r"\s\sraise (?:\w+\.)*(?P<name>[A-Z]\w+)")
 _BOX_FRAME = re.compile(r"│ (?P<path>\S+):\d+ in (?P<function>\S+)")
 _BOX_EDGES = ("│", "╭", "╰")
-_OUTERMOST_FUNCTIONS = ("<module>", "_run_module_as_main", None)  # a syntax error's frame has none
+_RUNS_A_MODULE = "_run_module_as_main"
+_CLEANS_UP = "_run_finalizers"  # multiprocessing prints what goes wrong in it, and goes on
+_OUTERMOST_FUNCTIONS = ("<module>", _RUNS_A_MODULE, None)  # a syntax error's frame has none
 _THREAD = re.compile(r"[/\\](?:threading|wandb/sdk/internal/internal_util)\.py$")
 # Ranks that write at once double each piece: `KeyErrorKeyError: : 'a''a'`.
 _DOUBLED = re.compile(r"(?P<name>[\w.]{4,80}?)(?P=name)+(?:: ?)*(?P<message>.{0,300}?)(?P=message)*")
@@ -42,7 +43,6 @@ _LAUNCHER = re.compile(r"(?:^|/)(?:torchrun|torch/distributed/(?:run|launch)\.py
 
 _HEADING_PATTERN = re.compile(_HEADING)
 _FRAME_PATTERN = re.compile(_FRAME)
-_HARMLESS_PATTERN = re.compile(_HARMLESS)
 _CHAINED_PATTERN = re.compile(_CHAINED)
 
 _MOST_LINES_OF_A_REASON = 3
@@ -53,13 +53,22 @@ _VAGUE_CAUSES = (Cause.EXCEPTION, Cause.LOST_PEER, Cause.LOST_WORKER, Cause.EXIT
 MakeFault = Callable[[Message], Fault]  # for the line that is being read
 
 
+class _Excuse(Enum):
+    """Why a traceback does not end its process, by the line that introduces it."""
+
+    IGNORED = re.compile(_IGNORED)
+    THREAD = re.compile(_IN_THREAD)
+    CAUGHT = re.compile(GOES_ON)
+
+
 @dataclass
 class _Chain:
     """Tracebacks that belong together: each was raised while the one before was handled, or wraps the next."""
 
     heading: Fault | None = None
     exceptions: list[Fault] = field(default_factory=list)
-    excuse: str = ""  # the line that introduced it as harmless
+    excuse: _Excuse | None = None
+    flushes_late: bool = False
     is_uncaught: bool = False
     is_launchers: bool = False
 
@@ -73,14 +82,18 @@ class _Chain:
             return None
         ends_the_process = self.is_uncaught or self.is_launchers or fault.cause is Cause.INTERRUPT
         return replace(
-            fault, may_be_handled=not ends_the_process, from_launcher=fault.from_launcher or self.is_launchers
+            fault,
+            may_be_handled=not ends_the_process,
+            flushes_late=self.flushes_late,
+            from_launcher=fault.from_launcher or self.is_launchers,
         )
 
     def _is_harmless(self, fault: Fault) -> bool:
-        # A helper thread can die alone, unless the GPU failed it.
-        if "in thread" in self.excuse and fault.cause in GPU_CAUSES:
-            return False
-        return bool(self.excuse)
+        if self.excuse is _Excuse.THREAD:
+            return fault.cause not in GPU_CAUSES  # a helper thread can die alone, unless the GPU failed it
+        if self.excuse is _Excuse.CAUGHT:
+            return not self.is_uncaught
+        return self.excuse is _Excuse.IGNORED
 
 
 class Tracebacks:
@@ -98,15 +111,18 @@ class Tracebacks:
 
     def read(self, text: str, make_fault: MakeFault) -> bool:
         """Takes the next line. True if it is part of a traceback."""
-        if self._read_introduction(text):
-            return True
+        is_introduction = self._read_introduction(text)
         if _HEADING_PATTERN.search(text):
             self._read_heading(make_fault(Message(Cause.TRACEBACK, "Traceback (most recent call last):")))
             return True
+        if is_introduction:
+            return self._chain.excuse is not _Excuse.CAUGHT
         if frame := _FRAME_PATTERN.search(text) or (self._open and _BOX_FRAME.search(text)):
             self._read_frame(frame, text)
             return True
         body = self._without_lead(text)
+        if self._announced and not self._chain.heading and without_prefix(body).strip():
+            self._chain.excuse = None  # it was for a notice without a traceback
         if self._open:
             return self._read_below_frames(body, make_fault)
         return self._read_reason(without_prefix(body).strip())
@@ -130,9 +146,12 @@ class Tracebacks:
         self._chain = _Chain()
 
     def _read_introduction(self, text: str) -> bool:
-        if _HARMLESS_PATTERN.search(text):
+        excuse = next((excuse for excuse in _Excuse if excuse.value.search(text)), None)
+        if excuse is _Excuse.CAUGHT and self._open:  # another thread's line, or the exception's own words
+            return False
+        if excuse:
             self._begin_chain()
-            self._chain.excuse = text
+            self._chain.excuse = excuse
         elif _HYDRA in text:
             self._begin_chain()
             self._chain.is_uncaught = True
@@ -165,7 +184,11 @@ class Tracebacks:
         if self._at_first_frame and frame["function"] in _OUTERMOST_FUNCTIONS:
             self._chain.is_uncaught = True
         if self._at_first_frame and _THREAD.search(frame["path"]) and not self._chain.excuse:
-            self._chain.excuse = "Exception in thread"
+            self._chain.excuse = _Excuse.THREAD
+        if self._at_first_frame and frame["function"] == _CLEANS_UP:
+            self._chain.excuse = _Excuse.IGNORED
+        if self._at_first_frame and frame["function"] == _RUNS_A_MODULE:
+            self._chain.flushes_late = True
         if _LAUNCHER.search(frame["path"]):
             self._chain.is_launchers = True
         self._at_first_frame = False

@@ -20,6 +20,7 @@ _HEADER_PATTERN = re.compile(_HEADER)
 _BAR = re.compile(r":? +\d{1,3}%[| ].*")  # YOLO's row is the description of a progress bar
 _GAP = re.compile(r"[ |│]+")
 _WIDE_GAP = re.compile(r" *[|│] *|  +")  # where names hold spaces
+_LONGEST_LINE = 1_000
 _YOLO_LOSS = "box"  # before version 7, its losses were not called so
 
 
@@ -38,6 +39,8 @@ class AlignedTable(TrainingTextReader):
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         with RowBuffer(batch) as rows:
             for line, text in chunk.lines.matching(f"{_HEADER}|{_ROW}"):
+                if len(text) > _LONGEST_LINE:
+                    continue
                 if _HEADER_PATTERN.match(text):
                     self._read_header(without_prefix(text))
                 elif self._header:
@@ -45,6 +48,8 @@ class AlignedTable(TrainingTextReader):
         return False
 
     def is_whole(self, line: str) -> bool:
+        if len(line) > _LONGEST_LINE:
+            return False
         if _BAR.search(line):
             return self._redrawn is not None
         text = without_prefix(line)

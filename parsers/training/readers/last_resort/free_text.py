@@ -16,10 +16,12 @@ _QUALIFIER = (
 # Up to two words before `loss` say which one it is, unless they are a logger's, a unit or mere grammar.
 _NO_QUALIFIER = r"(?:INFO|DEBUG|WARNING|[Tt]he|and|is|m?s|secs?|seconds|min|[MG]i?B|nan|inf|done|completed?|finished) "
 _KIND_OF_LOSS = rf"(?:(?!{_NO_QUALIFIER})(?:[A-Za-z][A-Za-z_-]{{0,30}}\.?|[Ll][12]) ){{1,2}}(?=(?i:loss|acc))"
+_RATE_OR_SIZE = rf"(?:{_QUALIFIER})?(?:[A-Za-z]{{1,20}} per |(?i:batch (?=size)))"  # `Tokens per second`
 _WRAPPER = r"(?:tensor\(\[?|np\.float\d+\(|\[\s*)?"
 # `loss=2.3`, `val loss: 2.3`, `Step [10/20]` or `lr 1e-4`
 _PAIR = re.compile(
-    rf"(?<![\w./@-])(?P<name>(?:{_KIND_OF_LOSS}|{_QUALIFIER})?[A-Za-z][\w./@-]{{0,80}}+(?: ?\([A-Za-z][\w/]{{0,9}}\))?)"
+    rf"(?<![\w./@-])(?P<name>(?:{_RATE_OR_SIZE}|{_KIND_OF_LOSS}|{_QUALIFIER})?"
+    rf"[A-Za-z][\w./@-]{{0,80}}+(?: ?\([A-Za-z%][\w/]{{0,9}}\))?)"
     rf"(?P<sign>\s*[=:]\s*| is:? +|\s+){_WRAPPER}(?P<value>{NUMERAL}(?:[^\s|;=,\]]|,(?=\d{{3}}(?!\d)))*)"
     r"(?: ?(?:/|of) ?(?P<total>\d[\d,]*))?",
     re.ASCII,
@@ -32,7 +34,7 @@ _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 
 _TQDM = re.compile(
     r"(?:\d{1,3}%\|[^|]*\| *(?P<done>\d{1,15})/(?P<total>\d{1,15})|(?<![\d.])(?P<count>\d{1,15})(?:it|/\?|batch)) "
-    r"\[[^,\]]*,[^,\]]*(?P<postfix>.*?)(?:\]|$)"
+    r"\[[^,\]]{0,40},[^,\]]*(?P<postfix>.*?)(?:\]|$)"
 )
 _KERAS = re.compile(r"\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) (?:\[[=>.]+\]|━+|- \d+m?s )(?P<postfix>.*)")
 # Other ways to say where a line is, each with its plain spelling.

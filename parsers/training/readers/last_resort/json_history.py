@@ -18,6 +18,7 @@ from parsers.training.records.adding import Origin, add_format_traits
 
 _LOSS_WITH_NUMBERS = re.compile(rb'(?i:loss)[^"]*"\s*:\s*(?:\[\s*)?"?(?:-?\d|NaN|null|Infinity)')
 _LIST_OF_ROWS_OR_NUMBERS = re.compile(rb'\[\s*\{|(?i:loss)[^"]*"\s*:\s*\[')
+_ROW_ON_ONE_LINE = re.compile(r'\{ *"')
 _SCORE = 0.5  # the least that takes a file, so that any specific reader goes first
 
 
@@ -51,7 +52,9 @@ def _only_document(stream: Stream) -> Any:
     try:
         document, end = json_at(text)
     except MalformedError as error:
-        is_indented = text.startswith(("{\n", "[\n"))  # and so no line of it is a record
+        is_indented = text.startswith(("{\n", "[\n")) and not _ROW_ON_ONE_LINE.search(
+            text
+        )  # and so no line of it is a record
         if is_indented and not stream.read(1):
             raise UnreadableError(str(error)) from None
         raise NotThisFormatError from None
@@ -76,8 +79,10 @@ def _rows_of_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
     """Only the lists as long as the loss's are its columns. Nothing shows where another's values belong."""
     lists = {name: value for name, value in document.items() if isinstance(value, list)}
     columns = {name: value for name, value in lists.items() if not any(isinstance(item, list | dict) for item in value)}
+    scalars = document.keys() - lists.keys()
     losses = [name for name in columns if names.is_loss(name)]
-    if not losses:
+    is_one_row = names.usual_training_loss(list(document)) in scalars
+    if not losses or is_one_row:
         return []
     length = len(columns[names.training_loss(losses) or losses[0]])
     aligned = {name: column for name, column in columns.items() if len(column) == length}

@@ -30,9 +30,9 @@ _START = r"""^[^{"]*\{\s*["']"""  # after a logger's heading, if there is one
 _KEY_WITH_NUMBER = rf"""(?i:step|iter|epoch|loss|update|ppl|perplexity)[^"']*["']\s*:\s*(?:["']|[\w.]+\()?{NUMERAL}"""
 _FLAT_DICT = re.compile(r"\{'[^{}]*\}\s*$")
 _WORD_IN_DICT = re.compile(r"'(\w+)': '(\w+)'")
-_CODE_OR_SETTINGS = re.compile(r"(?:[=(\[`]|return)\s*$|(?i:args|arguments|config|cfg|param|options|settings)")
+_CODE_OR_SETTINGS = re.compile(r"(?:[=(`]|\S.*\[|return)\s*$|(?i:args|arguments|config|cfg|param|options|settings)")
 _FEWEST_ROWS_OF_A_TABLE = 3  # fewer are some tool's settings
-_MOST_WITHHELD = 100  # rows, after which a file without a record is taken for a data set
+_MOST_WITHHELD = 10_000  # rows, after which a file without a record is taken for a data set
 
 
 class JsonLines(TrainingTextReader):
@@ -59,13 +59,14 @@ class JsonLines(TrainingTextReader):
     def _read_line(self, line: int, text: str, rows: RowBuffer) -> None:
         lead, _, _ = text.partition("{")
         heading = without_prefix(lead).strip()
-        if _CODE_OR_SETTINGS.search(heading):
+        if _CODE_OR_SETTINGS.search(heading[-LONGEST_LEAD:]):
             return
+        position = position_in(heading[-LONGEST_LEAD:])
         try:
             for row in _objects_in(text):
-                origin = Origin(line, worker=rank_in(lead) or 0)
+                origin = Origin(line, worker=rank_in(lead[:LONGEST_LEAD]) or 0)
                 origin.set_time(last_stamp(lead[:LONGEST_LEAD]), rows.batch)
-                self._read_row(origin, position_in(heading) | row, has_heading=bool(heading), rows=rows)
+                self._read_row(origin, position | row, has_heading=bool(heading), rows=rows)
         except MalformedError as error:
             # After a heading, a brace may begin anything. There it is a record only among others.
             if not heading or rows.batch.records:
@@ -94,7 +95,7 @@ class JsonLines(TrainingTextReader):
 def _are_settings(keys: list[str]) -> bool:
     """Whether these are a script's arguments, which name the epochs to come and a loss's weight."""
     has_seed_and_batch_size = any("seed" in key for key in keys) and any("batch_size" in key for key in keys)
-    return has_seed_and_batch_size and names.training_loss(keys) not in ("loss", "train_loss")
+    return has_seed_and_batch_size and names.usual_training_loss(keys) is None
 
 
 def _objects_in(text: str) -> Iterator[Any]:

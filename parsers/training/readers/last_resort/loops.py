@@ -10,6 +10,7 @@ _NEARLY_DONE = 0.5  # of a loop's steps: its last line may come well before its 
 class Loop:
     def __init__(self) -> None:
         self._heading_epoch: float | None = None
+        self._heading_step: float | None = None
         self._total_epochs: float | None = None
         self._counts_epochs_from_0 = False
         self._has_epochs = False
@@ -25,9 +26,14 @@ class Loop:
         self._heading_epoch = epoch
         self._note_epoch(epoch, total)
 
+    def begin_step(self, step: float) -> None:
+        self._heading_step = step
+
     def place(self, reading: Reading) -> Level | None:
         """Completes the reading's position. Returns its level, where its position alone would give a wrong one."""
         own_epoch = reading.position("epoch")
+        if self._heading_step is not None and own_epoch is None and reading.position("step") is None:
+            reading.numbers["step"] = self._heading_step
         step = reading.position("step")
         if own_epoch is not None:
             self._note_epoch(own_epoch, reading.total_epochs)
@@ -60,7 +66,9 @@ class Loop:
         if reading.total_steps:  # Keras sums up each epoch on the line of its bar
             self._epoch, self._total_steps = reading.position("epoch"), reading.total_steps
         self._epoch_has_ended = self._epoch_has_ended or has_own_epoch
-        self._has_reached_end = self._is_last_epoch(reading.position("epoch"))
+        is_evaluation = bool(reading.stage) or any(map(names.is_evaluation, reading.results))
+        sums_up_the_epoch = has_own_epoch or reading.is_bar or is_evaluation
+        self._has_reached_end = sums_up_the_epoch and self._is_last_epoch(reading.position("epoch"))
         return None if has_own_epoch else Level.UNPLACED
 
     def _is_another_loop(self, reading: Reading) -> bool:

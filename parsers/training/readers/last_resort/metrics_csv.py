@@ -30,6 +30,7 @@ _LINE_OF_NUMBERS = r"^[^a-df-z\n]*\d[\t;,]"  # an `e` may be an exponent's
 
 _COLUMN_NAME = re.compile(r"(?:[^\W\d]|_)[^=:{}]{0,80}|")  # it may be empty
 _MOST_WORDS_IN_NAME = 5
+_LAST_LINE_OF_A_HEADER = 10  # below a title or comments
 _BLANKS = ("", "-", "na", "n/a", "none", "null")
 
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?")  # 1.234,5
@@ -90,7 +91,7 @@ class MetricsCsv(TrainingTextReader):
             reason = "" if self.asked_for else reason_to_withhold(cells)
             if not reason:
                 return lines.where(lines.numbers >= line)
-            if line == 1:  # further down, it is rather a line of prose
+            if line <= _LAST_LINE_OF_A_HEADER:  # further down, it is rather a line of prose
                 batch.withheld = reason
         return lines.where(lines.numbers < 0)
 

@@ -29,16 +29,21 @@ _HEADING = (
     r"(?i:epoch)[\s:=\[#]*(?P<epoch>\d{1,9})(?: ?(?:/|of) ?(?P<total>\d{1,9}))?\W*$"
 )
 _HEADING_PATTERN = re.compile(_HEADING)
-# Dicts are the JSON reader's. The others are settings, command lines and source code.
+# `[step=10/900]`, above a line for each metric
+_STEP_HEADING = r"\[step=(?P<step>\d{1,15})/\d+(?:, ?epoch=\d+)?\]\s*$"
+_STEP_HEADING_PATTERN = re.compile(_STEP_HEADING)
+_DICT = re.compile(r"""\{\s*["']""")  # from which on a line is the JSON reader's
+# Settings, command lines, source code and a network's losses.
 _NO_RECORD = re.compile(
-    r"""\{\s*["']|(?:Namespace|Arguments|Config|Args)\(|\s--[a-z]\S+[ =]|^\s+[\w.]+ [-+]?= [\d.]+\s*(?:#.*)?$|"""
-    r"^\s*(?:#|>>>|print\(|wandb:)(?!#)|packet loss|^[\w.]*Error: "
+    r"(?:Namespace|Arguments|Config|Args)\(|\s--[a-z]\S+[ =]|^\s+[\w.]+ [-+]?= [\d.]+\s*(?:#.*)?$|"
+    r"^\s*(?:#|>>>|print\(|wandb:)(?!#)|packet loss|loss[:= ]+[\d.]+%|^[\w.]*Error: "
 )
+_BEGINS_WITH_POSITION = re.compile(rf"[#\[(| ]{{0,3}}{_POSITION}")
 _WORD_OF_PROSE = re.compile(r" (?:the|we|so|that|was|were|it|this|which|but|you|should|will|when|because|our|my)[ ,]")
 _FEWEST_WORDS_OF_PROSE = 2
 _MOST_NUMBERS_IN_PROSE = 3
 _HOUSEKEEPING = re.compile(r"(?i:time|data|lr|rate|eta|mem|elapsed|took)")
-_LONGEST_LINE = 20_000  # characters
+_LONGEST_LINE = 10_000  # characters
 _FEWEST_VALUES_OF_A_CURVE = 3  # for a loss without any position; fewer may be settings
 _MOST_UNPLACED_NAMES = 1_000
 
@@ -53,7 +58,7 @@ class _Record:
 class NamedNumbers(TrainingTextReader):
     format = "named numbers (last resort)"
     last_resort = True
-    signature = f"{_WITH_POSITION}|{_WITH_RESULT}|{_HEADING}"
+    signature = f"{_WITH_POSITION}|{_WITH_RESULT}|{_HEADING}|{_STEP_HEADING}"
     traits = LAST_RESORT_TRAITS
 
     def __init__(self, name: str) -> None:
@@ -63,6 +68,7 @@ class NamedNumbers(TrainingTextReader):
         self._last_bar_position: tuple[object, ...] = ()
         self._unplaced_values: dict[str, set[float]] = defaultdict(set)
         self._line_ends = LineEnds()
+        self._last_names: list[str] = []
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
         with RowBuffer(batch) as rows:
@@ -72,10 +78,11 @@ class NamedNumbers(TrainingTextReader):
 
     def is_whole(self, line: str) -> bool:
         """Whether it ends as the records before it do. What is no record has nothing to lose."""
-        reading = reading_of(without_prefix(line))
+        bare = without_prefix(line)[:_LONGEST_LINE]
+        reading = reading_of(bare)
         if reading.is_bar and line.rstrip().endswith("]"):
             return True
-        return self._line_ends.is_usual(*reading.last_field) or bool(_NO_RECORD.search(without_prefix(line)))
+        return self._line_ends.is_usual(*reading.last_field) or self._is_other_text(reading, bare)
 
     def finish(self, batch: Batch) -> None:
         super().finish(batch)
@@ -88,12 +95,14 @@ class NamedNumbers(TrainingTextReader):
         if heading := _HEADING_PATTERN.match(text[:LONGEST_LEAD]):
             loop.begin_epoch(float(heading["epoch"]), float(heading["total"]) if heading["total"] else None)
             return
-        bare = without_prefix(text)
-        if _NO_RECORD.search(bare):
+        if heading := _STEP_HEADING_PATTERN.search(text):
+            loop.begin_step(float(heading["step"]))
             return
+        bare, *_ = _DICT.split(without_prefix(text), maxsplit=1)
         reading = reading_of(bare)
-        if not self._is_record(reading, bare, rows.batch) or _is_prose(reading, bare):
+        if not self._is_record(reading, bare, rows.batch) or self._is_other_text(reading, bare):
             return
+        self._last_names = _first_names(reading)
         for _ in range(reading.interrupted):
             rows.batch.reject(line, INTERRUPTED, bare)
         self._line_ends.add(*reading.last_field)
@@ -120,6 +129,13 @@ class NamedNumbers(TrainingTextReader):
         follows_other_records = batch.records > 0 and "=" in text and not reading.counts_a_loop
         return bool(reading.results) or follows_other_records or _is_of_a_training_loop(reading)
 
+    def _is_other_text(self, reading: Reading, text: str) -> bool:
+        """Whether a line only mentions its numbers. One that begins as records do may go on as it likes."""
+        is_like_last_record = len(self._last_names) > 1 and _first_names(reading) == self._last_names
+        if is_like_last_record or _BEGINS_WITH_POSITION.match(text):
+            return False
+        return bool(_NO_RECORD.search(text)) or _is_prose(reading, text)
+
     def _is_of_a_curve(self, reading: Reading) -> bool:
         """Whether a line without a position has a loss that keeps changing, and so is no setting."""
         losses = [name for name in reading.numbers if names.is_loss(name)]
@@ -145,6 +161,10 @@ class NamedNumbers(TrainingTextReader):
         if self._bar:
             add_row(rows, self._bar.origin, self._bar.row, self._bar.level)
         self._bar = None
+
+
+def _first_names(reading: Reading) -> list[str]:
+    return list(reading.numbers)[:2]
 
 
 def _is_prose(reading: Reading, text: str) -> bool:

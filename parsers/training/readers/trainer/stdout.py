@@ -19,7 +19,7 @@ from parsers.training.records.values import as_epoch, numbers_in_dict
 
 _USUAL_START = rf"\{{'(?:loss|eval_[^']+|train_runtime)':\s*(?:'?{NUMERAL}|\{{)"
 # A subclass may put keys of its own first. The Trainer still adds the epoch.
-_OTHER_START = rf"\{{'[^'{{}}]+':\s*'?{NUMERAL}[^{{}}]*'epoch':"
+_OTHER_START = r"\{'[^'{}]+':\s*'?(?:[-\d]|nan)[^{}]*'epoch':"
 _ENTRY_START = f"(?:{_USUAL_START}|{_OTHER_START})"
 _BAR = r"\d%\|[^|]*\|\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) \[(?P<clock>\d{1,6}(?::\d\d){1,2})<"
 _SETTING = (
