@@ -34,7 +34,7 @@ _ADVICE = {
     Cause.TIMEOUT: _WAS_WAITING,
     Cause.NCCL: "Another rank may have died first; if none did, rerun with NCCL_DEBUG=INFO.",
     Cause.LOST_PEER: "The other end went away, and this log does not show why: look at the other ranks and hosts.",
-    Cause.LOST_WORKER: "Most often it ran out of host memory or /dev/shm. Rerun without workers to see its error.",
+    Cause.LOST_WORKER: "Most often it ran out of host memory or /dev/shm. Its own output may show another reason.",
     Cause.ERROR_MESSAGE: "That is the last error before a process exited, and there is no traceback.",
     Cause.TRACEBACK: "The log does not show which exception it was.",
     Cause.EXIT: "This log does not show the cause: look in that rank's own output.",

@@ -27,6 +27,7 @@ BY_STEP = {
     "litgpt": "Epoch 1 | iter {step} step {step} | loss train: {loss}, val: n/a",
     "before a dict": "step {step} loss={loss} lr={{'encoder': 0.1}}",
     "before prose": "step {step} loss={loss} sample: it was a dark night and the wind",
+    "a counter": '{{"i": {step}, "loss": {loss}}}',
     "olmo": "INFO [step={step}/900,epoch=0]\n    train/CrossEntropyLoss={loss}",
     "with settings": '{{"step": {step}, "train/loss": {loss}, "seed": 1, "batch_size": 8}}',
     "dict after a heading": "INFO - Step {step}: {{'loss': {loss}, 'acc': 0.5}}",
@@ -119,6 +120,11 @@ def test_a_nan_in_one_of_several_losses(in_folder):
 def test_a_bar_shows_nan_until_it_has_a_loss(in_folder, losses, errors):
     bars = [f"Epoch 0: {BAR.format(step=step)}, loss={loss}]\r" for step, loss in enumerate(losses.split())]
     assert len(in_folder("".join(bars) + "\n").findings) == errors
+
+
+def test_lightnings_best_scores(in_folder):
+    log = in_folder(three_records("Metric val_loss improved by 0.25 >= min_delta = 0.0. New best score: {loss}"))
+    assert log.values("best val_loss") == LOSSES
 
 
 def test_names_of_several_words(in_folder):

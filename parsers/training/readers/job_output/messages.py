@@ -44,7 +44,10 @@ _IN_TRACEBACKS = {
     Cause.INTERRUPT: r"^KeyboardInterrupt",
     Cause.OUT_OF_MEMORY: r"ResourceExhaustedError|^(?:torch|cupy)[\w.]*OutOfMemoryError",
     Cause.HOST_OUT_OF_MEMORY: r"^(?:[\w.]*\._Array)?MemoryError",
-    Cause.LOST_WORKER: r"DataLoader worker .*exited unexpectedly|BrokenProcessPool|ActorDiedError|WorkerCrashedError",
+    Cause.LOST_WORKER: (
+        r"DataLoader worker .*exited unexpectedly|BrokenProcessPool|"
+        r"(?:RayActor|ActorDied|ActorUnavailable|WorkerCrashed)Error"
+    ),
     Cause.EXIT: r"^[\w.]*(?:ChildFailedError|ProcessExitedException)",
 }
 # A process died of a signal, which the line names. The number or name decides the cause.

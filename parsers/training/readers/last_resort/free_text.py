@@ -45,15 +45,14 @@ _SPELLINGS = [
         (r"\b(epoch|iter|step)(?:_(?:num|idx|id)[:= ]+| ?(?:#|num(?:ber)?:?|no\.) ?|)(?=\d)", r"\1 "),
         (r"\b(epoch|iter|step)\[", r"\1 ["),
         (r"loss (?:at|for|after|in|on|of) (\w+ \d+(?:/\d+)?) ?(?:[:=]|is) *(\S+)", r"loss: \2 | \1 |"),
+        (r"Metric (\S+) improved\b.{0,80}New best score:", r"best \1:"),  # Lightning's early stopping
         (r"\bloss (train|val)(?=:)", r"\1 loss"),  # LitGPT
         (r"\b(?:ep|epo)\b(?=[:= \[]+\d)", "epoch"),
         (r"^\W*(train|val|test): (\d+) \[", r"| \1 | epoch \2 ["),  # timm
         (r"^\s*\[(\d+), *(\d+)\]", r"epoch \1 step \2 "),  # PyTorch's tutorial
     )
 ]
-_ANY_SPELLING = re.compile(
-    r"oss [a-z]|" r"(?:[pP][oO][cC][hH]|[tT][eE][rRpP])(?:[(\[#_\d]| [#nN])|\b[eE][pP][oO]?\b|\d \[|\[\d+, *\d+\]"
-)
+_ANY_SPELLING = re.compile("|".join(pattern.pattern for pattern, _ in _SPELLINGS), re.IGNORECASE)
 # These stand in where no step is named.
 _OTHER_STEP_WORDS = re.compile(r"(?<![\w/])(?:batch(?:[_ ]?(?:idx|id))?|it|itr|episode|update)(?=[:= \[(#]+\d)", re.I)
 _FRACTION = re.compile(r"(?<![\w./:=-])(?<![:=] )(\d{1,15}) ?/ *(\d{1,15})(?![\w./])")

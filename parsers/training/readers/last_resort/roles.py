@@ -29,6 +29,10 @@ _ROLES = {
     "metric": r"metric|tag|key|name",  # names the number under "value"
 }
 _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in _ROLES.items()), re.IGNORECASE)
+# Where nothing is called a step, one of these counts the steps. It stays a metric too, since it may be something else.
+_COUNTER = re.compile(
+    r"i|it|itr|n_iter|(?:iter|step|batch)_(?:num|idx|id)|(?:total_)?time_?steps?|episode", re.IGNORECASE
+)
 _EVALUATION_PREFIX = re.compile(r"(?:eval|val|valid|validation|test)[ _./]", re.IGNORECASE)
 _EARLIEST_UNIX_TIME = 1e9  # in 2001
 _MOST_WORKERS = 10**7
@@ -49,7 +53,7 @@ def reason_to_withhold(keys: Iterable[str]) -> str:
     """Why a table with these names is not read from a folder, where it may be a data set. Empty if it is read."""
     keys = list(keys)
     roles = {role_of(key) for key in keys}
-    if not roles & set(POSITION_ROLES):
+    if not roles & set(POSITION_ROLES) and not _counter_among(keys):
         return "a table with a loss but no step or epoch, which may be a data set; name it to read it"
     holds_named_values = "value" in map(str.lower, keys)
     if not any(map(names.is_result, keys)) and not holds_named_values:
@@ -64,6 +68,8 @@ def add_row(
     roles, metrics = _roles_and_metrics(row)
     if not metrics:
         return
+    if "step" not in roles and "epoch" not in roles and (counter := _counter_among(metrics)):
+        roles["step"] = metrics[counter]
     _set_position(origin, roles)
     origin.level = origin.level if level is None else level
     _set_time(origin, roles.get("time"), rows.batch)
@@ -74,6 +80,10 @@ def add_row(
     if is_record:
         rows.batch.records += 1
         rows.batch.detail = _DETAIL
+
+
+def _counter_among(keys: Iterable[str]) -> str | None:
+    return next(filter(_COUNTER.fullmatch, keys), None)
 
 
 def _roles_and_metrics(row: Mapping[str, object]) -> tuple[dict[str, object], dict[str, float]]:
