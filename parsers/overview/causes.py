@@ -29,7 +29,7 @@ class FoldedCause:
 
     def branches(self) -> list[str]:
         """What is folded under the first root, in a few lines."""
-        lines = [*self._alike(), *self._effects()]
+        lines = [*self._effects(), *self._alike()]
         if len(lines) > _MOST_BRANCHES:
             lines[_MOST_BRANCHES - 1 :] = [f"and {len(lines) - _MOST_BRANCHES + 1:,} more"]
         return lines

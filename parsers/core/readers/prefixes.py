@@ -33,10 +33,11 @@ _RANK_LABELS = (
     r"\[default(\d{1,7})\]:",  # torchrun's local rank
 )
 
+_NO_HOST = r"python|slurmstepd|[\w.-]*(?:Error|Exception|\.sh|\.py): "  # these begin their own messages with their name
 _HOST_LABEL = re.compile(
     r"\[([\w.-]+)@\d+, ?\d+\] ?<std|"  # mpirun
     r"^\([^()]*pid=\d+, ip=([\d.]+)\) |"  # Ray
-    r"^(?![\w.]*(?:Error|Exception): )([A-Za-z_.-]+\d[\w.-]*|\d+(?:\.\d+){3}): ",  # pdsh
+    rf"^(?!{_NO_HOST})([A-Za-z_.-]+\d[\w.-]*|\d+(?:\.\d+){{3}}): ",  # pdsh
     re.ASCII,
 )
 

@@ -17,6 +17,7 @@ from parsers.core.natural_order import naturally_sorted
 from parsers.core.sources.source import NO_IDENTITY, Identity, Source, printable_name
 
 _TOOL_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "conda-meta"})
+_FOLDER_OF_LOGS = re.compile(r"(?<![a-z])(?:logs?|slurm|sbatch|submitit|outputs?|runs|wandb)(?![a-z])", re.IGNORECASE)
 _OWN_EXPORT = re.compile(r"gpulens-.*-\d{8}-\d{6}(-\d+)?\.\w+|\.gpulens-.*\.tmp")
 # Code and manuals quote log lines, which would pass for records.
 _CODE = re.compile(
@@ -123,4 +124,15 @@ def _reason_if_copy(file: Path) -> str:
 
 
 def _belongs_to_a_tool(folder: Path) -> bool:
-    return folder.name.startswith(".") or folder.name in _TOOL_FOLDERS or (folder / "pyvenv.cfg").exists()
+    if folder.name.startswith(".") and not _holds_job_output(folder):
+        return True
+    return folder.name in _TOOL_FOLDERS or (folder / "pyvenv.cfg").exists()
+
+
+def _holds_job_output(folder: Path) -> bool:
+    """People hide their logs too, in `.logs` or `.slurm`."""
+    if _FOLDER_OF_LOGS.search(folder.name):
+        return True
+    with suppress(OSError):
+        return any(child.suffix in (".out", ".err") for child in folder.iterdir())
+    return False

@@ -89,7 +89,8 @@ def root_of(episode: Sequence[Fault], was_training: bool) -> Fault:
     root = _first_reason(episode, was_training) or _best_echo(episode)
     # The scheduler reports its kill for memory last of all, whatever the victims made of it.
     memory_notices = [fault for fault in episode if fault.cause is Cause.HOST_OUT_OF_MEMORY]
-    if memory_notices and not is_own_error(root):
+    has_other_reason = is_own_error(root) and root.cause is not Cause.EXCEPTION
+    if memory_notices and not has_other_reason:
         root = memory_notices[0]
     if root.cause is Cause.HOST_OUT_OF_MEMORY and root.rank is None:
         root = next((notice for notice in memory_notices if notice.host), root)

@@ -152,6 +152,11 @@ def test_a_nan_explains_the_check_that_refused_it(folder):
     assert folder({"a.log": log}).table("overview.causes")[["rule", "findings"]].values.tolist() == [["non_finite", 2]]
 
 
+def test_hidden_folders_of_logs_are_read(folder):
+    names = [".logs/a.txt", ".mine/7.out", ".cache/a.log"]
+    assert sorted(folder(dict.fromkeys(names, STEPS)).table("overview.jobs")["job"]) == names[:2]
+
+
 def test_what_was_left_unread(folder):
     files = {
         "7.out": STEPS,

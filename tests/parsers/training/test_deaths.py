@@ -61,6 +61,9 @@ def death(log):
         (["2026-03-02 09:00:00 ERROR Training failed: CUDA out of memory."], "Training failed"),
         (["Error in call to target 'm.Model':", "Set the environment variable HYDRA_FULL_ERROR=1 for a trace."], "m.M"),
         ([*traceback("KeyError: 'x'")[:3], "".join(f"{rank}: " for rank in range(99)), "KeyError: 'x'"], "KeyError"),
+        (["/usr/bin/python: can't find '__main__' module in '/src'"], "__main__"),
+        (["run.sh: line 3: ./train: Permission denied", SRUN_EXIT], "Permission denied"),
+        (["run.sh: line 1: syntax error near unexpected token `newline'"], "syntax error"),
         (["ERROR: no data in /data", *torchrun(1)], "no data in /data"),
         (["python: can't open file 'trian.py': [Errno 2] No such file or directory"], "trian.py"),
         ([*traceback("KeyError: 'x'"), *chatter(40), *torchrun(1)], "KeyError: 'x'"),
@@ -126,12 +129,21 @@ def test_the_quote_holds_the_reason(read, lines, quoted):
         (["[rank: 2] Child process with PID 7 terminated with code -9. Forcefully terminating"], "crashed", "killed"),
         ([*traceback("KeyError: 'x'"), *chatter(300)], "crashed", "exception"),
         (["Job ID: 7", "State: FAILED (exit code 1)"], "crashed", "failed process"),
+        ([*traceback("EOFError"), "error: Detected 1 oom_kill event in StepId=7.0."], "crashed", "host out of memory"),
         (torchrun(-11), "crashed", "fatal signal"),
     ],
 )  # fmt: skip
 def test_endings_are_told_apart(run, lines, status, ending):
     log = run(*steady(5), *lines)
     assert (log.run["status"], log.run["ending"]) == (status, ending)
+
+
+@pytest.mark.parametrize(
+    ("line", "host"),
+    [(f"gpu-7: {OOM}", "gpu-7"), ("python3: can't open file 'a.py'", ""), (f"slurmstepd-n1: {slurm('')}", "")],
+)
+def test_only_a_host_is_taken_for_one(read, line, host):
+    assert read(line).findings["host"].fillna("").item() == host
 
 
 def test_a_planned_stop_is_no_finding(run):

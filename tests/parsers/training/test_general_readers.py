@@ -37,6 +37,7 @@ BY_EPOCH = {
     "keras 3": "Epoch {epoch}/9\n60/60 ━━━ 0s 7ms/step - loss: 8.8\r60/60 ━━━ 3s 7ms/step - loss: {loss} - acc: 0.5",
     "keras evaluate": "Epoch {epoch}/9\n60/60 - 3s - loss: {loss}\n9/9 - 1s - loss: 9.5",
     "heading": "Epoch {epoch}/9\n----------\ntrain Loss: {loss} Acc: 0.5\nval Loss: 9.5 Acc: 0.4",
+    "many words": "Loss of batch at epoch {epoch} : {loss}\nLoss on the test set: 9.5",
     "two words": "Epoch: {epoch} \tTraining Loss: {loss} \tValidation Loss: 9.5",
     "fastai": "epoch     train_loss  valid_loss  time\n{epoch}         {loss}    9.5    00:12",
     "yolo": "Epoch  GPU_mem  box_loss\n{epoch}/9  2.5G  8.8:  50%|# | 4/8 [\r{epoch}/9  2.5G  {loss}: 100%|##| 8/8 [",

@@ -91,12 +91,16 @@ _NOTICES = {
     Cause.CANCELLED: rf"{_SLURM}CANCELLED AT|^TERM_OWNER|^State: CANCELLED",
     Cause.BAD_COMMAND: (
         rf"^{STAMPED_PREFIX}(?:[\w.-]+\.py|torchrun|accelerate[\w <>\[\]]*|deepspeed|fairseq-[\w-]+): error: |"
-        rf"^{STAMPED_PREFIX}\S*python[\d.]*: (?:can't open file |No module named |error while loading shared lib)|"
+        rf"^{STAMPED_PREFIX}\S*python[\d.]*: (?:can't |No module named |Error while |error while )|"
         rf"{_SHELL}(?:python[\d.]*|torchrun|accelerate|deepspeed|srun|mpirun): (?:command )?not found|"
+        rf"{_SHELL}syntax error(?: near|: unexpected)|"
         r"error: execve\(\): |srun: error: Unable to (?:create (?:job )?step|allocate resources)"
     ),
 }
-_ERROR_MESSAGE = rf"^{STAMPED_PREFIX}(?:ERROR|Error|FATAL|Fatal)[: ]|[\[|-] ?(?:ERROR|CRITICAL|FATAL) *[\]|-]"
+_ERROR_MESSAGE = (
+    rf"^{STAMPED_PREFIX}(?:ERROR|Error|FATAL|Fatal)[: ]|[\[|-] ?(?:ERROR|CRITICAL|FATAL) *[\]|-]|"
+    rf"{_SHELL}.*(?:not found|No such file or directory|Permission denied)$"
+)
 # A script may also catch a GPU's error, log it, and exit.
 _LOGGED_GPU_ERROR = rf"\b(?:ERROR|CRITICAL|FATAL)\b.*(?:{_IN_EXCEPTIONS[Cause.OUT_OF_MEMORY]}|CUDA error: )"
 _THROWN_ERROR = rf"{_THROWN}.*(?:{'|'.join(_IN_EXCEPTIONS.values())})|{START}what\(\):|{_LOGGED_GPU_ERROR}"

@@ -39,7 +39,7 @@ _OUTERMOST_FUNCTIONS = ("<module>", _RUNS_A_MODULE, None)  # a syntax error's fr
 _THREAD = re.compile(r"[/\\](?:threading|wandb/sdk/internal/internal_util)\.py$")
 # Ranks that write at once double each piece: `KeyErrorKeyError: : 'a''a'`.
 _DOUBLED = re.compile(r"(?P<name>[\w.]{4,80}?)(?P=name)+(?:: ?)*(?P<message>.{0,300}?)(?P=message)*")
-_LAUNCHER = re.compile(r"(?:^|/)(?:torchrun|torch/distributed/(?:run|launch)\.py|accelerate/commands/launch\.py)$")
+_LAUNCHER = re.compile(r"(?:^|/)(?:torchrun|torch/distributed/(?:run|launch)\.py)$")
 
 _HEADING_PATTERN = re.compile(_HEADING)
 _FRAME_PATTERN = re.compile(_FRAME)

@@ -37,6 +37,7 @@ _TQDM = re.compile(
     r"\[[^,\]]{0,40},[^,\]]*(?P<postfix>.*?)(?:\]|$)"
 )
 _KERAS = re.compile(r"\s*(?P<done>\d{1,15})/(?P<total>\d{1,15}) (?:\[[=>.]+\]|━+|- \d+m?s )(?P<postfix>.*)")
+_LINK = r"(?:at|for|after|in|on|of|per) "
 # Other ways to say where a line is, each with its plain spelling.
 _SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), plain)
@@ -44,7 +45,8 @@ _SPELLINGS = [
         (r"\b(epoch|iter|step)\((\w+)\)", r"| \2 | \1"),  # mmengine
         (r"\b(epoch|iter|step)(?:_(?:num|idx|id)[:= ]+| ?(?:#|num(?:ber)?:?|no\.) ?|)(?=\d)", r"\1 "),
         (r"\b(epoch|iter|step)\[", r"\1 ["),
-        (r"loss (?:at|for|after|in|on|of) (\w+ \d+(?:/\d+)?) ?(?:[:=]|is) *(\S+)", r"loss: \2 | \1 |"),
+        (rf"loss {_LINK}(?:[a-z]+ ){{0,3}}?(\w+ \d+(?:/\d+)?) ?(?:[:=]|is) *(\S+)", r"loss: \2 | \1 |"),
+        (rf"\bloss {_LINK}(?:the |this )?([a-z]+(?: [a-z]+)?) ?(?=[:=])", r"| \1 loss"),  # `Loss on test set:`
         (r"Metric (\S+) improved\b.{0,80}New best score:", r"best \1:"),  # Lightning's early stopping
         (r"\bloss (train|val)(?=:)", r"\1 loss"),  # LitGPT
         (r"\b(?:ep|epo)\b(?=[:= \[]+\d)", "epoch"),

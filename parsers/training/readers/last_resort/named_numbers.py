@@ -21,7 +21,7 @@ from parsers.training.records.base_readers import TrainingTextReader
 
 _WIDE_COLON = "\uff1a"
 _WITH_POSITION = rf"(?:^|[^a-zA-Z\"']){POSITION}.*[A-Za-z][\w@)]*\s*[=: ]\s*(?:\S+\()?{NUMERAL}"
-_WITH_RESULT = rf"(?i:loss|acc|ppl)[\w./@()-]*(?: [a-z]+){{0,2}}[\s=:|\[{_WIDE_COLON}]+(?:\S+\(\[?)?{NUMERAL}"
+_WITH_RESULT = rf"(?i:loss|acc|ppl)[\w./@()-]*(?: [a-z]+){{0,5}}[\s=:|\[{_WIDE_COLON}]+(?:\S+\(\[?)?{NUMERAL}"
 # `Epoch 3/10`, above lines that do not repeat it
 _HEADING = (
     rf"^{PREFIX}(?:.*(?:INFO|\]|\d\d:\d\d[\d,.]*))?\W*(?i:(?:start(?:ing)?|begin(?:ning)?|train(?:ing)?|on|of|for) )*"
