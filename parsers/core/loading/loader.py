@@ -112,9 +112,11 @@ class Loader:
                 self._loaded[path] = _Loaded(loaded.task, without_scan, provisional=True)
 
     def _keep_unread(self, found: Found) -> None:
-        result_of = failure if found.status == "failed" else skipped
-        report = TaskReport([result_of(found.source, found.reason)])
-        self._loaded[found.source.path] = _Loaded(self._task(found), report)
+        if found.status == "failed":
+            result = failure(found.source, found.reason)
+        else:
+            result = skipped(found.source, found.reason, found.may_be_a_log)
+        self._loaded[found.source.path] = _Loaded(self._task(found), TaskReport([result]))
 
     def _task(self, found: Found) -> Task:
         previews = self.on_progress is not None

@@ -14,10 +14,9 @@ from parsers.core import limits
 from parsers.core.errors import cause_of
 from parsers.core.monitor import Monitor
 from parsers.core.natural_order import naturally_sorted
+from parsers.core.sources.folders import is_passed_over, may_hide_logs
 from parsers.core.sources.source import NO_IDENTITY, Identity, Source, printable_name
 
-_TOOL_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "conda-meta"})
-_FOLDER_OF_LOGS = re.compile(r"(?<![a-z])(?:logs?|slurm|sbatch|submitit|outputs?|runs|wandb)(?![a-z])", re.IGNORECASE)
 _OWN_EXPORT = re.compile(r"gpulens-.*-\d{8}-\d{6}(-\d+)?\.\w+|\.gpulens-.*\.tmp")
 # Code and manuals quote log lines, which would pass for records.
 _CODE = re.compile(
@@ -34,11 +33,12 @@ class Found:
     source: Source
     status: Literal["skipped", "failed"] | None = None
     reason: str = ""
+    may_be_a_log: bool = False
 
 
 def discover(paths: Sequence[str], monitor: Monitor) -> list[Found]:
     """Every file once, however many paths and links lead to it. Naming a file wins over finding it."""
-    walk = _FolderWalk(monitor)
+    walk = _FolderWalk(monitor, named={os.path.realpath(path) for path in paths})
     files_first = sorted(paths, key=os.path.isdir)
     return [found for path in files_first for found in walk.visit(os.path.normpath(path))]
 
@@ -53,8 +53,9 @@ def reason_to_skip(name: str) -> str:
 
 
 class _FolderWalk:
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Monitor, named: set[str]) -> None:
         self._monitor = monitor
+        self._named = named
         self._seen: set[tuple[int, int]] = set()  # devices and inodes
         self._visited = 0
 
@@ -83,11 +84,12 @@ class _FolderWalk:
             yield _file(path, named, status)
         elif not stat.S_ISDIR(status.st_mode):
             yield Found(_source(path, named), "skipped", "not a regular file")
-        elif named or not _belongs_to_a_tool(entry):
+        elif named or not is_passed_over(entry) or os.path.realpath(path) in self._named:
             names = naturally_sorted(child.name for child in entry.iterdir())
             waiting.extend(str(entry / name) for name in names)
         else:
-            yield Found(_source(path, named), "skipped", "a hidden or tool folder; name it to read it")
+            reason = "a hidden or tool folder; name it to read it"
+            yield Found(_source(path, named), "skipped", reason, may_be_a_log=may_hide_logs(entry))
 
     def _is_first_visit(self, status: os.stat_result) -> bool:
         key = (status.st_dev, status.st_ino)
@@ -121,18 +123,3 @@ def _reason_if_copy(file: Path) -> str:
         if plain_size and stated_size == plain_size % 256**_GZIP_SIZE_BYTES:
             return f"a packed copy of {printable_name(file.stem)}"
     return ""
-
-
-def _belongs_to_a_tool(folder: Path) -> bool:
-    if folder.name.startswith(".") and not _holds_job_output(folder):
-        return True
-    return folder.name in _TOOL_FOLDERS or (folder / "pyvenv.cfg").exists()
-
-
-def _holds_job_output(folder: Path) -> bool:
-    """People hide their logs too, in `.logs` or `.slurm`."""
-    if _FOLDER_OF_LOGS.search(folder.name):
-        return True
-    with suppress(OSError):
-        return any(child.suffix in (".out", ".err") for child in folder.iterdir())
-    return False

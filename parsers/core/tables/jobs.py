@@ -18,11 +18,9 @@ _TRAINER_FILE = re.compile(
 )
 _STREAM_WORD = r"(?:std)?(?:out(?:put)?|err(?:or)?)s?"
 _STREAM_SUFFIXES = re.compile(rf"(?:\.(?:{_STREAM_WORD}|log|txt|o|e))+$|(?<=\.)[oe](?=\d+$)")
-_STREAM_WITHIN = re.compile(
-    rf"(?<![^/]){_STREAM_WORD}/(?=[^/]*$)|"  # the file's folder: `err/7.log`
-    rf"[-_.]{_STREAM_WORD}(?=/[^/]*$)|"  # the end of that folder's name: `logs_err/7.log`
-    rf"[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)"  # in the file's name
-)
+_STREAM_IN_NAME = re.compile(rf"[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)")
+# `err/7.log`, and `logs_err/7.log`
+_STREAM_IN_FOLDER = re.compile(rf"(?<![^/]){_STREAM_WORD}/(?=[^/]*$)|[-_.]{_STREAM_WORD}(?=/[^/]*$)")
 _STDERR = re.compile(r"(?<![a-z])(?:std)?err(?:or)?s?(?![a-z])(?:/?[^/]*)$|\.e\d*$")
 _HOST_IN_NAME = re.compile(r"(?<![a-z\d])(?:node|host)[-_]?[a-z]?(\d{1,7})(?!\d)", re.IGNORECASE)
 # Beside the number of a rank or host, these differ too among the files of one launch.
@@ -73,7 +71,7 @@ def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:
     """Joins `slurm-12.out` and `slurm-12.err` as `slurm-12`. Any other file is a job by itself."""
     by_stem = defaultdict(list)
     for file in files:
-        by_stem[_without_stream(file)].append(file)
+        by_stem[_without_stream(_STREAM_IN_FOLDER.sub("", file))].append(file)
     jobs: dict[str, str] = {}
     for stem, streams in by_stem.items():
         is_pair = len(streams) > 1 and any(_STDERR.search(unpacked_name(file)) for file in streams)
@@ -82,7 +80,7 @@ def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:
 
 
 def _without_stream(file: str) -> str:
-    stem = _STREAM_WITHIN.sub("", _STREAM_SUFFIXES.sub("", unpacked_name(file)))
+    stem = _STREAM_IN_NAME.sub("", _STREAM_SUFFIXES.sub("", unpacked_name(file)))
     folder, slash, name = stem.rpartition("/")
     name = name.strip(_SEPARATORS)
     return f"{folder}{slash}{name}" if name else folder or "."

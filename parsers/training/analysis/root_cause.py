@@ -17,6 +17,7 @@ _OWN_ERRORS = (
     Cause.HOST_OUT_OF_MEMORY,
     Cause.DEVICE_ASSERTION,
     Cause.CUDA,
+    Cause.NCCL_CALL,
     Cause.EXCEPTION,
     Cause.BAD_COMMAND,
 )

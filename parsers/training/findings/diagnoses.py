@@ -25,6 +25,7 @@ _ADVICE = {
         "classes. CUDA errors after it are its effect; CUDA_LAUNCH_BLOCKING=1 shows the call."
     ),
     Cause.CUDA: "Rerun with CUDA_LAUNCH_BLOCKING=1 for the true place, and look for Xid errors in the node's dmesg.",
+    Cause.NCCL_CALL: "NCCL's reason is in the lines below: often a full GPU, or two ranks on one.",
     Cause.EXCEPTION: "The traceback is just above that line.",
     Cause.BAD_COMMAND: "The program never started: check the command line and the environment.",
     Cause.SIGNAL: "The lines around it may name the library.",
@@ -57,6 +58,7 @@ _SUBJECTS = {
     Cause.KILLED: Cause.SIGNAL,
     Cause.ABORT: Cause.SIGNAL,
     Cause.LOST_PEER: Cause.NCCL,
+    Cause.NCCL_CALL: Cause.NCCL,
     Cause.LOST_WORKER: Cause.EXCEPTION,
     Cause.TIMEOUT: Cause.EXCEPTION,
     Cause.BAD_COMMAND: Cause.EXIT,

@@ -29,6 +29,7 @@ class Cause(StrEnum):
     HOST_OUT_OF_MEMORY = "host out of memory"
     DEVICE_ASSERTION = "device-side assertion"
     CUDA = "CUDA error"
+    NCCL_CALL = "failed NCCL call"  # on this rank's own GPU, or by its own arguments
     EXCEPTION = "exception"
     BAD_COMMAND = "bad command"
     SIGNAL = "fatal signal"
@@ -57,7 +58,7 @@ class Cause(StrEnum):
     TERMINATED = "terminated"
 
 
-GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.DEVICE_ASSERTION, Cause.CUDA, Cause.NCCL_TIMEOUT, Cause.NCCL)
+GPU_CAUSES = (Cause.OUT_OF_MEMORY, Cause.DEVICE_ASSERTION, Cause.CUDA, Cause.NCCL_CALL, Cause.NCCL_TIMEOUT, Cause.NCCL)
 TIMEOUTS = (Cause.NCCL_TIMEOUT, Cause.TIMEOUT)
 # From the most telling to the least: a time limit is announced, and then carried out with a signal.
 STOPS = (

@@ -48,7 +48,7 @@ def folder(tmp_path, monkeypatch):
         (["output_7.txt", "error_7.txt"], ["7"]),
         (["rank0.log", "rank1.log", "rank1.err"], ["rank*"]),
         (["rank_0/train.log", "rank_1/train.log"], ["rank_*/train"]),
-        (["log.txt", "log.txt.rank1"], ["log.txt.rank*"]),
+        (["output/log.txt", "output/log.txt.rank1"], ["output/log.txt.rank*"]),
         (["attempt_0/0/stderr.log", "attempt_0/1/stderr.log"], ["attempt_0/*"]),
         (["node07.log", "node12.log"], ["node*"]),
         (["wandb/run-20260302_090000-ab12/files/output.log"], ["wandb/run-20260302_090000-ab12"]),
@@ -153,8 +153,11 @@ def test_a_nan_explains_the_check_that_refused_it(folder):
 
 
 def test_hidden_folders_of_logs_are_read(folder):
-    names = [".logs/a.txt", ".mine/7.out", ".cache/a.log"]
-    assert sorted(folder(dict.fromkeys(names, STEPS)).table("overview.jobs")["job"]) == names[:2]
+    names = [".logs/a.txt", ".mine/7.out", ".cache/a.log", ".old/run/a.log"]
+    workspace = folder(dict.fromkeys(names, STEPS))
+    assert sorted(workspace.table("overview.jobs")["job"]) == names[:2]
+    assert workspace.table("overview.files").query("unread")["path"].tolist() == [".old"]
+    assert ".old/run/a.log" in parsers.load([".", ".old"]).table("overview.jobs")["job"].tolist()
 
 
 def test_what_was_left_unread(folder):

@@ -64,6 +64,7 @@ def death(log):
         (["/usr/bin/python: can't find '__main__' module in '/src'"], "__main__"),
         (["run.sh: line 3: ./train: Permission denied", SRUN_EXIT], "Permission denied"),
         (["run.sh: line 1: syntax error near unexpected token `newline'"], "syntax error"),
+        ([*traceback("DistBackendError: NCCL error in: a.cpp, unhandled cuda error"), *torchrun(-11)], "unhandled"),
         (["ERROR: no data in /data", *torchrun(1)], "no data in /data"),
         (["python: can't open file 'trian.py': [Errno 2] No such file or directory"], "trian.py"),
         ([*traceback("KeyError: 'x'"), *chatter(40), *torchrun(1)], "KeyError: 'x'"),

@@ -37,6 +37,7 @@ _IN_EXCEPTIONS = {
         r"remote process exit|DistNetworkError: (?:Broken pipe|Connection)|RendezvousConnectionError|"
         r"NCCL communicator was aborted"
     ),
+    Cause.NCCL_CALL: r"NCCL [Ee]rror.*(?:unhandled cuda error|invalid usage|invalid argument)",
     Cause.NCCL: r"NCCL [Ee]rror",
 }
 # These need the traceback around them to be taken for an error.
