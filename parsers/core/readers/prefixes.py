@@ -18,7 +18,7 @@ _PREFIXES = (
     + _PADDED_TASK,
     r"\[pod/[^\]]+\] ",  # kubectl --prefix
     r"[\w.-]+[-_]\d+ +\| ",  # docker compose
-    r"(?:[A-Za-z_.-]+\d|\d+[A-Za-z_.-])[\w.-]*: ",  # pdsh: a host's name
+    r"(?:[A-Za-z_.-]+\d|\d+[A-Za-z_.-])[\w.-]*: |localhost: ",  # pdsh: a host's name
 )
 PREFIX = f"{_PADDED_TASK}(?:{'|'.join(_PREFIXES)})*"  # they stack
 # With the time that `ts` or a CI runner adds, for the formats that have no use for it.

@@ -259,5 +259,13 @@ def test_out_of_memory_is_explained(read, message, shortage, advice):
     assert ("expandable" in finding["message"]) == (shortage == "fragmented")
 
 
+@pytest.mark.parametrize("host", ["localhost", "node7", "10.0.0.7"])
+def test_the_peers_stacks_do_not_show_that_a_job_went_on(read, host):
+    stacks = [f"frame #{depth}: <unknown function> + 0x5f (0x7f in /lib/libc.so.6)" for depth in range(60)]
+    exit_notice = "[ERROR] [launch.py:341:sigkill_handler] ['python', 'train.py'] exits with return code = -11"
+    lines = [*traceback(OOM, "[rank0]: "), *stacks, exit_notice]
+    assert death(read(*(f"{host}: {line}" for line in lines)))["title"] == "Out of memory"
+
+
 def test_a_message_without_figures_is_not_explained(read):
     assert death(read(*traceback(f"{OOM} GPU ")))["title"] == "Out of memory"
