@@ -106,7 +106,7 @@ def _heatmap_of_window(data: Data, window_id: int) -> Figure | None:
     calls = calls[(calls["window_id"] == window_id) & (calls["ranks"] > 1)]
     if calls.empty:
         return None
-    tracks = tracks_of(data).loc[calls["track"].unique()].sort_values("rank_or_device").index
+    tracks = tracks_of(data).loc[calls["track"].unique()].sort_values("member").index
     nth_of_its_rank = calls.groupby("track").cumcount()
     positions = nth_of_its_rank if calls["pool"].nunique() > _FEW_POOLS else calls["collective"]
     last_position = int(positions.max())
@@ -145,9 +145,7 @@ def _track_bars(data: Data, title: str, by_track: pd.DataFrame, cursor_track: in
 def _track_labels(data: Data) -> Array:
     """Labels such as `rank 3`, or `rank 3 w1` in a run with several windows."""
     tracks = tracks_of(data)
-    ranks = "rank " + tracks["rank"].astype("str")
-    devices = "device " + tracks["device"].astype("str")
-    labels = ranks.fillna(devices).fillna("?")
+    labels = tracks["label"].where(tracks["member"].notna(), "?")
     several_windows = tracks.groupby("run")["window"].transform("max") > 0
     return labels.mask(several_windows, labels + " w" + tracks["window"].astype("str")).to_numpy()
 

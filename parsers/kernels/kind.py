@@ -17,12 +17,19 @@ _FOLDER_OF_ONE_RANK = re.compile(r"(?:^|/)(?:rank|worker)[-_]?\d+$")
 
 _RANK = Column("rank", INTEGER, "From the trace, else from the file's name.", key=True)
 _DEVICE = Column("device", INTEGER, "The GPU's number on its host.", key=True)
+_MEMBER = Column(
+    "member",
+    INTEGER,
+    "The rank, or else the device. Where that repeats, it counts the GPUs in order of host, file and device.",
+    key=True,
+    hidden=True,
+)
 _WINDOW = Column("window", INTEGER, "Counts a rank's traces in order of time, from 0.", key=True)
 _STEP = Column("step", INTEGER, "The profiler step that launched the work; empty if that is not recorded.")
 _BYTES = Column("bytes", BYTES, "The larger of the message's input and output.")
 _ALGBW = Column("algbw_gb_s", GB_PER_SECOND, "Algorithm bandwidth: bytes ÷ time.", worse="lower")
 _BUSBW = Column("busbw_gb_s", GB_PER_SECOND, "Bus bandwidth, as nccl-tests defines it.", worse="lower")
-_OR_DEVICE = "; the device where ranks are unknown."
+_OR_MEMBER = "; its `member` where ranks are unknown."
 
 
 def _time(name: str, help: str) -> Column:
@@ -36,7 +43,7 @@ _BY_NAME = (
     _time("mean_ms", "Mean duration."),
     _time("max_ms", "Longest duration."),
     _time("std_ms", "Sample standard deviation, across the ranks that run it, of each rank's total."),
-    Column("slowest_rank", INTEGER, f"The rank with the largest total{_OR_DEVICE}"),
+    Column("slowest_rank", INTEGER, f"The rank with the largest total{_OR_MEMBER}"),
 )
 _TOTAL_GATE = Gate("total_ms", noise=0.01, error="total_error_ms", least_share=0.01)
 
@@ -68,8 +75,8 @@ COMPUTE = replace(
 def _into_rank(row: Row) -> Target:
     """Opens the collectives in which the rank came last or, if there are none, its calls."""
     if row["last_arrivals"]:
-        return rows_of("kernels.collectives", run=row["run"], window=row["window"], last_rank=row["rank_or_device"])
-    return rows_of("kernels.calls", **{name: row[name] for name in ("run", "rank", "device", "window")})
+        return rows_of("kernels.collectives", run=row["run"], window=row["window"], last_rank=row["member"])
+    return rows_of("kernels.calls", **{name: row[name] for name in ("run", "rank", "device", "member", "window")})
 
 
 RANKS = View(
@@ -88,6 +95,8 @@ RANKS = View(
         Column("kernels", COUNT, "Kernel launches."),
         Column("comm_calls", COUNT, "Those that communicate."),
         Column("file", PATH, "The trace."),
+        Column("host", TEXT, "Where it ran, if the trace says."),
+        replace(_MEMBER, hidden=False),
     ),
     sort=descending("lateness_ms"),
     charts=(charts.rank_bars, charts.lateness_heatmap),
@@ -109,9 +118,10 @@ STEPS = View(
         _time("idle_ms", "Time with none of the step's work running."),
         _DEVICE,
         _WINDOW,
+        _MEMBER,
     ),
     charts=(charts.step_bars, charts.timeline),
-    drill=into("kernels.calls", on=("rank", "device", "window", "step")),
+    drill=into("kernels.calls", on=("rank", "device", "member", "window", "step")),
     empty="Steps need GPU events with start times, and these files have none.",
     comparable=comparison.mean_steps,
 )
@@ -130,7 +140,7 @@ COLLECTIVES = View(
     columns=(
         Column("collective", INTEGER, "Counts a window's collectives in order, from 0.", key=True),
         Column("op", TEXT, "Such as all_reduce. send_recv on more than two ranks is an all-to-all."),
-        Column("last_rank", INTEGER, f"The last to arrive, whose kernel is the shortest{_OR_DEVICE}"),
+        Column("last_rank", INTEGER, f"The last to arrive, whose kernel is the shortest{_OR_MEMBER}"),
         _time("wait_ms", "How long the first to arrive waited for the last."),
         _time("transfer_ms", "The shortest duration. If ranks' traces are absent, it may still hold waiting."),
         _BYTES,
@@ -168,6 +178,7 @@ CALLS = View(
         _BUSBW,
         replace(_DEVICE, key=False),
         replace(_WINDOW, key=False),
+        replace(_MEMBER, key=False),
     ),
     charts=(charts.durations, charts.timeline),
     empty="These traces have no kernels. Was the GPU profiled?",
@@ -182,7 +193,7 @@ def _run_of(file: str) -> str:
 
 def _summary(data: Data) -> str:
     tracks = tracks_of(data)
-    count = len(tracks[["run", "rank_or_device"]].drop_duplicates())
+    count = len(tracks[["run", "member"]].drop_duplicates())
     summary = counted(count, "rank" if tracks["rank"].notna().any() else "GPU")
     if tracks["window"].any():
         summary += f", {tracks['window'].max() + 1} windows"

@@ -46,7 +46,7 @@ def collectives(data: Data) -> pd.DataFrame:
     rows["bytes"] = by_collective["bytes"].max()
     rows["wait_ms"] = by_collective["wait_ns"].max() / NS_PER_MS
     rows = rows.reset_index().join(tracks[["run", "window"]], on="track")
-    rows["last_rank"] = rows["last_track"].map(tracks["rank_or_device"])
+    rows["last_rank"] = rows["last_track"].map(tracks["member"])
     rows["transfer_ms"] = rows["transfer_ns"] / NS_PER_MS
     rows["matched_by"] = rows["matched_by"].where(rows["ranks"] > 1)
     return rows.join(bandwidths(rows, rows["transfer_ns"]))

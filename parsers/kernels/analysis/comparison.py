@@ -29,7 +29,7 @@ def mean_steps(data: Data) -> pd.DataFrame:
     """Each rank's mean step, since two runs seldom trace the same step numbers."""
     with_work = data.derived(step_times).query("span_ms > 0")
     rows = _keyed_by_rank(within_steps(data, with_work))
-    means = rows.groupby(["run", "rank", "device", "window"], dropna=False)[["span_ms", *PARTS]].mean()
+    means = rows.groupby(["run", "rank", "device", "member", "window"], dropna=False)[["span_ms", *PARTS]].mean()
     return means.reset_index().assign(step=None)
 
 
@@ -44,7 +44,7 @@ def setup(data: Data) -> dict[str, str]:
     if len(declared_sizes):
         facts["world size"] = str(declared_sizes.max())
     else:
-        facts["world size"] = str(tracks["rank_or_device"].nunique(dropna=False))
+        facts["world size"] = str(tracks["member"].nunique(dropna=False))
 
     if tracks["first_step"].notna().any():
         facts["unit of time"] = "a step"
@@ -67,7 +67,7 @@ def _names_per_step(data: Data, category: int) -> pd.DataFrame:
     step_counts = _step_counts(data)
     by_run = tracks.loc[step_counts.index].assign(steps=step_counts).groupby("run")
     steps_of_all_ranks = rows["run"].map(by_run["steps"].sum()).astype(float)
-    ranks = rows["run"].map(by_run["rank_or_device"].nunique(dropna=False)).astype(float)
+    ranks = rows["run"].map(by_run["member"].nunique(dropna=False)).astype(float)
     rows["calls"] = rows["calls"] / steps_of_all_ranks
     rows["total_ms"] /= steps_of_all_ranks
     rows["std_ms"] *= ranks / steps_of_all_ranks  # it is of one rank's total, so only one rank's steps divide it

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.model.figures import Array
+from parsers.kernels.analysis.student import upper_tail
 
 _MOST_PERIODS = 10
 _PERIODS_WITHOUT_STEPS = 4
@@ -120,6 +121,4 @@ def _chance_of_noise(delays: Array) -> Array:
     degrees_of_freedom = (ranks - 1) * (periods - 1)
     mean_delays = delays.mean(axis=1).clip(min=0)
     t_scores = mean_delays * math.sqrt(periods) / np.maximum(_noise(delays), _LEAST_NOISE)
-    # This normal approximation stays close to the t distribution far into its tail.
-    z_scores = np.sqrt((degrees_of_freedom - 0.5) * np.log1p(t_scores**2 / degrees_of_freedom))
-    return np.array([math.erfc(z / math.sqrt(2)) / 2 for z in z_scores])
+    return upper_tail(t_scores, degrees_of_freedom)

@@ -44,8 +44,8 @@ def step_times(data: Data) -> pd.DataFrame:
     steps["idle_ms"] = (span - in_any_event) / NS_PER_MS
 
     steps = pd.concat([steps, _steps_without_work(data, steps)], ignore_index=True)
-    steps = with_owners(data, steps, "rank_or_device")
-    return steps.sort_values(["run", "window", "rank_or_device", "step"], na_position="first")
+    steps = with_owners(data, steps)
+    return steps.sort_values(["run", "window", "member", "step"], na_position="first")
 
 
 def _steps_without_work(data: Data, steps: pd.DataFrame) -> pd.DataFrame:

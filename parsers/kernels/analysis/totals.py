@@ -12,8 +12,8 @@ def totals_by_name(data: Data, kernels: pd.DataFrame) -> pd.DataFrame:
     """A row for each run and kernel name. A rank's windows are added up before ranks are compared."""
     per_track = kernels.groupby(["track", "name"])["dur_ns"].agg(["size", "sum", "max"]).reset_index()
     per_rank = (
-        with_owners(data, per_track, "rank_or_device")
-        .groupby(["run", "name", "rank_or_device"], dropna=False)
+        with_owners(data, per_track)
+        .groupby(["run", "name", "member"], dropna=False)
         .agg({"size": "sum", "sum": "sum", "max": "max"})
         .reset_index()
     )
@@ -25,7 +25,7 @@ def totals_by_name(data: Data, kernels: pd.DataFrame) -> pd.DataFrame:
             "total_ms": by_name["sum"].sum() / NS_PER_MS,
             "max_ms": by_name["max"].max() / NS_PER_MS,
             "std_ms": by_name["sum"].std() / NS_PER_MS,
-            "slowest_rank": by_name["rank_or_device"].first(skipna=False),
+            "slowest_rank": by_name["member"].first(skipna=False),
         }
     )
     return rows.assign(mean_ms=rows["total_ms"] / rows["calls"]).reset_index()
@@ -50,4 +50,4 @@ def totals_by_track(data: Data) -> pd.DataFrame:
     rows["wait_ms"] = shared_calls["wait_ns"].sum() / NS_PER_MS
     rows["lateness_ms"] = shared_calls["lateness_ns"].sum() / NS_PER_MS
     rows["last_arrivals"] = shared_calls["last"].sum()
-    return rows.reset_index(names="track").sort_values(["run", "window", "rank_or_device"])
+    return rows.reset_index(names="track").sort_values(["run", "window", "member"])

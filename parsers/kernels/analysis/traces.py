@@ -7,6 +7,7 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
+from parsers.kernels.analysis.members import labels, numbered_members
 from parsers.kernels.analysis.windows import window_numbers
 from parsers.kernels.records import COMM, COPY, EVENTS, TRACKS
 from parsers.kernels.records.names import op_of
@@ -17,7 +18,8 @@ NS_PER_MS = 1e6
 def tracks_of(data: Data) -> pd.DataFrame:
     """The fields of TRACKS, with `origin_ns` counted from the window's first event, and these columns:
 
-    - `rank_or_device`: the rank or, where it is unknown, the device
+    - `member`: the rank, else the device, else a number from members.py
+    - `label`: such as `rank 3`, or `device 0 of node1.sqlite`
     - `window`: which of its rank's traces this is, from 0
     - `window_id`: a number for that window which no other run's windows have
     - `span_ns`: from its first event's start to its last one's end; NaN in a format without times
@@ -42,7 +44,7 @@ def kernels_of(data: Data, category: int) -> pd.DataFrame:
 
 def with_owners(data: Data, rows: pd.DataFrame, *more: str) -> pd.DataFrame:
     """Adds to rows with a `track` the columns that say whose they are, and any `more` of the track's columns."""
-    owners = tracks_of(data)[["run", "rank", "device", "window", *more]].take(rows["track"].to_numpy())
+    owners = tracks_of(data)[["run", "rank", "device", "member", "window", *more]].take(rows["track"].to_numpy())
     return pd.concat([rows, owners.set_axis(rows.index)], axis=1)
 
 
@@ -69,15 +71,18 @@ def _assemble(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     tracks["first_step"] = by_track["step"].min()
     tracks["kernel_ns"] = events["dur_ns"].where(events["category"] != COPY).groupby(events["track"]).sum()
     tracks["partial"] = tracks["file"].isin(data.partial_files) & ~tracks["intact"]
-    tracks["rank_or_device"] = tracks["rank"].fillna(tracks["device"])
 
-    kept = ~_superseded(tracks)
+    kept = ~(_csv_of_present_trace(tracks) | _merged_from_present_trace(tracks))
     if not kept.all():
         tracks = tracks[kept].reset_index(drop=True)
         events = events[kept[events["track"]]].reset_index(drop=True)
         events["track"] = _track_of_each_event(tracks)
 
     tracks["window"] = window_numbers(tracks)
+    tracks["member"] = tracks["rank"].fillna(tracks["device"]).astype("Int64")
+    numbered = numbered_members(tracks)
+    tracks.loc[numbered.index, ["window", "member"]] = numbered
+    tracks["label"] = labels(tracks, numbered.index)
     tracks["window_id"] = tracks.groupby(["run", "window"]).ngroup().to_numpy()
     window_origins = tracks["origin_ns"].groupby(tracks["window_id"]).transform("min")
     tracks["origin_ns"] = (tracks["origin_ns"] - window_origins).astype(float)
@@ -89,16 +94,26 @@ def _track_of_each_event(tracks: pd.DataFrame) -> Array:
 
 
 def _ops(events: pd.DataFrame) -> "pd.Series[Any]":
-    """Each communication kernel's collective, from the trace's description or else from the kernel's name."""
-    comm = events.loc[events["category"] == COMM, ["name", "op"]]
-    names = comm["name"].cat.remove_unused_categories()
-    op_of_each_name = pd.array([op_of(name) for name in names.cat.categories], dtype="str")
-    from_names = pd.Series(op_of_each_name.take(names.cat.codes.to_numpy()), comm.index)
-    ops = comm["op"].astype("str").fillna(from_names)
+    """Each communication kernel's collective, from the trace's description, its name, or else its operator's name."""
+    comm = events.loc[events["category"] == COMM, ["name", "operator", "op"]]
+    ops = comm["op"].astype("str").fillna(_ops_in(comm["name"])).fillna(_ops_in(comm["operator"]))
     return ops.astype("category").reindex(events.index)
 
 
-def _superseded(tracks: pd.DataFrame) -> Array:
+def _ops_in(names: "pd.Series[Any]") -> "pd.Series[str]":
+    names = names.cat.remove_unused_categories()
+    op_of_each_name = pd.array([op_of(name) for name in names.cat.categories], dtype="str")
+    return pd.Series(op_of_each_name.take(names.cat.codes.to_numpy(), allow_fill=True), names.index)
+
+
+def _merged_from_present_trace(tracks: pd.DataFrame) -> Array:
+    """Marks the parts of merged traces that are also there as traces of their own."""
+    same_work = tracks.groupby(["run", "device", "events", "kernel_ns", "span_ns"], dropna=False)
+    has_its_source = ~same_work["is_merged"].transform("all")
+    return (tracks["is_merged"] & has_its_source).to_numpy()
+
+
+def _csv_of_present_trace(tracks: pd.DataFrame) -> Array:
     """Marks the tracks that come from a CSV of durations whose trace is present too.
 
     xformers writes such a CSV beside each trace, which holds the same kernels and more. A trace takes the place of

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from parsers.core.model.findings import Finding
 from parsers.core.tables.data import Data
-from parsers.kernels.findings.coverage import missing_ranks, unmatched_ranks
+from parsers.kernels.findings.coverage import hidden_kernels, missing_ranks, unmatched_ranks
 from parsers.kernels.findings.slow_kernel import slow_kernel
 from parsers.kernels.findings.straggler import straggler
 
-_RULES = (straggler, slow_kernel, unmatched_ranks, missing_ranks)
+_RULES = (straggler, slow_kernel, unmatched_ranks, missing_ranks, hidden_kernels)
 _MOST_SUBJECTS = 3  # of one rule in one run, after which only warnings are added: a job may have many process groups
 
 

@@ -1,4 +1,4 @@
-"""The rules `unmatched_ranks` and `missing_ranks`, which say what part of the job the verdict could not look at."""
+"""The rules that say what part of the job the verdict could not look at."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,9 @@ from parsers.core.model.findings import Finding, rows_of
 from parsers.core.tables.data import Data
 from parsers.core.words import listed
 from parsers.kernels.analysis.matching import Mismatch, match_collectives
-from parsers.kernels.analysis.traces import tracks_of
+from parsers.kernels.analysis.traces import events_of, tracks_of
 from parsers.kernels.findings.wording import cursor_on, in_window, name_of, subject_of, track_row
+from parsers.kernels.records import GRAPH
 
 
 def unmatched_ranks(data: Data) -> Iterator[Finding]:
@@ -39,13 +40,30 @@ def unmatched_ranks(data: Data) -> Iterator[Finding]:
 
 def _consequence(data: Data, mismatch: Mismatch) -> str:
     if not mismatch.whole_pool:
-        left_out = listed(tracks_of(data)["rank_or_device"][list(mismatch.tracks)])
+        left_out = listed(tracks_of(data)["member"][list(mismatch.tracks)])
         return f"so wait and lateness leave out {left_out}. Check that all traces are of the same steps."
     if mismatch.send_recv:
         reasons = "They are point-to-point, as between pipeline stages, or events are missing"
     else:
         reasons = "Events may be missing, the traces may be of different steps, or of groups that they do not name"
     return f"so they give no wait, lateness or straggler. {reasons}."
+
+
+def hidden_kernels(data: Data) -> Iterator[Finding]:
+    events, tracks = events_of(data), tracks_of(data)
+    graph_names = [name for name in events["name"].cat.categories if name.startswith(GRAPH)]
+    graphs = events[events["name"].isin(graph_names)]
+    tracks = tracks.assign(graph_ns=graphs.groupby("track")["dur_ns"].sum())
+    totals = tracks.groupby("run")[["graph_ns", "kernel_ns"]].sum().query("graph_ns > 0")
+    for run, share in (totals["graph_ns"] / totals["kernel_ns"]).items():
+        message = (
+            f"{share:.0%} of the kernels' time is in CUDA graphs that were recorded as a whole. It counts as compute, "
+            "and any communication or straggler within them cannot be seen. Profile with --cuda-graph-trace=node."
+        )
+        evidence = rows_of("kernels.compute", run=run)
+        yield Finding(
+            "info", str(run), "hidden_kernels", GRAPH, message, evidence, title="CUDA graphs hide their kernels"
+        )
 
 
 def missing_ranks(data: Data) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from parsers.kernels.findings.wording import (
     cursor_on,
     in_ms,
     in_window,
-    name_of,
+    opening_name_of,
     short_kernel_names,
     subject_of,
     track_row,
@@ -26,7 +26,7 @@ _LEAST_EXPLAINED = 0.25  # of the excess, for kernels to be named as the cause w
 def straggler(data: Data) -> Iterator[Finding]:
     for suspect in data.derived(suspects):
         track = track_row(data, suspect.track)
-        opening = f"{name_of(track).capitalize()} {_arrival(suspect)}{in_window(data, track)}"
+        opening = f"{opening_name_of(track)} {_arrival(suspect)}{in_window(data, track)}"
         if suspect.verdict is Verdict.STRAGGLER and suspect.cause:
             message = f"{opening}: {_cost(suspect)} {_cause(data, suspect.cause, suspect, track)}{_root(data, suspect)}"
         else:
@@ -39,7 +39,7 @@ def straggler(data: Data) -> Iterator[Finding]:
             subject=subject_of(track),
             message=message,
             evidence=rows_of("kernels.ranks", cursor_on(track), run=track["run"]),
-            title=f"{name_of(track).capitalize()} {holds_up} the others up",
+            title=f"{opening_name_of(track)} {holds_up} the others up",
             rank=track["rank"],
             host=track["host"] or None,
         )
@@ -125,7 +125,7 @@ def _doubt(data: Data, suspect: Suspect) -> str:
 
 
 def _also_late(data: Data, suspect: Suspect) -> str:
-    ranks = tracks_of(data)["rank_or_device"][list(suspect.also_late)]
+    ranks = tracks_of(data)["member"][list(suspect.also_late)]
     return listed(sorted(ranks.dropna()))
 
 

@@ -12,15 +12,17 @@ def track_row(data: Data, track: int) -> Row:
 
 
 def subject_of(track: Row) -> str:
-    return "" if track["rank_or_device"] is None else str(track["rank_or_device"])
+    return "" if track["member"] is None else str(track["member"])
 
 
 def name_of(track: Row) -> str:
-    if track["rank"] is not None:
-        return f"rank {track['rank']}"
-    if track["device"] is not None:
-        return f"device {track['device']}"
-    return "an unnamed rank"
+    return str(track["label"])
+
+
+def opening_name_of(track: Row) -> str:
+    """The name as it begins a sentence. A host's or a file's name in it keeps its case."""
+    name = name_of(track)
+    return name[0].upper() + name[1:]
 
 
 def in_window(data: Data, track: Row) -> str:
@@ -32,7 +34,7 @@ def in_window(data: Data, track: Row) -> str:
 
 def cursor_on(track: Row) -> dict[str, object]:
     """The values by which to find the track's rows within its run."""
-    key = "device" if track["rank"] is None else "rank"
+    key = "member" if track["rank"] is None else "rank"
     return {key: track[key], "window": track["window"]}
 
 

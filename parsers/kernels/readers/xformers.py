@@ -49,12 +49,15 @@ class XformersCsv(FileReader):
         names = [_unquoted(name) for name in codes]
         name_is_copy = np.array([name.startswith(("Memcpy", "Memset")) for name in names], bool)
         indices = np.array(event_codes, np.int32)
+        unknown = np.full(len(indices), -1)
         events = TrackEvents(
             names=pa.DictionaryArray.from_arrays(indices, pa.array(names, pa.string())),
             is_copy=name_is_copy[indices],
             dur_ns=durations_ns(np.array(durations)),
             start_ns=None,
-            streams=np.full(len(indices), -1),
+            devices=unknown,
+            streams=unknown,
+            launches=unknown,
         )
         add_track(batch, TrackOwner(rank=rank_in_file_name(stream.source.name)), events)
         batch.detail = "durations only; the JSON trace of the same window, if present, is used in its place"

@@ -9,6 +9,7 @@ from parsers.core.readers.records import NAME, RecordType, required
 
 CLASSES = ("compute", "comm", "copy")
 COMPUTE, COMM, COPY = range(3)
+GRAPH = "CUDA graph"  # begins the name of an event that stands for all the kernels of a graph
 
 TRACKS = RecordType(
     "tracks",
@@ -17,6 +18,7 @@ TRACKS = RecordType(
     world_size=pa.int32(),
     host=pa.string(),
     gpu=pa.string(),
+    is_merged=required(pa.bool_()),  # it is one process of a trace that was merged from several
     origin_ns=pa.int64(),  # when its first event starts, by its host's clock
     steps=pa.list_(pa.int64()),  # the numbers of all marked steps, with or without GPU work
     intact=required(pa.bool_()),  # no event is lost, whatever else was wrong with the file

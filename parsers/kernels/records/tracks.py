@@ -5,14 +5,14 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
 from parsers.core.readers.batch import Batch
 from parsers.core.words import counted
 from parsers.kernels import limits
 from parsers.kernels.records import COMM, COMPUTE, COPY, EVENTS, TRACKS
-from parsers.kernels.records.names import COMMUNICATION
+from parsers.kernels.records.communication import communicates
+from parsers.kernels.records.overruns import overruns
 
 NO_TIME = np.iinfo(np.int64).min
 _HOUR_NS = 3600 * 10**9
@@ -26,6 +26,7 @@ class TrackOwner:
     world_size: int | None = None
     host: str | None = None
     gpu: str | None = None
+    is_merged: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,10 @@ class TrackEvents:
     is_copy: Array
     dur_ns: Array
     start_ns: Array | None  # int64, with NO_TIME where it is unreadable; None in a format without times
-    streams: Array  # negative where unknown
+    # These ids are negative where unknown.
+    devices: Array
+    streams: Array
+    launches: Array
     details: Mapping[str, pa.Array] = field(default_factory=dict)  # further fields of EVENTS
     base_ns: int = 0  # the Unix time of start 0
     steps: Sequence[int] = ()  # the numbers of all marked steps
@@ -49,7 +53,9 @@ class TrackEvents:
             is_copy=self.is_copy[mask],
             dur_ns=self.dur_ns[mask],
             start_ns=None if self.start_ns is None else self.start_ns[mask],
+            devices=self.devices[mask],
             streams=self.streams[mask],
+            launches=self.launches[mask],
             details={name: values.filter(mask) for name, values in self.details.items()},
         )
 
@@ -70,19 +76,15 @@ def durations_ns(microseconds: Array) -> Array:
     return durations
 
 
-def is_communication(names: pa.DictionaryArray) -> Array:
-    matches = pc.match_substring_regex(names.dictionary, COMMUNICATION).take(names.indices)
-    mask: Array = matches.to_numpy(zero_copy_only=False)
-    return mask
-
-
 def add_track(batch: Batch, owner: TrackOwner, events: TrackEvents) -> None:
     rows = _rows_with_a_duration(batch, events)
     starts, origin = _starts_and_origin(batch, events, rows)
     if events.start_ns is not None:
-        order = np.argsort(starts, kind="stable")
+        kept = np.flatnonzero(~_overrun_their_streams(batch, events, rows, starts))
+        order = kept[np.argsort(starts[kept], kind="stable")]
         rows, starts = rows[order], starts[order]
-    categories = np.select([events.is_copy, is_communication(events.names)], [COPY, COMM], COMPUTE)[rows]
+    is_communication = communicates(events.names, events.details.get("operator"), events.details.get("op"))
+    categories = np.select([events.is_copy, is_communication], [COPY, COMM], COMPUTE)[rows]
     all_have_times = np.count_nonzero(~np.isnan(starts)) == len(events.names)
 
     batch.add(
@@ -108,13 +110,23 @@ def add_track(batch: Batch, owner: TrackOwner, events: TrackEvents) -> None:
 def _rows_with_a_duration(batch: Batch, events: TrackEvents) -> Array:
     """The rows whose duration is possible. The others are reported."""
     possible = (events.dur_ns >= 0) & (events.dur_ns <= limits.DURATION_HOURS * _HOUR_NS)
-    wrong = np.flatnonzero(~possible)
-    if len(wrong):
-        batch.skipped += int(np.count_nonzero(~events.is_copy[wrong]))
-        cause = f"a duration that is missing, negative or over the limit of {limits.DURATION_HOURS} hours"
-        example = events.names[wrong[0]].as_py()
-        batch.report(None, f"{counted(len(wrong), 'GPU event')} left out for {cause}", example)
+    cause = f"a duration that is missing, negative or over the limit of {limits.DURATION_HOURS} hours"
+    _report_left_out(batch, events, np.flatnonzero(~possible), cause)
     return np.flatnonzero(possible)
+
+
+def _overrun_their_streams(batch: Batch, events: TrackEvents, rows: Array, starts: Array) -> Array:
+    """Marks and reports those of the rows that outlast later work of their own stream."""
+    wrong = overruns(starts, events.dur_ns[rows], events.devices[rows], events.streams[rows], events.launches[rows])
+    _report_left_out(batch, events, rows[wrong], "an impossible duration, which runs over later work of its stream")
+    return wrong
+
+
+def _report_left_out(batch: Batch, events: TrackEvents, rows: Array, cause: str) -> None:
+    if len(rows):
+        batch.skipped += int(np.count_nonzero(~events.is_copy[rows]))
+        example = events.names[rows[0]].as_py()
+        batch.report(None, f"{counted(len(rows), 'GPU event')} left out for {cause}", example)
 
 
 def _starts_and_origin(batch: Batch, events: TrackEvents, rows: Array) -> tuple[Array, int | None]:

@@ -7,7 +7,7 @@ knock-on lateness of a slow rank's peers, follow from that alone. Times are in Â
 
 import math
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.parsers.kernels import traces
 
@@ -30,6 +30,8 @@ class Job:
     fault: str | None = None
     culprit: int = 0
     severity: float = 0.3  # the culprit's extra time, as a share of a step's compute
+    faulty_steps: float = 1  # the share of the steps that have the fault
+    leaving_apart: float = 0  # the most by which ranks leave a collective apart, beyond a few Âµs
     overlap: bool = False  # gradients are reduced while compute goes on
     metadata: str = "groups"  # or "sequence", or "none"
     marks: bool = True
@@ -44,7 +46,19 @@ class Job:
         return traces.write_job(folder, self.events())
 
 
+def hard_job(seed):
+    """A job whose fault may be slight or in some steps only, and whose ranks may leave a collective far apart."""
+    dice = random.Random(f"hard {seed}")
+    return replace(
+        random_job(seed),
+        severity=math.exp(dice.uniform(math.log(0.02), math.log(0.8))),
+        faulty_steps=dice.choice([1, 1, 0.5, 0.25]),
+        leaving_apart=dice.choice([0, 50, 200]),
+    )
+
+
 def random_job(seed, most_ranks=64):
+    """A job whose fault, if it has one, is large and in every step."""
     dice = random.Random(seed)
     ranks = dice.choice([size for size in (2, 2, 3, 4, 4, 6, 8, 8, 8, 12, 16, 16, 32, 64) if size <= most_ranks])
     shapes = [shape for shape in ((2,), (4,), (8,), (2, 2), (4, 2)) if _fits(shape, ranks)]
@@ -100,10 +114,16 @@ class _Run:
             _Rank(1e7 + self.dice.uniform(0, job.start_skew), self.dice.gauss(1, 0.004)) for _ in range(job.ranks)
         ]
         self.sequences = {}
+        # These have dice of their own, so that a seed gives the same job with and without them.
+        self.other_dice = random.Random(f"other {job.seed}")
+        self.lags = [self.other_dice.random() for _ in self.ranks]  # a rank's place in a ring delays it every time
+        self.faulty_steps = self.other_dice.sample(range(job.steps), math.ceil(job.faulty_steps * job.steps))
+        self.is_faulty_step = False
         self.extra = job.severity * job.layers * sum(_KERNELS.values())
 
     def events(self):
         for number in range(self.job.steps):
+            self.is_faulty_step = number in self.faulty_steps
             self.step(100 + number)
         for rank in self.job.dropped:
             events = self.ranks[rank].events
@@ -121,7 +141,7 @@ class _Run:
                     event["ts"], event["dur"] = round(event["ts"] * (1 + drift) + offset, 3), round(event["dur"], 3)
 
     def has(self, number, fault):
-        return self.job.fault == fault and self.job.culprit == number
+        return self.is_faulty_step and self.job.fault == fault and self.job.culprit == number
 
     def step(self, number):
         began = [rank.host for rank in self.ranks]
@@ -176,8 +196,9 @@ class _Run:
         ranks = [self.ranks[member] for member in members]
         kernels = [r.launch(_COLLECTIVES[op], r.compute if blocking else max(r.compute, r.comm), **args) for r in ranks]
         done = max(kernel["ts"] for kernel in kernels) + (20 + elements / 8000) * self.dice.lognormvariate(0, 0.05)
-        for rank, kernel in zip(ranks, kernels, strict=True):
-            end = done + self.dice.expovariate(1 / 8)
+        for member, rank, kernel in zip(members, ranks, kernels, strict=True):
+            lag = (self.lags[member] + self.other_dice.random()) / 2 * self.job.leaving_apart
+            end = done + self.dice.expovariate(1 / 8) + lag
             kernel["dur"] = end - kernel["ts"]
             if blocking:
                 rank.compute = end + 1

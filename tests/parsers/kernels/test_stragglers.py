@@ -1,7 +1,10 @@
 """The verdict, on simulated jobs."""
 
+import numpy as np
 import pytest
+from scipy import stats
 
+from parsers.kernels.analysis.student import upper_tail
 from tests.parsers.kernels.rates import outcome
 from tests.parsers.kernels.simulator import Job, random_job
 from tests.parsers.kernels.traces import ALL_REDUCE, findings, kernel, load, step, write, write_job
@@ -111,6 +114,18 @@ def test_the_finding_gives_numbers_the_kernel_and_the_host(tmp_path):
         assert words in straggler.message
     assert (slow.severity, slow.rule, slow.subject) == ("warning", "slow_kernel", "gemm")
     assert "2.0× slower on rank 5" in slow.message
+
+
+@pytest.mark.parametrize("degrees_of_freedom", [1, 2, 3, 4, 7, 30, 9207])
+def test_the_t_distribution(degrees_of_freedom):
+    scores = np.array([0, 0.3, 1, 2.5, 5, 12, 400, 1e9])
+    expected = stats.t.sf(scores, degrees_of_freedom)
+    assert upper_tail(scores, degrees_of_freedom) == pytest.approx(expected, rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize("fault", [None, "slow GPU"])
+def test_ranks_that_leave_a_collective_far_apart(tmp_path, fault):
+    assert outcome(Job(fault=fault, culprit=3, leaving_apart=200), tmp_path) == ("right" if fault else "silent")
 
 
 def test_each_window_is_judged_alone(tmp_path):

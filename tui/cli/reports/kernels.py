@@ -47,6 +47,8 @@ def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
     rows = table.frame.dropna(subset="comm_ms")
     at_both_ends = rows.drop(rows.index[count:-count])
     names = ["rank" if rows["rank"].notna().all() else "device"]
+    if rows["rank"].isna().all() and (rows["member"] != rows["device"]).any():
+        names = ["member", "file", "device"]
     if rows["window"].any():
         names.append("window")
     names += ["comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals"]

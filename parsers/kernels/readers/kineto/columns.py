@@ -1,7 +1,8 @@
 """Events of one sort as growing columns, which take a tenth of the memory that objects would."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 from parsers.core.model.figures import Array
-from parsers.kernels.readers.kineto.events import TraceEvent, id_array, packed, time_array
+from parsers.kernels.readers.kineto.events import EventArgs, TraceEvent, id_array, packed, time_array
 
 
 def _external_ids(events: list[TraceEvent]) -> Array:
@@ -33,37 +34,70 @@ _EXTRACTORS: dict[str, Callable[[list[TraceEvent]], Array]] = {
 }
 
 
+@dataclass(frozen=True)
+class Events:
+    """Events of one sort. The columns `name` and `pid` are indices into the lists of distinct values."""
+
+    columns: Mapping[str, Array]
+    distinct_names: Sequence[str]
+    distinct_pids: Sequence[object]
+    descriptions: dict[int, EventArgs]  # by row: the arguments of those events that describe a collective
+
+    def __getitem__(self, field: str) -> Array:
+        return self.columns[field]
+
+    def names(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(self["name"], pa.array(self.distinct_names, pa.string()))
+
+    def only(self, mask: Array) -> "Events":
+        new_rows = np.cumsum(mask) - 1
+        return replace(
+            self,
+            columns={field: values[mask] for field, values in self.columns.items()},
+            descriptions={int(new_rows[row]): args for row, args in self.descriptions.items() if mask[row]},
+        )
+
+
 class EventColumns:
     def __init__(self, *fields: str) -> None:
-        self._codes: dict[str, int] = defaultdict(count().__next__)  # a new name gets the next number
-        extractors = {**_EXTRACTORS, "name": self._name_codes}
+        # A new value gets the next number.
+        self._name_codes: dict[str, int] = defaultdict(count().__next__)
+        self._pid_codes: dict[object, int] = defaultdict(count().__next__)
+        extractors = {**_EXTRACTORS, "name": self._names, "pid": self._pids}
         self._extractors = {field: extractors[field] for field in fields}
         self._dtypes = {field: extract([]).dtype for field, extract in self._extractors.items()}
         # A buffer grows in place, where joining pieces would need the memory twice.
         self._buffers = {field: bytearray() for field in fields}
-        self.length = 0
+        self._descriptions: dict[int, EventArgs] = {}
+        self._length = 0
 
-    def add(self, events: list[TraceEvent]) -> None:
+    def add(self, events: list[TraceEvent], may_describe_collectives: bool = True) -> None:
         for field, extract in self._extractors.items():
             values = extract(events).tobytes()
             try:
                 self._buffers[field] += values
             except BufferError:  # a preview still holds the buffer, so it cannot grow
                 self._buffers[field] = self._buffers[field] + values
-        self.length += len(events)
+        if may_describe_collectives:
+            numbered = enumerate(events, self._length)
+            self._descriptions |= {row: e.args for row, e in numbered if e.args.collective or e.args.group}
+        self._length += len(events)
 
-    def __getitem__(self, field: str) -> Array:
-        return np.frombuffer(self._buffers[field], self._dtypes[field])
+    def so_far(self) -> Events:
+        columns = {field: np.frombuffer(buffer, self._dtypes[field]) for field, buffer in self._buffers.items()}
+        return Events(columns, list(self._name_codes), list(self._pid_codes), self._descriptions)
 
-    @property
-    def distinct_names(self) -> Iterable[str]:
-        return self._codes
-
-    def names(self) -> pa.DictionaryArray:
-        return pa.DictionaryArray.from_arrays(self["name"], pa.array(self._codes.keys(), pa.string()))
-
-    def _name_codes(self, events: list[TraceEvent]) -> Array:
-        codes = self._codes
-        if len(codes) > limits.DISTINCT_NAMES:
-            raise UnreadableError(f"has more than the limit of {limits.DISTINCT_NAMES:,} distinct names")
+    def _names(self, events: list[TraceEvent]) -> Array:
+        codes = self._name_codes
+        _check_count(codes, "names")
         return packed([codes[event.name] for event in events], "i")
+
+    def _pids(self, events: list[TraceEvent]) -> Array:
+        codes = self._pid_codes
+        _check_count(codes, "processes")
+        return packed([codes[event.pid] for event in events], "i")
+
+
+def _check_count(distinct: Sized, things: str) -> None:
+    if len(distinct) > limits.DISTINCT_NAMES:
+        raise UnreadableError(f"has more than the limit of {limits.DISTINCT_NAMES:,} distinct {things}")

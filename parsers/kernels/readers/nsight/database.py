@@ -74,6 +74,13 @@ class Database:
         wanted = set(keys)
         return {key: str(text) for key, text in self.rows("StringIds", "id", "value") if key in wanted and text}
 
+    def host(self) -> str | None:
+        """The host's name. No other row of its table is read, since they hold the job's environment."""
+        table = "TARGET_INFO_SYSTEM_ENV"
+        only_the_host = f"CASE {self._column(table, 'name')} WHEN 'Hostname' THEN {self._column(table, 'value')} END"
+        names = {str(name) for (name,) in self._select(table, [only_the_host]) if name}
+        return names.pop() if len(names) == 1 else None
+
     def _columns_of(self, table: str) -> set[str]:
         return {name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
 

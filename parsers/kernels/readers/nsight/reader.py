@@ -1,4 +1,4 @@
-"""Reads the kernels, copies and steps of an export. No other table is read: some hold the job's environment."""
+"""Reads the kernels, graphs, copies and steps of an export, and never the job's environment, which it also holds."""
 
 import re
 import shlex
@@ -14,11 +14,13 @@ from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.nsight.database import Database, connect
+from parsers.kernels.records import GRAPH
 from parsers.kernels.records.linking import NOT_FOUND, rows_with_ids, steps_of, values_at
 from parsers.kernels.records.names import rank_in_file_name
 from parsers.kernels.records.tracks import NO_TIME, TrackEvents, TrackOwner, add_track, device_or_none, ids_or_nulls
 
 _KERNEL_TABLE = "CUPTI_ACTIVITY_KIND_KERNEL"
+_GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"  # by default, a graph's kernels are not recorded one by one
 _COPY_TABLES = {
     "CUPTI_ACTIVITY_KIND_MEMCPY": "Memcpy",
     "CUPTI_ACTIVITY_KIND_MEMSET": "Memset",
@@ -61,7 +63,7 @@ class NsightExport(FileReader):
                 if b"StringIds" in stream.head or b"CUPTI" in stream.head:
                     raise UnreadableError(f"the database is damaged ({error}). Export it again") from None
                 raise NotThisFormatError("a damaged SQLite database") from None
-            if database.tables.isdisjoint({_KERNEL_TABLE, "StringIds"}):
+            if database.tables.isdisjoint({_KERNEL_TABLE, _GRAPH_TABLE, "StringIds"}):
                 raise NotThisFormatError("an SQLite database, but no export of Nsight Systems")
             _read_export(database, batch, stream.source.name)
 
@@ -69,35 +71,44 @@ class NsightExport(FileReader):
 def _read_export(database: Database, batch: Batch, file: str) -> None:
     """Adds a track for each process and device."""
     kernels = database.integers(_KERNEL_TABLE, *_EVENT_COLUMNS, "demangledName", "shortName")
-    if not len(kernels):
+    graphs = database.integers(_GRAPH_TABLE, *_EVENT_COLUMNS, "graphId")
+    if not len(kernels) and not len(graphs):
         batch.detail = "" if batch.problems else "an export without GPU kernels. Profile with --trace=cuda"
         return
     kernels, name_ids = np.hsplit(kernels, [len(_EVENT_COLUMNS)])
     kernel_names, kernel_codes = _kernel_names(database, name_ids)
+    graphs, graph_ids = np.hsplit(graphs, [len(_EVENT_COLUMNS)])
+    graph_names, graph_codes = _graph_names(graph_ids.ravel())
+    names = [*kernel_names, *graph_names]
     copies = [database.integers(table, *_EVENT_COLUMNS) for table in _COPY_TABLES]
-    copy_codes = [np.full(len(rows), code) for code, rows in enumerate(copies, len(kernel_names))]
-    codes = np.concatenate([kernel_codes, *copy_codes])
-    starts, ends, devices, streams, correlations, processes = np.concatenate([kernels, *copies]).T
+    copy_codes = [np.full(len(rows), code) for code, rows in enumerate(copies, len(names))]
+    codes = np.concatenate([kernel_codes, graph_codes + len(kernel_names), *copy_codes])
+    starts, ends, devices, streams, correlations, processes = np.concatenate([kernels, graphs, *copies]).T
+    if len(graphs):
+        batch.detail = "each launch of a CUDA graph is one kernel here; --cuda-graph-trace=node records its kernels"
 
     steps = _steps(database, starts, correlations, processes >> _THREAD_BITS)
     events = TrackEvents(
-        names=pa.DictionaryArray.from_arrays(codes.astype(np.int32), [*kernel_names, *_COPY_TABLES.values()]),
-        is_copy=codes >= len(kernel_names),
+        names=pa.DictionaryArray.from_arrays(codes.astype(np.int32), [*names, *_COPY_TABLES.values()]),
+        is_copy=codes >= len(names),
         dur_ns=np.where((starts == NO_TIME) | (ends == NO_TIME), np.nan, ends - starts),
         start_ns=starts,
+        devices=devices,
         streams=streams,
+        launches=correlations,
         details={"step": ids_or_nulls(steps)},
         base_ns=int(database.integers("TARGET_INFO_SESSION_START_TIME", "utcEpochNs").max(initial=0)),
     )
 
     gpus = dict(database.rows("TARGET_INFO_GPU", "id", "name"))
+    host = database.host()
     # A process that only copies to a device does not work there.
     is_kernel = ~events.is_copy
     owners = sorted(set(zip(devices[is_kernel].tolist(), processes[is_kernel].tolist(), strict=True)))
     rank = rank_in_file_name(file) if len(owners) == 1 else None
     for device, process in owners:
         gpu = str(gpus[device]) if gpus.get(device) else None
-        owner = TrackOwner(rank=rank, device=device_or_none(device), gpu=gpu)
+        owner = TrackOwner(rank=rank, device=device_or_none(device), host=host, gpu=gpu)
         add_track(batch, owner, events.only((devices == device) & (processes == process)))
 
 
@@ -107,6 +118,11 @@ def _kernel_names(database: Database, name_ids: Array) -> tuple[list[str], Array
     distinct_ids, codes = np.unique(np.where(demangled >= 0, demangled, short), return_inverse=True)
     strings = database.strings(distinct_ids.tolist())
     return [strings.get(key, f"unnamed kernel {key}") for key in distinct_ids.tolist()], codes
+
+
+def _graph_names(graph_ids: Array) -> tuple[list[str], Array]:
+    distinct_ids, codes = np.unique(graph_ids, return_inverse=True)
+    return [GRAPH if key < 0 else f"{GRAPH} {key}" for key in distinct_ids.tolist()], codes
 
 
 def _steps(database: Database, starts: Array, correlations: Array, processes: Array) -> Array:
