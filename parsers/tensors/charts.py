@@ -74,6 +74,15 @@ def sqnr_by_format(focus: Focus) -> Figure | None:
     return Bars(f"{_title(record)} · SQNR, dB", labels, {"sqnr_db": sqnr}, cursor=cursor, flags=flags)
 
 
+def size_by_format(focus: Focus) -> Figure:
+    rows = focus.rows[focus.rows["run"] == focus.row["run"]]
+    formats = rows["format"].tolist()
+    flags = {bar: f"{misses:,} miss" for bar, misses in enumerate(rows["misses"]) if misses}
+    sizes = np.append(rows["size_gb"], focus.row["stored_gb"])
+    cursor = formats.index(focus.row["format"])
+    return Bars("size, GB", [*formats, "as stored"], {"size_gb": sizes}, cursor=cursor, flags=flags)
+
+
 def absmax_by_channel(focus: Focus) -> Figure | None:
     record = _cursor_record(focus)
     if record is None:

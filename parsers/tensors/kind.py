@@ -1,19 +1,38 @@
 """The tensor views."""
 
-from parsers.core.model.columns import BOOLEAN, COUNT, DECIBELS, FRACTION, INTEGER, NUMBER, PATH, PROSE, TEXT, Column
-from parsers.core.model.findings import rows_of
-from parsers.core.model.views import Gate, Kind, View, ascending, descending, into
+from dataclasses import replace
+
+from parsers.core.model.columns import (
+    BOOLEAN,
+    COUNT,
+    DECIBELS,
+    FRACTION,
+    GIGABYTES,
+    INTEGER,
+    NUMBER,
+    PATH,
+    PROSE,
+    TEXT,
+    Column,
+)
+from parsers.core.model.findings import Rows, Target, rows_of
+from parsers.core.model.terms import Term, equalities
+from parsers.core.model.views import Gate, Kind, Row, View, ascending, descending, into
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.tensors import charts, limits, options, rows
 from parsers.tensors.findings import findings
 from parsers.tensors.records import TENSORS, dumps
+from parsers.tensors.records.shards import checkpoint_of
 
 _LAYER = Column("layer", TEXT, "The layer of a quantisation dump; empty for other files.", key=True)
 _NAME = Column("name", TEXT, "The tensor's key in its file. Nested keys are joined with dots.", key=True)
 _AW = Column("aw", TEXT, "Whether a dump is of an activation or a weight.", key=True)
 _FB = Column("fb", TEXT, "Whether a dump is of the forward or the backward pass.", key=True)
 _FILE = Column("file", PATH, "The file that holds the tensor.")
+_CHECKPOINT = Column(
+    "checkpoint", PATH, "What the shards of one save have in common; for any other file, its run.", hidden=True
+)
 _SQNR = Column("sqnr_db", DECIBELS, "Signal to quantisation noise. Each further bit adds about 6 dB.", worse="lower")
 _UNDERFLOW = Column("underflow_frac", FRACTION, "Share of the non-zero values that come back as 0.", worse="higher")
 
@@ -41,7 +60,8 @@ STATS = View(
         _AW,
         _FB,
         _FILE,
-        Column("note", PROSE, "Why a tensor has no statistics, or why to doubt them."),
+        Column("note", PROSE, "Why a tensor has no statistics, why to doubt them, or what it is a shard of."),
+        _CHECKPOINT,
     ),
     charts=(charts.distribution, charts.magnitudes),
     drill=into("tensors.channels", on=("file", "name")),
@@ -78,7 +98,7 @@ ERROR = View(
 
 FORMATS = View(
     "formats",
-    "What each floating-point tensor would lose in each of seven formats.",
+    "What each floating-point tensor would lose in each format.",
     rows=rows.formats,
     columns=(
         _LAYER,
@@ -93,6 +113,7 @@ FORMATS = View(
         _AW,
         _FB,
         _FILE,
+        _CHECKPOINT,
     ),
     charts=(charts.sqnr_by_format, charts.magnitudes),
     drill=into("tensors.channels", on=("file", "name")),
@@ -125,15 +146,46 @@ CHANNELS = View(
 )
 
 
+def _into_format(row: Row) -> Target:
+    """Opens the tensors that miss the target or, if none does, all of them."""
+    where = equalities({"checkpoint": row["run"], "format": row["format"]})
+    if row["misses"]:
+        where += (Term("sqnr_db", "<", str(row["target_db"])),)
+    return Rows("tensors.formats", where)
+
+
+MODEL = View(
+    "model",
+    "What a whole checkpoint would weigh and lose with its matrices in each format.",
+    rows=rows.model,
+    columns=(
+        Column("format", TEXT, "The candidate format.", key=True),
+        Column("size_gb", GIGABYTES, "With every matrix in this format, and the rest as it is.", worse="higher"),
+        replace(_SQNR, name="worst_sqnr_db", help="The lowest SQNR of a matrix."),
+        replace(_SQNR, name="median_sqnr_db", help="The median SQNR of the matrices."),
+        Column("misses", COUNT, "Matrices below --target-sqnr. Enter lists them.", worse="higher"),
+        Column("tensors", COUNT, "Matrices that were tried."),
+        Column("worst_tensor", TEXT, "The one with the lowest SQNR."),
+        Column("mixed_size_gb", GIGABYTES, "If the misses stay as they are.", worse="higher"),
+        Column("stored_gb", GIGABYTES, "As it is, without the optimizer's state."),
+    ),
+    charts=(charts.size_by_format,),
+    drill=_into_format,
+    empty="This needs floating-point tensors with two axes or more.",
+    options=(options.BLOCK, options.TARGET_SQNR),
+)
+
+
 def _summary(data: Data) -> str:
     return counted(len(data.records(TENSORS, "name")), "tensor")
 
 
 KIND = Kind(
     "tensors",
-    views=(STATS, ERROR, FORMATS, CHANNELS),
-    inputs="quantisation dumps and checkpoints: files of torch.save, safetensors, .npy and .npz",
+    views=(STATS, ERROR, FORMATS, CHANNELS, MODEL),
+    inputs="quantisation dumps and checkpoints: torch.save, .distcp, safetensors, .npy and .npz",
     findings=findings,
     run_of=dumps.run_of,
+    set_of=checkpoint_of,
     summary=_summary,
 )

@@ -10,6 +10,7 @@ READ_AT_ONCE_BYTES = 16 * MB
 
 NESTING = 100
 SAFETENSORS_HEADER_BYTES = 100 * MB
+INDEX_BYTES = 100 * MB
 NPY_HEADER_BYTES = 64 * KB  # an array of numbers needs under 2 kB, and NumPy takes seconds to parse 1 MB
 
 TENSORS = 200_000

@@ -7,7 +7,7 @@ from parsers.core.model.options import Dial, Option, number_between
 Block = tuple[int, int]  # rows and columns; -1 is a whole axis
 
 PER_TENSOR: Block = (-1, -1)
-FORMAT_NAMES = ("fp8_e4m3", "fp8_e5m2", "int8", "int4", "mxfp8", "mxfp4", "nvfp4")
+FORMAT_NAMES = ("fp8_e4m3", "fp8_e5m2", "int8", "int4", "mxfp8", "mxfp8_rceil", "mxfp4", "nvfp4")
 
 _BLOCK_SIDE = "-1|[1-9][0-9]{0,9}"
 

@@ -1,4 +1,4 @@
-"""The rows of the tensor views. `formats` and `channels` read the values again; the others need only the records."""
+"""The rows of the tensor views. `stats` and `error` need only the records; the others read the values again."""
 
 from typing import Any
 
@@ -12,21 +12,23 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.tensors import options
 from parsers.tensors.analysis.channels import channels_of
+from parsers.tensors.analysis.checkpoints import all_tensors
 from parsers.tensors.analysis.matrix import Matrix
+from parsers.tensors.analysis.model import is_worth_quantising, totals_by_format
 from parsers.tensors.analysis.rereading import compute_from_values, tensor_of
 from parsers.tensors.analysis.what_if import try_all_formats
-from parsers.tensors.records import ERRORS, TENSORS, dumps
+from parsers.tensors.records import ERRORS, dumps
 from parsers.tensors.records.dtypes import FLOATS
 
 # The columns that say which tensor a row is about. A filter on them spares reading the other tensors.
-TENSOR_KEYS = ("run", "file", "name", "layer", "aw", "fb")
+TENSOR_KEYS = ("run", "checkpoint", "file", "name", "layer", "aw", "fb")
 
 _FORMAT_COLUMNS = ("format", "block", "scales", "bits_per_value", "sqnr_db", "underflow_frac", "cheapest")
 _CHANNEL_COLUMNS = ("channel", "absmax", "vs_median", "rms", "non_finite")
 
 
 def stats(data: Data) -> pd.DataFrame:
-    return data.records(TENSORS)
+    return all_tensors(data)
 
 
 def error(data: Data) -> pd.DataFrame:
@@ -34,11 +36,26 @@ def error(data: Data) -> pd.DataFrame:
 
 
 def formats(data: Data, **narrowing: str) -> pd.DataFrame:
-    measured = _measured_tensors(data, narrowing)
+    return _formats_of(data, _measured_tensors(data, narrowing))
+
+
+def model(data: Data) -> pd.DataFrame:
+    measured = _measured_tensors(data, {})
+    tensors = measured[~_is_quantised_already(measured)]
+    tried = _formats_of(data, tensors[is_worth_quantising(tensors)])
+    target_db = data.option(options.TARGET_SQNR)
+    totals = totals_by_format(tensors, tried, target_db)
+    return totals.assign(run=totals["checkpoint"], target_db=target_db)
+
+
+def _is_quantised_already(tensors: pd.DataFrame) -> "pd.Series[bool]":
+    return tensors["layer"].notna() & tensors["name"].isin(dumps.QUANTISED_NAMES)
+
+
+def _formats_of(data: Data, measured: pd.DataFrame) -> pd.DataFrame:
     is_float = measured["dtype"].isin(FLOATS)
     has_finite_value = measured["absmax"].notna()
-    quantised_already = measured["layer"].notna() & measured["name"].isin(dumps.QUANTISED_NAMES)
-    records = list(rows_in(measured[is_float & has_finite_value & ~quantised_already]))
+    records = list(rows_in(measured[is_float & has_finite_value & ~_is_quantised_already(measured)]))
 
     tried = compute_from_values(data, records, "Trying formats", _try_formats, data.option(options.BLOCK))
     target_db = data.option(options.TARGET_SQNR)

@@ -24,6 +24,7 @@ from parsers.core.sources.stream import BLOCK_BYTES, Stream
 INTERNAL_ERROR = "a fault in gpulens stopped the reading"
 _NO_RECORD = "no record of a known format"
 _EMPTY = "the file is empty"
+_SUFFIXES_OF_DATA = (".json", ".gz", ".safetensors", ".pt", ".pth", ".ckpt")
 
 _LEAST_SCORE = 0.5  # with which a FileReader takes a file unasked
 
@@ -191,7 +192,7 @@ class _FileReading:
 
     def _empty(self) -> TaskReport:
         # Jobs leave empty logs all the time; an empty file matters if it was named or should hold data.
-        should_hold_data = not self._stream.verbatim or self._source.name.endswith((".json", ".gz"))
+        should_hold_data = not self._stream.verbatim or self._source.name.endswith(_SUFFIXES_OF_DATA)
         if (self._source.named or should_hold_data) and not self._task.growing:
             return TaskReport([failure(self._source, self._stream.damage or _EMPTY)])
         return TaskReport([skipped(self._source, _EMPTY)])

@@ -2,12 +2,13 @@
 
 import inspect
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from parsers.core.model.registry import kind_names
-from parsers.core.readers.base import Reader
+from parsers.core.readers.base import FileReader, Reader
 
 
 @cache
@@ -15,6 +16,14 @@ def all_readers() -> tuple[type[Reader], ...]:
     """In the order of the tabs, and within a kind by the names of the modules."""
     readers = [reader for kind in kind_names() for reader in _readers_of(kind)]
     return tuple(dict.fromkeys(readers))
+
+
+def with_companions(paths: Sequence[str]) -> list[str]:
+    """The paths, and the files that their formats read with them."""
+    readers = [reader for reader in all_readers() if issubclass(reader, FileReader)]
+    files = [Path(path) for path in paths if Path(path).is_file()]
+    companions = [other for file in files for reader in readers for other in reader.read_with(file)]
+    return [*paths, *(str(other) for other in companions if other.is_file())]
 
 
 def _readers_of(kind: str) -> Iterator[type[Reader]]:

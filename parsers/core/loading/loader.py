@@ -11,6 +11,7 @@ from parsers.core import limits
 from parsers.core.loading import cache
 from parsers.core.loading.cluster import read_on_cluster
 from parsers.core.loading.files import read_appended, read_file
+from parsers.core.loading.formats import with_companions
 from parsers.core.loading.results import FileResult, failure, skipped
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.loading.tasks import Preview, Task, TaskReport
@@ -75,7 +76,7 @@ class Loader:
     def refresh(self) -> bool:
         """Reads what is new or changed, and forgets what is gone. True if anything was."""
         pa.set_cpu_count(self.settings.workers)
-        files = [self._with_pipe_name(found) for found in discover(self.paths, self.monitor)]
+        files = [self._with_pipe_name(found) for found in discover(with_companions(self.paths), self.monitor)]
         listing_changed = self._keep_only(files)
         if self.retry_failures:
             self.retry_failures = False

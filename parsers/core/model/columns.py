@@ -31,6 +31,7 @@ PERCENT = ColumnType("number", "%")
 SECONDS = ColumnType("number", "s")
 MILLISECONDS = ColumnType("number", "ms")
 MICROSECONDS = ColumnType("number", "µs")
+GIGABYTES = ColumnType("number", "GB")
 GB_PER_SECOND = ColumnType("number", "GB/s")
 TFLOPS = ColumnType("number", "TFLOP/s")
 DECIBELS = ColumnType("number", "dB")
@@ -46,6 +47,7 @@ class Column:
     key: bool = False  # the key columns identify a row within a run, and join two runs in a comparison
     worse: Literal["higher", "lower"] | None = None
     hidden: bool = False  # on screen only, until the user chooses it; exports have every column
+    shown_after: str | None = None  # on screen only; in exports a new column comes last, so that no other moves
     keeps_nan: bool = False  # a NaN here was logged as such, and is not an unknown value
     order: tuple[str, ...] = ()  # for text that does not sort by the alphabet
 

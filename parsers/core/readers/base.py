@@ -1,8 +1,9 @@
 """The two sorts of reader. Any subclass with a `format`, in a module of a kind's `readers/`, is found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from parsers.core.readers.batch import Batch
@@ -71,6 +72,11 @@ class FileReader(Reader, ABC):
     @abstractmethod
     def score(cls, head: bytes, name: str) -> float:
         """Rates the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`."""
+
+    @classmethod
+    def read_with(cls, path: Path) -> Iterable[Path]:
+        """The files without which one of this name makes little sense. Naming it names them too."""
+        return ()
 
     @abstractmethod
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:

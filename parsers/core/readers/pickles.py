@@ -100,6 +100,19 @@ def _too_large(start: int) -> UnreadableError:
     return UnreadableError(f"its pickle at byte {start:,} is larger than the limit of {PICKLE_BYTES // MB} MB")
 
 
+def items_of(value: object) -> list[tuple[Any, Any]]:
+    """The keys and values of a pickled dict; none for anything else."""
+    pairs = (value.pairs or []) if isinstance(value, Call) else []
+    return list(zip(pairs[::2], pairs[1::2], strict=False))
+
+
+def attributes_of(value: object) -> dict[str, Any]:
+    """A pickled object's attributes, slots included."""
+    state = value.state if isinstance(value, Call) else None
+    dicts = state[:2] if isinstance(state, tuple) else [state]
+    return {key: item for each in dicts for key, item in items_of(each) if isinstance(key, str)}
+
+
 class _Unpickler:
     """The pickle's stack machine, for one use. `pickletools` documents each opcode."""
 

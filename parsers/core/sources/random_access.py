@@ -33,6 +33,7 @@ class Extent:
     size: int  # once inflated. It may reach past the end of a file that is cut short.
     deflated_size: int | None = None  # None if it is not compressed
     crc: int | None = None
+    content: bytes | None = None  # where the file holds them in an encoding, the bytes themselves
 
 
 class RandomAccessFile:
@@ -74,7 +75,9 @@ class RandomAccessFile:
 
     def read(self, extent: Extent, offset: int, size: int) -> bytes:
         """Exactly these bytes of an extent. Raises UnreadableError if some are missing."""
-        if extent.deflated_size is None:
+        if extent.content is not None:
+            data = extent.content[offset : offset + size]
+        elif extent.deflated_size is None:
             data = self.at(extent.start + offset, size)
         else:
             data = _read(self._inflated_copy(extent), offset, size)

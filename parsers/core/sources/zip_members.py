@@ -4,12 +4,13 @@ A member is a header, its name, an extra field and its data. A writer that canno
 the header, and puts them into a *descriptor* after the data.
 """
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from parsers.core.limits import DECOMPRESSION_FREE_BYTES, DECOMPRESSION_RATIO
+from parsers.core.limits import DECOMPRESSION_FREE_BYTES, DECOMPRESSION_RATIO, MB
 from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
 
 # The signatures that begin each part of a zip.
@@ -25,6 +26,7 @@ _ZIP64_FIELD_LAYOUT = struct.Struct("<HHQQ")  # tag, length, size, packed size
 _LONGEST_DESCRIPTOR = _ZIP64_DESCRIPTOR_LAYOUT.size
 _END_BYTES = 22
 _LONGEST_COMMENT = 0xFFFF  # which follows the end record
+_LONGEST_NAME = 1024  # that a search looks at
 
 _ENCRYPTED, _SIZES_FOLLOW = 1, 8  # flags
 _STORED, _DEFLATED = 0, 8  # methods
@@ -77,21 +79,36 @@ def first_member(head: bytes) -> tuple[str, bytes]:
     return name, extra
 
 
+def find_member(file: RandomAccessFile, start: int, name: re.Pattern[str]) -> int | None:
+    """Where the next header with such a name lies, in whichever zip."""
+    for position in file.find(_MEMBER, start):
+        found, _ = first_member(file.at(position, _HEADER_LAYOUT.size + _LONGEST_NAME))
+        if name.fullmatch(found):
+            return position
+    return None
+
+
 class ZipMembers:
     """Iterating gives each member's name and extent, for as long as the caller goes on.
 
-    Afterwards `damage` says what was first found wrong with the zip itself. `expected_size` may tell a member's size
-    from its name, which saves searching its data for the descriptor.
+    Afterwards `damage` says what was first found wrong with the zip itself, and `end` where it ends, if it does.
+    `expected_size` may tell a member's size from its name, which saves searching its data for the descriptor.
     """
 
-    def __init__(self, file: RandomAccessFile, expected_size: Callable[[str], int | None] = lambda name: None) -> None:
+    def __init__(
+        self, file: RandomAccessFile, start: int = 0, expected_size: Callable[[str], int | None] = lambda name: None
+    ) -> None:
         self.damage: str | None = None
+        self.position = start  # of the last member's header
+        self.end: int | None = None
+        self._directory: int | None = None
         self._file = file
         self._expected_size = expected_size
 
     def __iter__(self) -> Iterator[tuple[str, Extent | UnreadableMember]]:
-        position: int | None = 0
+        position: int | None = self.position
         while position is not None:
+            self.position = position
             self._file.monitor.advance()
             member = self._member_at(position)
             if member is None:
@@ -180,16 +197,22 @@ class ZipMembers:
             if following.startswith(_MEMBER, gap):
                 return end + gap
             if following.startswith(_DIRECTORY, gap):
+                self._directory = end + gap
                 return None
         if len(following) == wanted:  # otherwise the file is cut, which `_check_end` reports
             self._report(f"the zip is damaged at byte {end:,}, where a header should be. Copy it again")
         return next(self._file.find(_MEMBER, end), None)
 
     def _check_end(self) -> None:
-        earliest = max(0, self._file.size - _END_BYTES - _LONGEST_COMMENT)
-        has_end = any(position + _END_BYTES <= self._file.size for position in self._file.find(_END, earliest))
-        if not has_end:
+        earliest = self._directory or max(self.position, self._file.size - _END_BYTES - _LONGEST_COMMENT)
+        record = next(self._file.find(_END, earliest), self._file.size)
+        if record + _END_BYTES > self._file.size:
             self._report(f"ends at byte {self._file.size:,}, before the end of its zip. Is it still being written?")
+            return
+        if self._directory is None or _MEMBER in self._file.at(self._directory, min(record - self._directory, MB)):
+            return  # it may be the end of a later zip
+        comment_bytes = int.from_bytes(self._file.at(record + _END_BYTES - 2, 2), "little")
+        self.end = record + _END_BYTES + comment_bytes
 
     def _report(self, damage: str) -> None:
         if self.damage is None:

@@ -60,9 +60,10 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     for result in results:
         file = result.source.name
         if result.kind and parts[file] is JobPart.RECORDING:
-            run = kind_named(result.kind).run_of(file)
+            kind = kind_named(result.kind)
+            run = kind.run_of(file)
             folder = _folder_of(file) if run == file else run
-            jobs[file] = _wandb_run(file) or _only_job_above(folder, jobs_by_folder) or run
+            jobs[file] = _wandb_run(file) or _only_job_above(folder, jobs_by_folder) or kind.set_of(file) or run
     known = {jobs[file] for file in parts}
     return {file: job for file, job in jobs.items() if job in known}
 

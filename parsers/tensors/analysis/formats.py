@@ -96,9 +96,21 @@ class Microscaling(QuantisationFormat):
     def scales(self, block_absmax: Array, tensor_absmax: np.float32) -> Array:
         _, block_exponents = np.frexp(block_absmax)
         _, element_exponent = np.frexp(self.element.largest)
-        exponents = (block_exponents - element_exponent).clip(-_LARGEST_E8M0_EXPONENT, _LARGEST_E8M0_EXPONENT)
-        scales: Array = np.ldexp(np.float32(1), exponents)
-        return scales
+        return _power_of_two(block_exponents - element_exponent)
+
+
+class MicroscalingRoundedUp(Microscaling):
+    """As Transformer Engine, ModelOpt and torchao do it: the next power of two under which no value saturates."""
+
+    def scales(self, block_absmax: Array, tensor_absmax: np.float32) -> Array:
+        fractions, exponents = np.frexp(block_absmax / np.float32(self.element.largest))
+        is_power_of_two = fractions == 0.5
+        return _power_of_two(np.where(fractions == 0, -_LARGEST_E8M0_EXPONENT, exponents - is_power_of_two))
+
+
+def _power_of_two(exponents: Array) -> Array:
+    powers: Array = np.ldexp(np.float32(1), exponents.clip(-_LARGEST_E8M0_EXPONENT, _LARGEST_E8M0_EXPONENT))
+    return powers
 
 
 class Nvfp4(QuantisationFormat):
@@ -123,6 +135,7 @@ FORMATS = {
         QuantisationFormat("int8", INT8),
         QuantisationFormat("int4", INT4),
         Microscaling("mxfp8", E4M3),
+        MicroscalingRoundedUp("mxfp8_rceil", E4M3),
         Microscaling("mxfp4", E2M1),
         Nvfp4("nvfp4", E2M1),
     )

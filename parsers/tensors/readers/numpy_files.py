@@ -1,6 +1,7 @@
 """NumPy's `.npy`, and the zip of them that is an `.npz`."""
 
 import io
+import math
 import re
 import warnings
 from dataclasses import dataclass, replace
@@ -13,9 +14,10 @@ from parsers.core.readers.base import NotThisFormatError
 from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
 from parsers.core.sources.zip_members import ZipMembers, first_member, may_be_zip
 from parsers.tensors import limits
-from parsers.tensors.records.contents import Contents, Entry, Refused, checked_tensor, members_of
+from parsers.tensors.records.contents import Contents, Entry, Refused, checked_tensor, members_of, unread_bytes
+from parsers.tensors.records.dtypes import name_of_numpy_dtype
 from parsers.tensors.records.survey import TensorReader
-from parsers.tensors.records.tensor import Shape, Tensor, fortran_strides
+from parsers.tensors.records.tensor import Shape, fortran_strides
 
 # The header begins with the magic string, the version, and the length of the Python literal that follows.
 _VERSION_1 = MAGIC_PREFIX + b"\x01"
@@ -23,9 +25,6 @@ _SHORT_LEAD_BYTES = MAGIC_LEN + 2  # in version 1
 _LONG_LEAD_BYTES = MAGIC_LEN + 4
 _MOST_AXES = 64  # that NumPy can make
 
-# By NumPy's letter for a kind of dtype.
-_NUMBERS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
-_OTHERS = {"b": "bool", "O": "object", "V": "void", "S": "text", "U": "text", "M": "time", "m": "time"}
 _KIND_LETTER = re.compile(rb"(?<='[<>|])[A-Za-z](?=\d+')")  # the f in '<f4'
 
 
@@ -35,16 +34,13 @@ class _ArrayHeader:
     fortran_order: bool
     big_endian: bool
     structured: bool
+    is_pickled: bool
     kind: str
     itemsize: int
 
     @property
     def dtype(self) -> str:
-        if self.structured:
-            return "structured"
-        if self.kind in _NUMBERS:
-            return f"{_NUMBERS[self.kind]}{8 * self.itemsize}"
-        return _OTHERS.get(self.kind, self.kind)
+        return "structured" if self.structured else name_of_numpy_dtype(self.kind, self.itemsize)
 
 
 class NpyReader(TensorReader):
@@ -61,11 +57,11 @@ class NpyReader(TensorReader):
         position = 0
         while position < file.size and len(entries) <= limits.TENSORS:
             file.monitor.advance()
-            entry = _array(file, Extent(position, UNBOUNDED))
+            entry, size = _array(file, Extent(position, UNBOUNDED))
             entries.append(("", entry))
-            if not isinstance(entry, Tensor):
+            if size is None:
                 break
-            position += entry.offset + entry.nbytes
+            position += size
         return Contents(entries)
 
 
@@ -85,24 +81,27 @@ class NpzReader(TensorReader):
         for name, member in members_of(archive):
             if not name.endswith(".npy"):
                 raise NotThisFormatError  # an ordinary archive, whose arrays are read as its members
-            entry = _array(file, member) if isinstance(member, Extent) else member
+            entry, _ = _array(file, member) if isinstance(member, Extent) else (member, None)
             entries.append((name.removesuffix(".npy"), entry))
-        return Contents(entries, damage=archive.damage)
+        return Contents(entries, damage=archive.damage or unread_bytes(archive.end or file.size, file.size))
 
 
-def _array(file: RandomAccessFile, extent: Extent) -> Entry:
-    """The array at an extent's start."""
+def _array(file: RandomAccessFile, extent: Extent) -> tuple[Entry, int | None]:
+    """The array at an extent's start, and the bytes that it takes if its header tells."""
     try:
         data = _header_bytes(file, extent)
     except UnreadableError as error:
-        return Refused(str(error))
+        return Refused(str(error)), None
     header = _parse(data) or _parse_with_unknown_dtype(data)
     if header is None:
-        return Refused(f"its header at byte {extent.start:,} is damaged")
+        return Refused(f"its header at byte {extent.start:,} is damaged"), None
     strides = fortran_strides(header.shape) if header.fortran_order else None
-    return checked_tensor(
+    entry = checked_tensor(
         header.dtype, header.shape, extent, strides=strides, offset=len(data), big_endian=header.big_endian
     )
+    if header.is_pickled or isinstance(entry, Refused):
+        return entry, None
+    return entry, len(data) + math.prod(header.shape) * header.itemsize
 
 
 def _header_bytes(file: RandomAccessFile, extent: Extent) -> bytes:
@@ -143,6 +142,7 @@ def _parse(data: bytes) -> _ArrayHeader | None:
         fortran_order=fortran_order,
         big_endian=dtype.str.startswith(">"),
         structured=dtype.names is not None,
+        is_pickled=dtype.hasobject,
         kind=dtype.kind,
         itemsize=dtype.itemsize,
     )

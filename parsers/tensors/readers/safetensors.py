@@ -17,11 +17,13 @@ from parsers.tensors.records.contents import (
     cut_off,
     is_size,
     too_many_tensors,
+    unread_bytes,
 )
 from parsers.tensors.records.survey import TensorReader
 from parsers.tensors.records.tensor import Tensor
 
 _LENGTH_BYTES = 8
+_EXPLAINED_BYTES = 32
 _DTYPES = {
     "BOOL": "bool",
     "BF16": "bfloat16",
@@ -56,6 +58,8 @@ class SafetensorsReader(TensorReader):
         """The format has no magic number, so this looks for a binary length and the keys of the header."""
         length, header = head[:_LENGTH_BYTES], head[_LENGTH_BYTES:]
         has_suffix = name.endswith(".safetensors")
+        if has_suffix and _explanation(head):
+            return 0.5
         length_is_binary = not length.decode("latin-1").isprintable()
         may_be_json = header.startswith(b"{") or not header
         if not (length_is_binary and may_be_json):
@@ -69,6 +73,8 @@ class SafetensorsReader(TensorReader):
         return 0.5 if has_suffix or has_offsets else 0
 
     def contents(self, file: RandomAccessFile) -> Contents:
+        if explanation := _explanation(file.at(0, _EXPLAINED_BYTES)):
+            raise UnreadableError(explanation)
         length = int.from_bytes(file.at(0, _LENGTH_BYTES), "little")
         values_start = _LENGTH_BYTES + length
         if length > limits.SAFETENSORS_HEADER_BYTES:
@@ -83,7 +89,29 @@ class SafetensorsReader(TensorReader):
             _, entry = named_entry
             return entry.extent.start if isinstance(entry, Tensor) else file.size
 
-        return Contents(sorted(entries, key=position))
+        return Contents(sorted(entries, key=position), damage=_first_hole(entries, values_start, file.size))
+
+
+def _explanation(head: bytes) -> str | None:
+    """What a failed download has left under the name of a safetensors file."""
+    if not any(head[:_EXPLAINED_BYTES]):
+        return "begins with zeros where its header should be, as an unfinished copy does. Copy it again"
+    if head.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, and not the tensors. Run: git lfs pull"
+    return None
+
+
+def _first_hole(entries: list[tuple[str, Entry]], values_start: int, file_size: int) -> str | None:
+    """The format allows no byte outside a tensor. This is only checked where each tensor's place is known."""
+    tensors = [entry for _, entry in entries if isinstance(entry, Tensor)]
+    if len(tensors) < len(entries):
+        return None
+    covered = values_start
+    for start, size in sorted((tensor.extent.start, tensor.extent.size) for tensor in tensors):
+        if start > covered:
+            return unread_bytes(covered, start)
+        covered = max(covered, start + size)
+    return unread_bytes(covered, file_size)
 
 
 def _header(text: bytes) -> dict[str, msgspec.Raw]:

@@ -24,8 +24,20 @@ TENSORS = RecordType(
     kurtosis=pa.float64(),
     zero_frac=pa.float64(),
     note=NAME,
+    whole_shape=NAME,  # of the tensor that it is a shard of
+    item=pa.int64(),  # in a distributed checkpoint, the byte at which its item starts
     layout=pa.binary(),  # a Tensor in MessagePack, for the views that read the values again
     histograms=pa.binary(),  # a packed StoredHistograms
+)
+
+# What a sharded checkpoint's index says is in each of its files.
+INDEX = RecordType(
+    "index",
+    name=pa.string(),
+    shard=NAME,  # the file's name
+    # Only for a distributed checkpoint.
+    item=pa.int64(),
+    whole_shape=NAME,
 )
 
 ERRORS = RecordType(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from parsers.core.errors import UnreadableError
 from parsers.core.sources.random_access import Extent
 from parsers.core.sources.zip_members import UnreadableMember, ZipMembers
+from parsers.core.words import counted
 from parsers.tensors import limits
 from parsers.tensors.records.dtypes import READABLE, REASONS_NOT_TO_READ
 from parsers.tensors.records.tensor import Shape, Tensor, c_strides
@@ -39,6 +40,13 @@ class Contents:
     entries: list[tuple[str, Entry]]  # with their names, in the file's order. An empty name stands for the file's.
     labels: dict[str, str | None] = field(default_factory=dict)  # the texts and Nones at a pickle's top level
     damage: str | None = None  # to the file as a whole
+    columns: dict[int, dict[str, object]] = field(default_factory=dict)  # further ones, by position in `entries`
+
+    def extend(self, more: "Contents") -> None:
+        self.columns |= {len(self.entries) + position: columns for position, columns in more.columns.items()}
+        self.entries += more.entries
+        self.labels = more.labels | self.labels
+        self.damage = self.damage or more.damage
 
 
 def checked_tensor(
@@ -75,6 +83,13 @@ def members_of(archive: ZipMembers) -> Iterator[tuple[str, Extent | Refused]]:
 
 def too_many_tensors() -> UnreadableError:
     return UnreadableError(f"has more than the limit of {limits.TENSORS:,} tensors")
+
+
+def unread_bytes(start: int, end: int) -> str | None:
+    """The damage that bytes are which belong to nothing; None if there are none."""
+    if start >= end:
+        return None
+    return f"the {counted(end - start, 'byte')} from byte {start:,} belong to no tensor, and were not read"
 
 
 def cut_off(end: int, file_size: int) -> Refused:

@@ -67,6 +67,17 @@ READABLE = {
     "bool": Dtype(1, lambda bits: bits != 0),
 }
 
+# By NumPy's letter for a kind of dtype.
+_NUMPY_NUMBERS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
+_NUMPY_OTHERS = {"b": "bool", "O": "object", "V": "void", "S": "text", "U": "text", "M": "time", "m": "time"}
+
+
+def name_of_numpy_dtype(kind: str, itemsize: int) -> str:
+    if kind in _NUMPY_NUMBERS:
+        return f"{_NUMPY_NUMBERS[kind]}{8 * itemsize}"
+    return _NUMPY_OTHERS.get(kind, kind)
+
+
 # Types that are known, and so no sign of damage, but get no statistics.
 REASONS_NOT_TO_READ = {
     **dict.fromkeys(("complex32", "complex64", "complex128"), "complex values are not read"),

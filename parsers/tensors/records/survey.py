@@ -69,8 +69,8 @@ class _Survey:
         names = _distinct_names(contents, stem)
         self._entries = dict(zip(names, _checked_against_file(contents, file.size), strict=True))
         self._rows = {
-            name: {"name": name, **self._dump_labels, **_header_columns(entry)}
-            for name, entry in self._entries.items()
+            name: {"name": name, **self._dump_labels, **_header_columns(entry), **contents.columns.get(position, {})}
+            for position, (name, entry) in enumerate(self._entries.items())
             if not isinstance(entry, Refused)
         }
         self._error_rows: list[dict[str, Any]] = []
@@ -141,9 +141,7 @@ class _Survey:
         error = error_of(self._file, tensors[dumps.ORIGINAL], tensors[dumps.RESTORED], absmax)
         self._error_rows.append(self._dump_labels | (error or {}))
         if error is None:
-            # A row has one note, and this one takes the place of a failed checksum.
-            self._rows[dumps.RESTORED]["note"] = _OTHER_SHAPE
-            self._failed_checksum.discard(dumps.RESTORED)
+            self._rows[dumps.RESTORED].setdefault("note", _OTHER_SHAPE)
 
 
 def _check_count(contents: Contents) -> None:
@@ -185,7 +183,7 @@ def _checked_against_file(contents: Contents, file_size: int) -> Iterator[Entry]
             yield entry
             continue
         end = entry.extent.start + (entry.extent.deflated_size or entry.end)
-        if end > file_size:
+        if end > file_size and entry.extent.content is None:
             yield cut_off(end, file_size)
         elif entry.count > values_left:
             yield Refused(f"its shape {shape_text(entry.shape)} goes past this file's limit of {limit:,} values")

@@ -68,7 +68,7 @@ def test_every_chart_of_every_odd_tensor(load):
 def test_from_the_worst_dump_to_its_formats_and_its_outlier_channel(demo):
     workspace = parsers.load(demo / "visualize")
     formats = followed(workspace, ERROR.drill(focus(workspace, "error").row))
-    assert len(formats) == 7
+    assert len(formats) == 8
     channels = followed(workspace, STATS.drill(formats.row(0)))
     assert (len(channels), channels.row(0)["channel"]) == (256, OUTLIER_CHANNEL)
 

@@ -27,10 +27,11 @@ GRIDS = {
     "int8": np.arange(128, dtype=F32),
     "int4": np.arange(8, dtype=F32),
     "mxfp8": E4M3,
+    "mxfp8_rceil": E4M3,
     "mxfp4": E2M1,
     "nvfp4": E2M1,
 }
-OWN_BLOCKS = {"mxfp8": (1, 32), "mxfp4": (1, 32), "nvfp4": (1, 16)}
+OWN_BLOCKS = {"mxfp8": (1, 32), "mxfp8_rceil": (1, 32), "mxfp4": (1, 32), "nvfp4": (1, 16)}
 
 
 def nearest(values, grid):
@@ -40,6 +41,8 @@ def nearest(values, grid):
 
 
 def scale_of(name, block_absmax, absmax):
+    if name == "mxfp8_rceil":
+        return F32(2.0 ** math.ceil(math.log2(block_absmax / F32(448))))
     if name.startswith("mx"):
         return F32(2.0 ** (math.floor(math.log2(block_absmax)) - {"mxfp8": 8, "mxfp4": 2}[name]))
     if name == "nvfp4":
@@ -106,7 +109,7 @@ def test_figures_for_any_block_shape(load, random, block):
         "permuted": values.astype(F32).transpose(1, 0, 2)[:, :, 3::2],
     }
     rows = load(writers.torch_zip(arrays), block=f"{block[0]}x{block[1]}").rows("tensors.formats")
-    assert len(rows) == 7 * len(arrays)
+    assert len(rows) == 8 * len(arrays)
     for row in rows:
         expected = reference(arrays[row["name"]], row["format"], block)
         assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-9), row
@@ -118,7 +121,7 @@ def test_values_that_are_not_finite_are_left_out(load, random):
     dirty = clean.copy()
     dirty[0, :2] = np.nan, np.inf
     rows = load(writers.npy(dirty), "x.npy").rows("tensors.formats")
-    assert len(rows) == 7
+    assert len(rows) == 8
     for row in rows:
         assert row["sqnr_db"] == pytest.approx(reference(clean, row["format"], (-1, -1))["sqnr_db"])
 

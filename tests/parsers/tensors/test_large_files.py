@@ -38,13 +38,13 @@ def test_a_checkpoint_in_a_folder_is_only_listed_until_asked_for(tmp_path):
     listed = workspace.query("tensors.stats", Query()).row(1)
     assert [listed[name] for name in ("name", "dtype", "shape", "nan")] == ["a", "float64", "(100, 100)", None]
     assert list(workspace.table("tensors.stats")["nan"]) == [0, 0, 0, 100]
-    assert workspace.table("overview.findings")["subject"].tolist() == ["c"]
+    assert workspace.table("overview.findings").empty  # as before: no table depends on which came first
 
 
 @pytest.mark.usefixtures("everything_is_large")
 def test_each_preview_lists_every_tensor_and_progress_reaches_the_end(load):
     source, monitor, previews = load(writers.safetensors(ARRAYS)).file.source, Monitor(), []
-    job = ReadJob(True, lambda so_far: previews.append(so_far().tables()["tensors"]["nan"].to_pylist()))
+    job = ReadJob(True, True, lambda so_far: previews.append(so_far().tables()["tensors"]["nan"].to_pylist()))
     with open_source(source, monitor) as stream:
         monitor.start("", 0)
         SafetensorsReader().read(stream, Batch(), job)
@@ -61,7 +61,7 @@ def test_memory_does_not_follow_a_tensors_size(load, tmp_path, fortran_order):
     found = [workspace.table(f"tensors.{view}") for view in ("stats", "channels", "formats")]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found[0]["max"][0], found[1]["channel"][0], len(found[2])) == (3, 7, 7)
+    assert (found[0]["max"][0], found[1]["channel"][0], len(found[2])) == (3, 7, 8)
     assert peak < 16e6  # of 34 MB
 
 
@@ -69,7 +69,7 @@ def test_a_filter_spares_the_other_tensors(load):
     workspace, monitor = load(writers.safetensors(ARRAYS)).workspace, Monitor()
     with watched_by(monitor):
         rows = workspace.query("tensors.formats", Query(parse_terms("name=B")))
-    assert (len(rows), monitor.total) == (7, ARRAYS["b"].nbytes)
+    assert (len(rows), monitor.total) == (8, ARRAYS["b"].nbytes)
 
 
 def test_another_target_reads_nothing_again(load):

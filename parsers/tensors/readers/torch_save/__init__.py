@@ -1,5 +1,6 @@
 """The files of `torch.save`, read without PyTorch."""
 
 from parsers.tensors.readers.torch_save.containers import TorchLegacyReader, TorchZipReader
+from parsers.tensors.readers.torch_save.distributed import DistributedIndexReader, DistributedShardReader
 
-__all__ = ["TorchLegacyReader", "TorchZipReader"]
+__all__ = ["DistributedIndexReader", "DistributedShardReader", "TorchLegacyReader", "TorchZipReader"]

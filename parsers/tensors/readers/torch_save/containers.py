@@ -1,21 +1,18 @@
 """The two containers of `torch.save`. Each holds a pickle, and apart from it the storages with the values."""
 
-import re
-
 from parsers.core.errors import UnreadableError
 from parsers.core.readers import pickles
-from parsers.core.readers.base import NotThisFormatError
 from parsers.core.sources.random_access import UNBOUNDED, Extent, RandomAccessFile
-from parsers.core.sources.zip_members import ZipMembers, first_member, may_be_zip
+from parsers.core.sources.zip_members import first_member, may_be_zip
 from parsers.tensors import limits
 from parsers.tensors.readers.torch_save.objects import contents_of
-from parsers.tensors.readers.torch_save.storages import Storage, storages_in
-from parsers.tensors.records.contents import Contents, Refused, members_of
+from parsers.tensors.readers.torch_save.storages import Storage, lost_storage, storages_in
+from parsers.tensors.readers.torch_save.zips import PICKLE_MEMBER, first_saved, saved_after
+from parsers.tensors.records.contents import Contents, unread_bytes
 from parsers.tensors.records.survey import TensorReader
 
 _SUFFIXES = (".pt", ".pth", ".bin", ".ckpt")
 
-_PICKLE_MEMBER = re.compile(r"(?P<folder>[^/]*/)data\.pkl")
 _ALIGNMENT_PADDING = b"FB"  # the extra field that PyTorch's writer gives every member
 
 # A legacy file begins with a pickle of this number, which protocol 1 writes in decimal and later ones in binary.
@@ -29,34 +26,22 @@ _COUNT_BYTES = 8  # before each legacy storage, its number of values
 
 
 class TorchZipReader(TensorReader):
-    """A zip of `<folder>/data.pkl` and a `<folder>/data/<key>` for each storage."""
-
     format = "torch zip"
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
         member, extra = first_member(head)
-        if _PICKLE_MEMBER.fullmatch(member) or extra.startswith(_ALIGNMENT_PADDING):
-            return 1
+        if PICKLE_MEMBER.fullmatch(member) or extra.startswith(_ALIGNMENT_PADDING):
+            return 0.95  # a distributed checkpoint begins alike
         return 0.5 if may_be_zip(head) and name.endswith(_SUFFIXES) else 0
 
     def contents(self, file: RandomAccessFile) -> Contents:
-        folder, pickle_extent = _find_pickle(file)
-        pickled = pickles.unpickle_extent(file, pickle_extent)
-        # PyTorch gives a member's size only after its data, but the pickle tells where to expect that.
-        sizes = {f"{folder}data/{key}": storage.size for key, storage in storages_in(pickled).items()}
-        archive = ZipMembers(file, expected_size=sizes.get)
-        members = dict(members_of(archive))
-        byte_order = members.get(f"{folder}byteorder")
-        big_endian = isinstance(byte_order, Extent) and file.head(byte_order, 3) == b"big"
-
-        def extent_of(key: str) -> Extent | Refused:
-            return members.get(f"{folder}data/{key}", _lost_storage(file))
-
-        contents = contents_of(pickled, extent_of, big_endian)
-        if pickle_extent.size <= pickles.PICKLE_BYTES and not file.passes_checksum(pickle_extent):
-            contents.damage = "its pickle fails its checksum, so names and shapes may be wrong. Copy it again"
-        contents.damage = archive.damage or contents.damage
+        first = first_saved(file)
+        contents = first.contents
+        for saved in saved_after(file, first):
+            contents.extend(saved.contents)
+            if len(contents.entries) > limits.TENSORS:
+                break
         return contents
 
 
@@ -84,26 +69,9 @@ class TorchLegacyReader(TensorReader):
         storages = storages_in(pickled["object"])
         in_order = [storages.get(key) if isinstance(key, str) else None for key in keys]
         extents, damage = _legacy_extents(file, position, in_order)
-        contents = contents_of(pickled["object"], lambda key: extents.get(key, _lost_storage(file)))
+        contents = contents_of(pickled["object"], lambda key: extents.get(key, lost_storage(file)))
         contents.damage = damage or contents.damage
         return contents
-
-
-def _lost_storage(file: RandomAccessFile) -> Refused:
-    return Refused(f"its storage is not among the file's {file.size:,} bytes")
-
-
-def _find_pickle(file: RandomAccessFile) -> tuple[str, Extent]:
-    """The folder in the zip that holds the pickle, and the pickle's extent."""
-    archive = ZipMembers(file)
-    for name, member in members_of(archive):
-        if match := _PICKLE_MEMBER.fullmatch(name):
-            if isinstance(member, Refused):
-                raise UnreadableError(f"its pickle {member.reason}")
-            return match["folder"], member
-    if archive.damage:
-        raise UnreadableError(archive.damage)
-    raise NotThisFormatError
 
 
 def _legacy_extents(
@@ -127,4 +95,4 @@ def _legacy_extents(
         position += _COUNT_BYTES + storage.size
     if position > file.size:
         return extents, cut_short
-    return extents, None
+    return extents, unread_bytes(position, file.size)

@@ -2,20 +2,35 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from parsers.core.readers.pickles import Call, Name, Pickled
+from parsers.core.readers.pickles import Call, Name, Pickled, Reference, attributes_of, items_of
 from parsers.core.sources.random_access import Extent
 from parsers.tensors import limits
+from parsers.tensors.readers.torch_save.arrays import PickledArray, as_array, entry_of_array
 from parsers.tensors.readers.torch_save.storages import ITEMSIZES, as_storage
-from parsers.tensors.records.contents import Contents, Entry, Refused, Unsupported, as_shape, checked_tensor, is_size
+from parsers.tensors.records.contents import (
+    Contents,
+    Entry,
+    Refused,
+    Unsupported,
+    as_shape,
+    checked_tensor,
+    is_size,
+    shape_text,
+)
 
 # These take a storage, an offset, a shape and strides, and then up to four further arguments.
 _PLAIN_TENSORS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor")
 _VIEW_ARGUMENTS = 4
 _MOST_ARGUMENTS = 8
 # These take a tensor first.
-_WRAPPERS = ("_rebuild_parameter", "_rebuild_parameter_with_state", "_rebuild_device_tensor_from_cpu_tensor")
+_WRAPPERS = (
+    "_rebuild_parameter",
+    "_rebuild_parameter_with_state",
+    "_rebuild_device_tensor_from_cpu_tensor",
+    "_rebuild_device_tensor_from_numpy",
+)
 # These take a function that makes a tensor, the subclass, that function's arguments, and the object's state.
 _SUBCLASSES = ("_rebuild_from_type", "_rebuild_from_type_v2")
 _MOST_WRAPPERS = 4
@@ -24,21 +39,28 @@ _REASONS_NOT_TO_READ = {
     "_rebuild_sparse_csr_tensor": "a sparse tensor is not read",
     "_rebuild_nested_tensor": "a nested tensor is not read",
     "_rebuild_meta_tensor_no_storage": "a tensor on the meta device has no values",
-    "_rebuild_device_tensor_from_numpy": "a tensor that is pickled as a NumPy array is not read",
 }
 
 # These are left out of names, so that a whole module's tensors are named as in its state_dict.
 _MODULE_ATTRIBUTES = ("_modules", "_parameters", "_buffers")
+_LARGEST_REPEATED_ARRAY = 1024  # bytes
 _LONGEST_KEY_BITS = 64  # of an integer that is spelled out in a name
+
+
+class _Found(NamedTuple):
+    maker: Call | PickledArray
+    whole_shape: object = None  # of the tensor that it is a shard of
 
 
 def contents_of(pickled: Pickled, extent_of: Callable[[str], Extent | Refused], big_endian: bool = False) -> Contents:
     """The tensors and labels in a pickle. `extent_of` says where the storage with a key lies."""
     search = _TensorSearch()
-    found = search.tensors(pickled.value, name="", depth=0)
+    contents = Contents([], _labels(pickled.value))
     # One more than the limit is enough to have the file refused.
-    entries = [(name, _entry(call, extent_of, big_endian)) for name, call in islice(found, limits.TENSORS + 1)]
-    contents = Contents(entries, _labels(pickled.value))
+    for name, found in islice(search.tensors(pickled.value, name="", depth=0), limits.TENSORS + 1):
+        if whole_shape := as_shape(found.whole_shape):
+            contents.columns[len(contents.entries)] = {"whole_shape": shape_text(whole_shape)}
+        contents.entries.append((name, _entry(found.maker, extent_of, big_endian)))
     if search.too_deep:
         contents.damage = f"its pickle nests deeper than the limit of {limits.NESTING}; what lies below was not read"
     return contents
@@ -57,16 +79,23 @@ class _TensorSearch:
         self.too_deep = False
         self._entered: set[int] = set()
 
-    def tensors(self, value: object, name: str, depth: int) -> Iterator[tuple[str, Call]]:
-        """The name of each tensor within a value, and the call that makes it."""
-        if tensor := _plain_tensor(value):
-            yield name, tensor
+    def tensors(self, value: object, name: str, depth: int) -> Iterator[tuple[str, _Found]]:
+        """Each tensor within a value, with its name."""
+        if tensor := _as_tensor(value):
+            if not self._repeats_an_array(tensor):
+                yield name, tensor
         elif depth == limits.NESTING:
             self.too_deep = True
         elif self._enter(value):
             for key, child in self._children(value):
-                if isinstance(child, Call | list | tuple) and child:
+                if isinstance(child, Call | Reference | list | tuple) and child:
                     yield from self.tensors(child, _joined(name, key), depth + 1)
+
+    def _repeats_an_array(self, found: _Found) -> bool:
+        """An array's values are copied into its record, so that a large one is listed only once."""
+        values = found.maker.values if isinstance(found.maker, PickledArray) else None
+        is_large = isinstance(values, str | bytes | bytearray) and len(values) > _LARGEST_REPEATED_ARRAY
+        return is_large and not self._enter(values)
 
     def _enter(self, container: object) -> bool:
         """Mark a container as entered. False if it was already."""
@@ -94,7 +123,7 @@ class _TensorSearch:
                     if isinstance(pair, list | tuple) and len(pair) == 2:
                         key, item = pair
                         yield _key_text(key), item
-            # A DTensor keeps its shard in its state.
+            # A subclass without a storage keeps its tensors in its state.
             case _, [_, _, _, state] if _torch_function(call) in _SUBCLASSES:
                 yield "", state
             case _:
@@ -108,9 +137,7 @@ def _joined(name: str, key: str) -> str:
 
 def _named_values(call: Call) -> Iterator[tuple[str, Any]]:
     """The items of a pickled dict, with the keys as text."""
-    pairs = call.pairs or []
-    keys, values = pairs[::2], pairs[1::2]
-    return zip(map(_key_text, keys), values, strict=False)
+    return ((_key_text(key), value) for key, value in items_of(call))
 
 
 def _key_text(key: object) -> str:
@@ -137,17 +164,25 @@ def _torch_function(call: Call) -> str:
     return ""
 
 
-def _plain_tensor(value: object) -> Call | None:
-    """The call that makes the plain tensor, if the value is one, or a Parameter or subclass around one."""
+def _as_tensor(value: object) -> _Found | None:
+    """The tensor, array or bare storage that a value is, or that it is a Parameter, DTensor or subclass around."""
+    if storage := as_storage(value):
+        return _Found(Call(Name("torch._utils", "_rebuild_tensor"), (value, 0, (storage.count,), (1,))))
+    whole_shape = None
     for _ in range(_MOST_WRAPPERS):
         if not isinstance(value, Call):
             return None
+        if array := as_array(value):
+            return _Found(array)
         function = _torch_function(value)
         if function in _PLAIN_TENSORS or function in _REASONS_NOT_TO_READ:
-            return value
+            return _Found(value, whole_shape)
         match value.arguments:
             case [inner, *_] if function in _WRAPPERS:
                 value = inner
+            case [_, Name(name="DTensor"), [_subclass, _dtype, shape, *_], state] if function in _SUBCLASSES:
+                whole_shape = shape
+                value = attributes_of(Call(state=state)).get("_local_tensor")
             case [rebuild, _subclass, tuple(arguments), _state] if function in _SUBCLASSES:
                 value = Call(rebuild, arguments)
             case _:
@@ -155,7 +190,9 @@ def _plain_tensor(value: object) -> Call | None:
     return None
 
 
-def _entry(call: Call, extent_of: Callable[[str], Extent | Refused], big_endian: bool) -> Entry:
+def _entry(call: Call | PickledArray, extent_of: Callable[[str], Extent | Refused], big_endian: bool) -> Entry:
+    if isinstance(call, PickledArray):
+        return entry_of_array(call)
     function = _torch_function(call)
     if function in _REASONS_NOT_TO_READ:
         return Unsupported(_REASONS_NOT_TO_READ[function])

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from parsers.core.readers.pickles import Name, Pickled, Reference
-from parsers.tensors.records.contents import is_size
+from parsers.core.sources.random_access import RandomAccessFile
+from parsers.tensors.records.contents import Refused, is_size
 from parsers.tensors.records.dtypes import READABLE
 
 _STORAGE_DTYPES = {
@@ -43,6 +44,10 @@ class Storage:
         if self.dtype not in ITEMSIZES:
             return None
         return self.count * ITEMSIZES[self.dtype]
+
+
+def lost_storage(file: RandomAccessFile) -> Refused:
+    return Refused(f"its storage is not among the file's {file.size:,} bytes")
 
 
 def storages_in(pickled: Pickled) -> dict[str, Storage]:
