@@ -19,6 +19,8 @@ def calibrated_histogram(focus: Focus) -> Figure:
     marks = []
     if focus.row["input_scale"] is not None:
         marks.append(Mark(focus.row["input_scale"], f"input_scale, clips {focus.row['clip_frac']:.2%}"))
+    if focus.row["provided_scale"] is not None:
+        marks.append(Mark(focus.row["provided_scale"], f"provided, clips {focus.row['provided_clip_frac']:.2%}"))
     return Histogram(_title(focus, "scale"), _layer_values(focus, "scale"), marks=marks)
 
 

@@ -7,29 +7,23 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.model.findings import Finding, SourceLine, rows_of
+from parsers.core.model.views import Row
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.scales import options
 from parsers.scales.analysis.grouping import count_where
 from parsers.scales.analysis.layers import UNSTABLE_CV, layer_groups, values_of
-from parsers.scales.rows import dynamic_layers, layers
+from parsers.scales.analysis.rounding import DIVISORS, LAST_DECIMAL, divisor_of
+from parsers.scales.rows import calibration, dynamic_layers, layers
 
-_LAST_DECIMAL = 1e-6  # logs round their scales to six decimals
-
-# Calibration clips a little by design, so a provided scale must be exceeded both often and by some margin.
-_TOLERATED_CLIP_SHARE = 0.01
-_TOLERATED_EXCESS = 1.05
-
-# amax / scale, by a part of the format's name. The first that fits counts.
-_DIVISORS = {"nvfp4": 6 * 448, "e4m3fnuz": 240, "e4m3": 448, "e5m2": 57344, "int8": 127}
-_LEAST_PRECISE_SCALE = 50 * _LAST_DECIMAL  # rounding moves a smaller one by more than 1%
+_LEAST_PRECISE_SCALE = 50 * LAST_DECIMAL  # rounding moves a smaller one by more than 1%
 _TOLERATED_RATIO_ERROR = 0.05
 _SAME_DIVISOR_WITHIN = 0.02  # a ratio this near another format's divisor is taken to be that
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    for rule in (_non_finite, _scale_ratio, _unstable_layers, _overflowing_scales, _step_mismatch):
+    for rule in (_non_finite, _bad_scales, _scale_ratio, _unstable_layers, _overflowing_scales, _step_mismatch):
         yield from rule(data)
 
 
@@ -76,7 +70,7 @@ def _scale_ratio(data: Data) -> Iterator[Finding]:
     of_formats = of_layers.groupby(["run", "format"])["ratio"].median().dropna().reset_index()
     for row in rows_in(of_formats):
         format, ratio = row["format"], row["ratio"]
-        expected = _divisor_of(format)
+        expected = divisor_of(format)
         if expected is None or ratio <= 0 or abs(ratio / expected - 1) <= _TOLERATED_RATIO_ERROR:
             continue
         mismatch = f"{format} scales are amax / {ratio:.0f}, but the format calls for amax / {expected}"
@@ -88,15 +82,8 @@ def _scale_ratio(data: Data) -> Iterator[Finding]:
         yield Finding("warning", row["run"], "scale_ratio", format, message, evidence, title=title)
 
 
-def _divisor_of(format: str) -> int | None:
-    for name, divisor in _DIVISORS.items():
-        if name in format:
-            return divisor
-    return None
-
-
 def _format_with_divisor(ratio: float) -> str | None:
-    for name, divisor in _DIVISORS.items():
+    for name, divisor in DIVISORS.items():
         if abs(ratio / divisor - 1) < _SAME_DIVISOR_WITHIN:
             return name
     return None
@@ -120,35 +107,46 @@ def _unstable_layers(data: Data) -> Iterator[Finding]:
 
 def _overflowing_scales(data: Data) -> Iterator[Finding]:
     """Warn of provided scales that are too small for the inputs that the same layer saw, the worst first."""
-    paired = _dynamic_with_provided_scale(data)
-    tolerated = paired["provided"] * _TOLERATED_EXCESS + _LAST_DECIMAL
-    exceeded = paired[paired["scale_max"] > tolerated]
-    worst_first = exceeded.take(np.argsort(exceeded["provided"] / exceeded["scale_max"]))
-    groups = data.derived(layer_groups)
-    scales = values_of(data, "scale")
-    for row in rows_in(worst_first):
-        needed = scales[groups.members(row["group"])]
-        clip_share = np.mean(needed > row["provided"])
-        if clip_share <= _TOLERATED_CLIP_SHARE:
-            continue
+    if not (data.derived(layers)["mode"] == "provided").any():
+        return
+    exceeded = data.derived(calibration).query("overflows")
+    for row in rows_in(exceeded.take(np.argsort(exceeded["provided_scale"] / exceeded["scale_max"]))):
+        share = f"{row['provided_clip_frac']:.0%}"
         message = (
-            f"{row['layer']} would clip in {clip_share:.0%} of {row['count']:,} calls: its provided {row['format']} "
-            f"scale is {row['provided']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
+            f"{row['layer']} would clip in {share} of {row['count']:,} calls: its provided {row['format']} "
+            f"scale is {row['provided_scale']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
             "Take a new one from scales.calibration."
         )
-        cursor = {"mode": "provided"}
-        evidence = rows_of("scales.layers", cursor, run=row["run"], format=row["format"], layer=row["layer"])
-        title = f"{row['layer']} would clip in {clip_share:.0%} of calls"
+        cursor = {"layer": row["layer"], "format": row["format"]}
+        evidence = rows_of("scales.calibration", cursor, run=row["run"], unsafe=True)
+        title = f"{row['layer']}'s provided scale clips in {share} of calls"
         yield Finding("warning", row["run"], "scale_overflow", row["layer"], message, evidence, title=title)
 
 
-def _dynamic_with_provided_scale(data: Data) -> pd.DataFrame:
-    """The dynamic layers that also have provided records, with the largest scale of those as `provided`."""
-    keys = ["run", "format", "layer"]
+def _bad_scales(data: Data) -> Iterator[Finding]:
+    """Warn of layers whose scale is negative or always 0."""
     all_layers = data.derived(layers)
-    provided = all_layers[all_layers["mode"] == "provided"]
-    scales = provided[keys].assign(provided=provided["scale_max"])
-    return dynamic_layers(data).merge(scales, on=keys)
+    bad = all_layers[(all_layers["scale_min"] < 0) | (all_layers["scale_max"] == 0)]
+    needs = dynamic_layers(data).set_index(["run", "format", "layer"])["scale_max"].rename("needed")
+    bad = bad.join(needs, on=["run", "format", "layer"])
+    is_only_rounded = (bad["mode"] == "provided") & (bad["scale_min"] == 0) & (bad["needed"] < LAST_DECIMAL)
+    for row in rows_in(bad[~is_only_rounded].drop_duplicates(["run", "layer"])):
+        state, explanation = _what_is_wrong(row)
+        title = f"{row['layer']} has a {row['mode']} scale {state}"
+        message = f"{title}{explanation}"
+        evidence = rows_of("scales.records", run=row["run"], format=row["format"], mode=row["mode"], layer=row["layer"])
+        yield Finding("warning", row["run"], "bad_scale", row["layer"], message, evidence, title=title)
+
+
+def _what_is_wrong(layer: Row) -> tuple[str, str]:
+    if layer["scale_min"] < 0:
+        return f"of {layer['scale_min']:.3g}", ". A scale cannot be negative: it was never set, or the log is damaged."
+    if layer["mode"] == "provided":
+        return "of 0", ", to the log's six decimals. Look at it in the checkpoint: the reciprocal of 0 is infinite."
+    return "of 0", (
+        f" in all {counted(layer['count'], 'call')}: it saw only zeros, so there is no scale to ship. "
+        "Calibrate on data that reaches it, or take its peers' scale."
+    )
 
 
 def _step_mismatch(data: Data) -> Iterator[Finding]:

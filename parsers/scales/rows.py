@@ -6,7 +6,13 @@ from parsers.core.tables.data import Data
 from parsers.scales import options
 from parsers.scales.analysis.grouping import describe, percentile_name, share_above
 from parsers.scales.analysis.layers import UNSTABLE_CV, layer_groups, scale_in_each_step, summarise, values_of
+from parsers.scales.analysis.rounding import LAST_DECIMAL, is_rounded
 from parsers.scales.records import SCALES
+
+_LAYER_KEYS = ["run", "format", "layer"]
+# Calibration clips a little by design, so a provided scale must be exceeded both often and by some margin.
+_TOLERATED_CLIP_SHARE = 0.01
+_TOLERATED_EXCESS = 1.05
 
 
 def records(data: Data) -> pd.DataFrame:
@@ -30,19 +36,38 @@ def steps(data: Data) -> pd.DataFrame:
 
 
 def calibration(data: Data) -> pd.DataFrame:
+    """Also has `scale_max`, and `overflows`: whether the provided scale clips more than a calibrated one would."""
     groups = data.derived(layer_groups)
     scales = values_of(data, "scale")
     percentile = data.option(options.PERCENTILE)
     at_percentile = describe(scales, groups, [percentile])[percentile_name(percentile)]
-    input_scale = at_percentile * data.option(options.MARGIN)
-    clip_frac = share_above(scales, groups, input_scale.to_numpy()).where(input_scale.notna())
+    input_scale = at_percentile.where(at_percentile > 0) * data.option(options.MARGIN)
 
-    frame = dynamic_layers(data)[["run", "format", "layer", "count", "scale_cv", "group"]]
+    frame = dynamic_layers(data)[[*_LAYER_KEYS, "count", "scale_cv", "scale_max", "group"]]
+    frame["input_scale"] = input_scale.loc[frame.index]
+    frame["clip_frac"] = _clipped_share(data, input_scale).loc[frame.index]
     # The nullable types leave `unstable` unknown where the CV is.
-    unstable = (frame["scale_cv"].astype("Float64") >= UNSTABLE_CV).astype("boolean")
-    return frame.assign(
-        input_scale=input_scale.loc[frame.index], clip_frac=clip_frac.loc[frame.index], unstable=unstable
-    )
+    frame["unstable"] = (frame["scale_cv"].astype("Float64") >= UNSTABLE_CV).astype("boolean")
+
+    provided = data.derived(layers).query("mode == 'provided'").set_index(_LAYER_KEYS)["scale_max"]
+    frame = frame.join(provided.rename("provided_scale"), on=_LAYER_KEYS)
+    # The true one may be up to half a decimal larger than the printed one.
+    at_most = frame["provided_scale"] + is_rounded(frame["provided_scale"].to_numpy()) * LAST_DECIMAL / 2
+    frame["provided_clip_frac"] = _clipped_share(data, at_most).loc[frame.index]
+    clips_often = frame["provided_clip_frac"] > _TOLERATED_CLIP_SHARE
+    clips_far = frame["scale_max"] > frame["provided_scale"] * _TOLERATED_EXCESS + LAST_DECIMAL
+    frame["overflows"] = clips_often & clips_far
+    frame["unsafe"] = frame["unstable"].fillna(False) | frame["overflows"] | frame["input_scale"].isna()
+    return frame
+
+
+def _clipped_share(data: Data, limits: "pd.Series[float]") -> "pd.Series[float]":
+    """By group, the share of its scales above its limit. It is unknown where the limit is."""
+    groups = data.derived(layer_groups)
+    limits = limits.reindex(range(len(groups.sizes)))
+    if limits.isna().all():
+        return limits
+    return share_above(values_of(data, "scale"), groups, limits.to_numpy()).where(limits.notna())
 
 
 def layer_types(data: Data) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from parsers.core.tables.table import Table, rows_in
 from parsers.core.tables.unread import unread_message
 from parsers.core.tables.workspace import Workspace
 from tui.cli.flags import Selection
-from tui.text.cells import cell_writer, heading, shown_by_default
+from tui.text.cells import cell_writer, default_columns, heading
 from tui.text.escaping import one_line
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
@@ -41,7 +41,7 @@ def console() -> Console:
 def print_table(table: Table, title: str = "", every_column: bool = False) -> None:
     """Prints as many columns as fit the terminal, and the names of the others."""
     out = console()
-    columns = [column for column in table.columns if every_column or shown_by_default(table, column)]
+    columns = list(table.columns) if every_column else default_columns(table)
     cells = {column: list(map(cell_writer(table, column), table.frame[column.name])) for column in columns}
     fitting = columns if every_column else _columns_that_fit(cells, out.width)
     if title:

@@ -29,8 +29,18 @@ _SAMPLE_SIZE = 1000  # values from which a column's decimals are chosen
 CellWriter = Callable[[Any], str]
 
 
-def shown_by_default(table: Table, column: Column) -> bool:
-    """Whether a column is shown unless the user chooses. An empty one, or the same run on every row, is not."""
+def default_columns(table: Table) -> list[Column]:
+    """The columns that are shown unless the user chooses, in the order in which they are."""
+    in_order: list[Column] = []
+    for column in table.columns:
+        names = [other.name for other in in_order]
+        place = names.index(column.shown_after) + 1 if column.shown_after in names else len(names)
+        in_order.insert(place, column)
+    return [column for column in in_order if _is_shown(table, column)]
+
+
+def _is_shown(table: Table, column: Column) -> bool:
+    """An empty column, or the same run on every row, is not."""
     if table.sort and table.sort.column == column.name:
         return True
     if column.name == "run":

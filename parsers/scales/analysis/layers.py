@@ -11,6 +11,7 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.sorting import natural_ranks
 from parsers.scales import options
 from parsers.scales.analysis.grouping import Groups, describe, group_by, groups_of_sorted, percentile_name
+from parsers.scales.analysis.rounding import precise_scales
 from parsers.scales.records import SCALES
 
 UNSTABLE_CV = 0.4  # standard deviation ÷ mean of the scale, from which no static scale fits
@@ -21,6 +22,8 @@ _UP_TO_FIRST_INNER_NUMBER = r"^((?:.*?\.)??\d+)\."
 
 
 def values_of(data: Data, column: str) -> Array:
+    if column == "scale":
+        return data.derived(precise_scales)
     return data.records(SCALES, column)[column].to_numpy()
 
 

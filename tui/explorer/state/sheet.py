@@ -10,7 +10,7 @@ from parsers.core.model.terms import Term, equalities
 from parsers.core.tables.filtering import passing
 from parsers.core.tables.query import Query
 from parsers.core.tables.table import Table
-from tui.text.cells import cell_writer, heading, shown_by_default
+from tui.text.cells import cell_writer, default_columns, heading
 from tui.text.escaping import one_line
 
 _PAGE_ROWS = 128  # cells of one column that are turned into text together
@@ -65,8 +65,7 @@ class Sheet:
         filtered_to_one_run = any(term.column == "run" and term.operator == "=" for term in query.where)
         several_runs = self.whole.several_runs and not filtered_to_one_run
         table = replace(self.whole, sort=self.table.sort, several_runs=several_runs)
-        shown = [column for column in table.columns if shown_by_default(table, column)]
-        return shown or list(table.columns)
+        return default_columns(table) or list(table.columns)
 
     def _sort_arrow(self, column: Column) -> str:
         sort = self.table.sort
