@@ -12,6 +12,7 @@ from parsers.core.words import byte_size, counted, listed
 from parsers.throughput.analysis.hosts import BadHost
 from parsers.throughput.analysis.links import Comparison
 from parsers.throughput.analysis.neighbours import NO_NEIGHBOUR
+from parsers.throughput.records import Failure
 from parsers.throughput.rows import DIMENSIONS, blamed_hosts, comparisons, gemm, hosts, tests
 
 _FULLY_ALIGNED = 64  # elements: 128 bytes of a 16-bit type
@@ -19,6 +20,7 @@ _FULLY_ALIGNED = 64  # elements: 128 bytes of a 16-bit type
 
 def findings(data: Data) -> Iterator[Finding]:
     yield from _hosts_and_their_tests(data)
+    yield from _separate_copies(data)
     yield from _slow_shapes(data)
 
 
@@ -41,6 +43,23 @@ def _findings_of_tests(data: Data) -> Iterator[tuple[Row, Finding]]:
         yield test, _failed(test) if test["status"] == "failed" else _cut_short(test)
     for test in rows_in(frame[frame["is_slow"]]):
         yield test, _slow_link(test, data.derived(comparisons)[test["run"], test["line"]])
+
+
+def _separate_copies(data: Data) -> Iterator[Finding]:
+    """Tests of one log that ran at the same time, each on one host."""
+    frame = data.derived(tests).dropna(subset="last_line").query("nodes == 1")
+    begins_early = frame["line"] < frame.groupby("run")["last_line"].shift()
+    is_copy = (begins_early | begins_early.groupby(frame["run"]).shift(-1)).fillna(False)
+    for run, copies in frame[is_copy].groupby("run"):
+        title = f"{len(copies):,} copies of a test ran side by side, not as one job"
+        message = (
+            f"{title}: each has its own rank 0, so nothing between them was measured. "
+            "To test them together, build nccl-tests with MPI=1, and start it with mpirun or srun --mpi=pmix."
+        )
+        if copies["rows_are_guessed"].any():
+            message += " Their rows came mixed, and may belong to any of them."
+        evidence = rows_of("throughput.tests", run=run)
+        yield Finding("info", str(run), "separate_copies", str(run), message, evidence, title=title)
 
 
 def _slow_host(bad: BadHost, run: str) -> Finding:
@@ -70,8 +89,12 @@ def _company(bad: BadHost) -> str:
 
 
 def _failed(test: Row) -> Finding:
-    if test["wrong_values"]:
+    if test["failure"] == Failure.WRONG_VALUES:
         advice = "Suspect a GPU or a link, and run it again on each node alone."
+    elif test["failure"] == Failure.TOO_SLOW:
+        advice = "Check link speeds and error counters there, and that the limit suits this range of sizes."
+    elif test["warning"]:
+        advice = f'NCCL says why: "{test["warning"]}"'
     else:
         advice = "Run it again with NCCL_DEBUG=WARN to see the cause."
     message = f"{_name_and_hosts(test)} failed at line {test['failure_line']}: {test['detail']}. {advice}"
@@ -82,6 +105,8 @@ def _failed(test: Row) -> Finding:
 
 def _cut_short(test: Row) -> Finding:
     message = f"{_name_and_hosts(test)} has no end and no error: it is still running, hung, or was killed."
+    if test["warning"]:
+        message += f' NCCL warned: "{test["warning"]}"'
     evidence = rows_of("throughput.tests", {"line": test["line"]}, run=test["run"])
     title = f"{_name_and_hosts(test)} has no end"
     return Finding("info", test["run"], "failed_test", test["test"] or test["run"], message, evidence, title=title)

@@ -42,7 +42,7 @@ _SHAPE = Column("shape", TEXT, "The shape as the log prints it.")
 _HIDDEN_SIZE, *_OTHER_KEYS = (Column(name, INTEGER, help, key=True) for name, help in layers.KEYS.items())
 _CONFIGURATION_LINE = Column("configuration_line", INTEGER, "Line of the configuration.", hidden=True)
 _TEST = Column("test", TEXT, "The collective, from the log or else the file's name.", key=True)
-_RANKS = Column("ranks", COUNT, "Ranks in the test.", key=True)
+_RANKS = Column("ranks", COUNT, "Ranks in the test, or in each of its groups.", key=True)
 _TEST_LINE = Column("test_line", INTEGER, "Line at which the test begins.", hidden=True)
 
 GEMM = View(
@@ -188,7 +188,10 @@ TESTS = View(
     columns=(
         _TEST,
         Column(
-            "status", TEXT, "ok, failed (an error, or wrong values) or cut short.", order=("failed", "cut short", "ok")
+            "status",
+            TEXT,
+            "ok, failed (an error, wrong values, too slow) or cut short.",
+            order=("failed", "cut short", "ok"),
         ),
         Column("peak_busbw_gb_s", GB_PER_SECOND, "Highest out-of-place bus bandwidth.", worse="lower"),
         replace(_RANKS, key=False),
@@ -200,6 +203,13 @@ TESTS = View(
         _LINE,
         Column("peers_frac", FRACTION, "Its bandwidth as a share of the median of the tests like it.", hidden=True),
         Column("host_list", TEXT, "The hosts between commas: `host_list~,node-1,` spares node-10.", hidden=True),
+        Column(
+            "groups",
+            COUNT,
+            "Groups of that many ranks that ran side by side, under NCCL_TESTS_SPLIT.",
+            shown_after="ranks",
+        ),
+        Column("warning", TEXT, "The NCCL WARN that is likeliest to explain why it failed or hung."),
     ),
     charts=(charts.bandwidth_by_size,),
     drill=_into_test,

@@ -1,6 +1,7 @@
 """What the readers produce. A `*_line` field names another record of the same file by its line."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import pyarrow as pa
 
@@ -56,19 +57,31 @@ OPERATORS = RecordType(
     tflops=pa.float64(),
 )
 
+
+class Failure(StrEnum):
+    ERROR = "error"
+    WRONG_VALUES = "wrong values"
+    TOO_SLOW = "too slow"
+
+
 COLLECTIVE_TESTS = RecordType(
     "collective_tests",
     line=LINE_NUMBER,
     test=NAME,
-    ranks=pa.int32(),
+    ranks=pa.int32(),  # in each group
+    groups=pa.int32(),
     nodes=pa.int32(),
+    nodes_in_a_group=pa.int32(),
     hosts=pa.string(),
     gpu=NAME,
     avg_busbw_gb_s=pa.float64(),
     status=NAME,
     detail=pa.string(),
     failure_line=pa.int32(),
-    wrong_values=required(pa.bool_()),  # its first failure is a wrong result, and not an error
+    failure=NAME,  # the first: one of Failure
+    warning=pa.string(),  # the NCCL WARN that is likeliest to explain a failure
+    last_line=pa.int32(),
+    rows_are_guessed=required(pa.bool_()),  # several copies printed them, and nothing says which
 )
 TRANSFERS = RecordType(
     "transfers",

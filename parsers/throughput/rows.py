@@ -7,7 +7,7 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.throughput.analysis import layers
 from parsers.throughput.analysis.hosts import BadHost, bad_hosts
-from parsers.throughput.analysis.links import Comparison, compare_tests
+from parsers.throughput.analysis.links import SETUP, Comparison, compare_tests
 from parsers.throughput.analysis.machines import machines_of
 from parsers.throughput.analysis.neighbours import NO_NEIGHBOUR, faster_neighbours
 from parsers.throughput.analysis.tiles import efficiencies
@@ -15,6 +15,7 @@ from parsers.throughput.records import COLLECTIVE_TESTS, OPERATORS, PRODUCTS, TF
 
 DIMENSIONS = ("m", "n", "k")
 _TEST_KEY = ["run", "test_line"]
+_OF_A_TRANSFERS_TEST = ["test", *SETUP, "hosts", "status", "rows_are_guessed"]
 
 
 def gemm(data: Data) -> pd.DataFrame:
@@ -64,8 +65,8 @@ def ops(data: Data) -> pd.DataFrame:
 
 def nccl(data: Data) -> pd.DataFrame:
     transfers = data.records(TRANSFERS).astype({"run": "str"})
-    their_tests = data.derived(_test_records)[[*_TEST_KEY, "test", "ranks", "nodes", "hosts", "gpu", "status"]]
-    return transfers.merge(their_tests, how="left", on=_TEST_KEY)
+    their_tests = data.derived(_test_records)[[*_TEST_KEY, *_OF_A_TRANSFERS_TEST]]
+    return _in_order_of_lines(transfers).merge(their_tests, how="left", on=_TEST_KEY)
 
 
 def tests(data: Data) -> pd.DataFrame:
@@ -115,4 +116,10 @@ def hosts(data: Data) -> pd.DataFrame:
 
 def _test_records(data: Data) -> pd.DataFrame:
     frame = data.records(COLLECTIVE_TESTS).astype({"run": "str", "test": "str", "gpu": "str"})
-    return frame.assign(test_line=frame["line"])
+    return _in_order_of_lines(frame).assign(test_line=lambda rows: rows["line"])
+
+
+def _in_order_of_lines(frame: pd.DataFrame) -> pd.DataFrame:
+    """Tests that print at the same time are stored as they end."""
+    runs, _ = frame["run"].factorize()
+    return frame.take(np.lexsort((frame["line"], runs))).reset_index(drop=True)

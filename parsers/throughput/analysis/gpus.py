@@ -28,8 +28,16 @@ GPUS = (
     Gpu("H100", sms=132, half_tflops=989, fp8_tflops=1979),
     Gpu("H100-PCIe", sms=114, half_tflops=756, fp8_tflops=1513),
     Gpu("H200", sms=132, half_tflops=989, fp8_tflops=1979),
+    Gpu("GH200", sms=132, half_tflops=989, fp8_tflops=1979),
+    Gpu("L40S", sms=142, half_tflops=362, fp8_tflops=733),
     Gpu("B200", sms=148, half_tflops=2250, fp8_tflops=4500),
+    Gpu("B300", sms=148, half_tflops=2250, fp8_tflops=4500),
+    Gpu("GB200", sms=152, half_tflops=2500, fp8_tflops=5000),
+    Gpu("GB300", sms=152, half_tflops=2500, fp8_tflops=5000),
+    Gpu("MI250X", sms=110, half_tflops=383 / 2),  # each of its two dies is a device
     Gpu("MI300X", sms=304, half_tflops=1300, fp8_tflops=2600),
+    Gpu("MI325X", sms=304, half_tflops=1300, fp8_tflops=2610),
+    Gpu("MI355X", sms=256, half_tflops=2500, fp8_tflops=5000),
 )
 
 

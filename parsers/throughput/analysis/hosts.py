@@ -60,11 +60,11 @@ def _add_evidence(bad_host: BadHost, pairings: Sequence[_Pairing]) -> None:
 
 
 def _pairings_of_each_size(tests: Iterable[Row]) -> Iterator[list[_Pairing]]:
-    by_size: dict[tuple[int, int], dict[frozenset[str], list[Row]]] = defaultdict(lambda: defaultdict(list))
+    by_size: dict[tuple[int, int, int], dict[frozenset[str], list[Row]]] = defaultdict(lambda: defaultdict(list))
     for test in tests:
-        shows_nothing = test["status"] == "cut short" and not test["is_slow"]
+        shows_nothing = test["rows_are_guessed"] or (test["status"] == "cut short" and not test["is_slow"])
         if test["hosts"] and not shows_nothing:
-            by_size[test["ranks"], test["nodes"]][frozenset(test["hosts"].split())].append(test)
+            by_size[test["ranks"], test["groups"], test["nodes"]][frozenset(test["hosts"].split())].append(test)
     for by_hosts in by_size.values():
         yield [_Pairing(hosts, _bad_tests(own)) for hosts, own in by_hosts.items()]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from parsers.core.model.figures import Array
 
 BANDWIDTH_BOUND_BYTES = 1 << 20  # below this, latency decides, and it is noisy
+SETUP = ("ranks", "groups", "nodes", "nodes_in_a_group", "gpu")  # only tests that agree in these are compared
 _SLOW_SHARE = 0.8  # of the median bandwidth of the other tests
 _LARGEST_SIZES = 3  # a test must be slow at all of them: one dip is noise
 
@@ -38,11 +39,11 @@ def compare_tests(transfers: pd.DataFrame) -> dict[tuple[str, int], Comparison]:
 
 
 def _comparable_tests(transfers: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Bus bandwidth by test and size, for each set of tests with the same collective, ranks, nodes and GPU."""
+    """Bus bandwidth by test and size, for each set of tests with the same collective and SETUP."""
     usable = (transfers["bytes"] >= BANDWIDTH_BOUND_BYTES) & (transfers["status"] != "failed")
-    large = transfers[usable]
+    large = transfers[usable & ~transfers["rows_are_guessed"]]
     large = large.assign(test=_collectives(large), hosts=large["hosts"].fillna("")).dropna(subset=["test", "ranks"])
-    for _, rows in large.groupby(["test", "ranks", "nodes", "gpu"], dropna=False):
+    for _, rows in large.groupby(["test", *SETUP], dropna=False):
         bandwidths = rows.pivot_table("busbw_gb_s", index=["run", "test_line", "hosts"], columns="bytes", aggfunc="max")
         if len(bandwidths) > 1:
             yield bandwidths

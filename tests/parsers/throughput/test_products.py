@@ -87,7 +87,15 @@ def test_efficiencies_need_a_gpu(write):
 
 @pytest.mark.parametrize(
     ("name", "known"),
-    [("NVIDIA H100 PCIe", "H100-PCIe"), ("A100-SXM4-40GB", "A100"), ("NVIDIA GH200", None), ("NVIDIA H100 NVL", None)],
+    [
+        ("NVIDIA H100 PCIe", "H100-PCIe"),
+        ("A100-SXM4-40GB", "A100"),
+        ("NVIDIA GH200 480GB", "GH200"),
+        ("NVIDIA GB200", "GB200"),
+        ("AMD Instinct MI250X/MI250", "MI250X"),
+        ("NVIDIA L40", None),
+        ("NVIDIA H100 NVL", None),
+    ],
 )
 def test_gpu_names(name, known):
     assert getattr(gpu_named(name), "name", None) == known

@@ -86,15 +86,15 @@ class TableLayout:
                 "time_us": float(figures["time"]),
                 "algbw_gb_s": float(figures["algbw"]),
                 "busbw_gb_s": float(figures["busbw"]),
-                "wrong": _wrong_count(figures.get("check", "N/A")) if self.counts_wrong else None,
+                "wrong": wrong_count(figures.get("check", "N/A")) if self.counts_wrong else None,
             }
             for in_place, figures in zip(in_place_of_sets, sets, strict=True)
         ]
 
 
-def _wrong_count(cell: str) -> int | None:
+def wrong_count(cell: str) -> int | None:
     number = float(cell.rstrip("*").replace("N/A", "nan"))
-    return int(number) if number < 2**62 else None  # NaN and infinity fail this too
+    return int(number) if 0 <= number < 2**62 else None  # NaN and infinity fail this too
 
 
 def _figures_agree(transfer: Transfer) -> bool:
