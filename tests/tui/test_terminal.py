@@ -154,6 +154,64 @@ def test_a_piped_job_is_followed_and_outlives_the_explorer(start, tmp_path):
     assert (tmp_path / "survived").exists()
 
 
+WAITING_JOB = "cat log.txt; until [ -e go ]; do sleep 0.1; done; seq 30000; echo last words; touch survived"
+
+
+def until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_piped_job_and_its_output_outlive_a_hang_up(start, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    terminal = start(f"nohup sh -c '{WAITING_JOB}' 2>&1 </dev/null | {GPULENS} -", TMPDIR=str(tmp_path / "scratch"))
+    terminal.expect("row 1 of 3")
+    os.close(terminal.master)
+    terminal.master = -1
+    until(lambda: list(tmp_path.glob("gpulens-pipe-*.log")))
+    (tmp_path / "go").touch()
+    until(lambda: (tmp_path / "survived").exists() and not list((tmp_path / "scratch").iterdir()))
+    (saved,) = tmp_path.glob("gpulens-pipe-*.log")
+    assert saved.read_text() == scale_log() + "".join(f"{number}\n" for number in range(1, 30001)) + "last words\n"
+
+
+def test_a_piped_job_outlives_a_killed_explorer(start, tmp_path):
+    terminal = start(f"({WAITING_JOB}) | sh -c {shlex.quote(f'echo $$ >pid; exec {GPULENS} -')}; sleep 60")
+    terminal.expect("row 1 of 3")
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+    (tmp_path / "go").touch()
+    terminal.until(lambda: b"last words" in terminal.received)
+
+
+def test_a_full_temporary_folder_loses_nothing(start, tmp_path):
+    terminal = start(f"({WAITING_JOB}) | (ulimit -f 40; exec {GPULENS} -)")
+    terminal.expect("row 1 of 3")
+    (tmp_path / "go").touch()
+    terminal.expect("Press q to see the job's output")
+    assert "following" not in "".join(terminal.screen.display)
+    terminal.send("q")
+    assert terminal.ended() == 0
+    rest = "".join(f"{number}\r\n" for number in range(10000, 30001)) + "last words\r\n"
+    assert terminal.received.endswith(rest.encode())
+
+
+def test_a_command_that_cannot_keep_its_input_says_so_and_passes_it_on(start, tmp_path):
+    (tmp_path / "go").touch()
+    terminal = start(f"({WAITING_JOB}) | (ulimit -f 40; exec {GPULENS} check --fail-on warning -)")
+    assert terminal.ended() == 1
+    assert b"last words" in terminal.received
+    terminal.expect("stdin is partial")
+
+
+@pytest.mark.parametrize("command", ["check log.txt", "export scales log.txt", "show scales log.txt", "--help"])
+def test_a_full_disk_on_stdout(start, command):
+    terminal = start(f"exec {GPULENS} {command} >/dev/full")
+    assert terminal.ended() == 2
+    assert "".join(terminal.screen.display).strip() == "gpulens: cannot write to stdout: no space left on device"
+
+
 def test_an_idle_follow_sends_nothing(start):
     terminal = start(f"exec {GPULENS} --follow log.txt")
     terminal.expect("n=4 p50")

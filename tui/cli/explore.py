@@ -70,7 +70,7 @@ def _open(paths: list[str], settings: InputSettings, *, ascii: bool, follow: boo
         return
     for path in set(paths) - {"-"}:
         require_existing(path)
-    files, pipes = open_pipes(paths)
+    files, pipes = open_pipes(paths, for_the_screen=True)
     terminal.take_keyboard()
     startup = Startup(
         paths=files,

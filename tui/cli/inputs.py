@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError
@@ -11,6 +12,7 @@ from parsers.core.loading.loader import Loader
 from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.registry import home_tab, kind_named, kind_names
 from parsers.core.monitor import Monitor
+from parsers.core.readers.batch import Problem
 from parsers.core.words import byte_size
 from tui.cli.flags import InputSettings
 from tui.cli.messages import say
@@ -54,12 +56,18 @@ def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_
         for kind in kind_names():
             loader.demand(kind)
     for pipe in pipes:
-        pipe.join()
-        if pipe.failure:
-            say(pipe.failure)
+        pipe.wait()
     with progress_line(loader.monitor):
         loader.refresh()
-    return loader.results
+    failures = {pipe.path: pipe.failure for pipe in pipes}
+    return [_with_failure(result, failures.get(result.source.path)) for result in loader.results]
+
+
+def _with_failure(result: FileResult, cause: str | None) -> FileResult:
+    if cause is None:
+        return result
+    problems = (Problem(None, cause), *result.problems)
+    return replace(result, status="partial" if result.readable else "failed", detail=cause, problems=problems)
 
 
 def _say_about_files(results: Sequence[FileResult], wanted: str | None, nothing_found: bool) -> None:

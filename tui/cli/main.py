@@ -1,5 +1,6 @@
 """The command line: its commands, its default, and its exit codes."""
 
+import errno
 import gc
 import os
 import pkgutil
@@ -10,10 +11,11 @@ from typing import Annotated
 
 import typer
 
-from parsers.core.errors import GpulensError
+from parsers.core.errors import GpulensError, cause_of
 from tui.cli import cache, check, compare, explore, reports, tables
 from tui.cli.flags import Command
-from tui.cli.messages import say
+from tui.cli.messages import say, silence
+from tui.cli.output import even_if_unread
 from tui.text.glyphs import print_safely, terminal_lacks_unicode
 
 app = typer.Typer(
@@ -38,6 +40,7 @@ _REPORTS = {
     module.name: import_module(f"{reports.__name__}.{module.name}").report
     for module in pkgutil.iter_modules(reports.__path__)
 }
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
 for _name, _command in (_COMMANDS | _REPORTS).items():
@@ -64,10 +67,24 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in (*_COMMANDS, *_REPORTS, *_OWN_FLAGS):
         arguments = ["open", *arguments]
     try:
-        app(arguments, prog_name="gpulens")
+        code = _run_command(arguments)
+        with even_if_unread():
+            sys.stdout.flush()
     except GpulensError as error:
         say(str(error))
         return 2
+    except OSError as error:
+        if error.errno not in _NO_ROOM or error.filename:
+            raise
+        silence(sys.stdout)
+        say(f"cannot write to stdout: {cause_of(error)}")
+        return 2
+    return code
+
+
+def _run_command(arguments: list[str]) -> int:
+    try:
+        app(arguments, prog_name="gpulens")
     except SystemExit as end:
         if isinstance(end.__context__, BrokenPipeError):
             return 0  # Typer turns a closed pipe (`| head`) into 1, which here would mean that a gate failed

@@ -2,84 +2,124 @@
 
 import atexit
 import os
-import stat
+import shutil
+import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from parsers.core.errors import GpulensError, cause_of
+from parsers.core.limits import MB
 from parsers.core.sources.escapes import without_escapes
 
-_BLOCK_BYTES = 1 << 20
+MOST_KEPT_BYTES = 16_000 * MB
+_SHARE_OF_FREE_SPACE = 0.5  # the job may need the temporary folder too
 _LAST_LINES = 15
 _LAST_LINES_BYTES = 8192
+_CLEAN_UP_SECONDS = 1
+_KEEPER = Path(__file__).with_name("pipe_keeper.py")
+_STDOUT, _STDERR = 1, 2
 
 
-class Pipe(threading.Thread):
-    """Copies a pipe into the file at `path`, from the moment that it is made."""
+class Pipe:
+    """Has a process of its own copy a pipe into the file at `path`. See pipe_keeper.py."""
 
-    def __init__(self, name: str, descriptor: int | None) -> None:
-        """A named pipe has no descriptor yet: opening it waits for its writer."""
-        super().__init__(daemon=True)
+    def __init__(self, name: str, descriptor: int, for_the_screen: bool) -> None:
         self.shown_name = name
-        self.failure: str | None = None
-        self._descriptor = descriptor
-        self._sink, self.path = tempfile.mkstemp(prefix="gpulens-")
-        atexit.register(Path(self.path).unlink, missing_ok=True)
-        self.start()
-
-    def run(self) -> None:
+        self.failure: str | None = None  # why the copy lacks the rest
+        self._ended = threading.Event()
+        outlet = os.dup(_STDOUT if for_the_screen else _STDERR)
         try:
-            source = os.open(self.shown_name, os.O_RDONLY) if self._descriptor is None else self._descriptor
-            while block := os.read(source, _BLOCK_BYTES):
-                self._keep(block)
+            copy, self.path = tempfile.mkstemp(prefix="gpulens-")
         except OSError as error:
-            self.failure = f"{self.shown_name}: {cause_of(error)}"
+            _pass_through(name, descriptor, outlet, cause_of(error))
+        os.close(copy)
+        bound = min(MOST_KEPT_BYTES, int(shutil.disk_usage(self.path).free * _SHARE_OF_FREE_SPACE))
+        its_control, self._control = os.pipe()
+        arguments = (self.path, its_control, outlet, bound, "later" if for_the_screen else "now")
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-I", "-S", _KEEPER, *map(str, arguments)],
+            stdin=descriptor,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(its_control, outlet),
+            start_new_session=True,
+        )
+        for handed_over in (descriptor, its_control, outlet):
+            os.close(handed_over)
+        atexit.register(self._leave)
+        threading.Thread(target=self._listen, daemon=True).start()
 
-    def last_lines(self) -> list[str]:
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    def wait(self) -> None:
+        self._ended.wait()
+
+    def last_lines(self) -> tuple[list[str], int]:
+        """The last lines of the copy, and where they end."""
         with suppress(OSError), Path(self.path).open("rb") as kept:
             size = kept.seek(0, os.SEEK_END)
-            kept.seek(max(0, size - _LAST_LINES_BYTES))
-            text = without_escapes(kept.read()).decode(errors="replace")
-            return text.splitlines()[-_LAST_LINES:]
-        return []
+            start = kept.seek(max(0, size - _LAST_LINES_BYTES))
+            text = without_escapes(kept.read(size - start)).decode(errors="replace")
+            return text.splitlines()[-_LAST_LINES:], size
+        return [], 0
 
-    def pass_on(self) -> None:
-        """Copies the rest to stdout until the writer ends. Closing the pipe instead would kill the writer."""
-        self._sink = sys.stdout.fileno()
-        Path(self.path).unlink(missing_ok=True)
-        self.join()
+    def pass_on(self, start: int) -> None:
+        """Has the output from an offset on go to the terminal, and waits for its end."""
+        with suppress(OSError):
+            os.write(self._control, b"%d" % start)
+        self._keeper.wait()
 
-    def _keep(self, block: bytes) -> None:
-        # Whatever happens, go on reading: a full disk or a lost terminal here must not block the job.
-        try:
-            while block and not self.failure:
-                written = os.write(self._sink, block)
-                block = block[written:]
-        except OSError as error:
-            self.failure = f"the rest of {self.shown_name} could not be kept: {cause_of(error)}"
+    def _listen(self) -> None:
+        for line in self._keeper.stdout or ():
+            if not (cause := line.decode().strip()):
+                break
+            folder = Path(self.path).parent
+            self.failure = f"the rest of {self.shown_name} is not read, as it cannot be kept in {folder}: {cause}"
+        self._ended.set()
+
+    def _leave(self) -> None:
+        os.close(self._control)
+        if self.has_ended:
+            with suppress(subprocess.TimeoutExpired):
+                self._keeper.wait(_CLEAN_UP_SECONDS)
 
 
-def open_pipes(paths: Sequence[str]) -> tuple[list[str], list[Pipe]]:
+def _pass_through(name: str, descriptor: int, outlet: int, cause: str) -> NoReturn:
+    """Lets the job run to its end, and then raises GpulensError."""
+    os.set_blocking(descriptor, True)
+    with suppress(OSError), os.fdopen(descriptor, "rb", 0) as job, os.fdopen(outlet, "wb", 0) as terminal:
+        terminal.write(f"gpulens: no temporary file ({cause}), so {name} only passes through\n".encode())
+        shutil.copyfileobj(job, terminal)
+    raise GpulensError(f"{name} was not read. Set TMPDIR to a folder with room")
+
+
+def open_pipes(paths: Sequence[str], for_the_screen: bool = False) -> tuple[list[str], list[Pipe]]:
     """The paths, with `-` and pipes replaced by the files that they are copied to."""
     pipes = {}
     for path in dict.fromkeys(paths):
-        if pipe := _pipe_at(path):
-            pipes[path] = pipe
+        descriptor = _pipe_at(path)
+        if descriptor is not None:
+            pipes[path] = Pipe("stdin" if path == "-" else path, descriptor, for_the_screen)
     files = [pipes[path].path if path in pipes else path for path in paths]
     return files, list(pipes.values())
 
 
-def _pipe_at(path: str) -> Pipe | None:
+def _pipe_at(path: str) -> int | None:
     if path == "-":
         if os.isatty(0):
             raise GpulensError("`-` reads a pipe, and there is none. Try: job | gpulens -")
-        return Pipe("stdin", os.dup(0))
-    with suppress(OSError):
-        if stat.S_ISFIFO(Path(path).stat().st_mode):
-            descriptor = os.dup(0) if path == "/dev/stdin" else None
-            return Pipe(path, descriptor)
-    return None
+        return os.dup(0)
+    if not os.access(path, os.R_OK) or not Path(path).is_fifo():
+        return None
+    try:
+        # A named pipe's writer may be yet to come.
+        return os.dup(0) if path == "/dev/stdin" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError as error:
+        raise GpulensError(f"{path}: {cause_of(error)}") from None

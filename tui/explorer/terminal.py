@@ -79,10 +79,11 @@ def _exit_unless_restored(restored: threading.Event, code: int) -> None:
 def _pass_pipes_on(pipes: Iterable[Pipe], say: Callable[[str], None]) -> None:
     for pipe in pipes:
         # The job's last lines, such as a traceback, would otherwise vanish with the screen.
-        print(*map(escape_controls, pipe.last_lines()), sep="\n", flush=True)
-        if pipe.is_alive():
+        lines, end = pipe.last_lines()
+        print(*map(escape_controls, lines), sep="\n", flush=True)
+        if not pipe.has_ended:
             say(f"{pipe.shown_name} is still being written; passing the rest through")
-            pipe.pass_on()
+        pipe.pass_on(end)
 
 
 def _work_is_stuck() -> bool:

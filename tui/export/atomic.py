@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -47,10 +48,23 @@ def _refuse_to_replace(path: Path, inputs: Iterable[str], replace: bool) -> None
         raise GpulensError(f"{path} exists already. Choose another name")
 
 
+def _take_permissions(draft: int, of: Path) -> None:
+    """Gives the draft the mode, group and owner of the file that it replaces, as far as the system allows."""
+    if not of.is_file():
+        return
+    old = of.stat()
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(draft, owner, group)
+    with suppress(OSError):
+        os.fchmod(draft, stat.S_IMODE(old.st_mode))
+
+
 def _write_beside_then_rename(path: Path, content: Iterable[bytes], replace: bool) -> None:
     draft = path.with_name(f".gpulens-{secrets.token_hex(6)}.tmp")
     try:
         with draft.open("xb") as file:
+            _take_permissions(file.fileno(), of=path)
             file.writelines(content)
             file.flush()
             os.fsync(file.fileno())  # a network file system reports a full disk only now

@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -23,6 +22,7 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 from parsers.core import limits
+from parsers.core.loading.code_hash import code_hash
 from parsers.core.loading.results import FileResult, Status
 from parsers.core.loading.tasks import Task, TaskReport
 from parsers.core.readers.batch import Problem
@@ -143,13 +143,8 @@ def _checksum_path(path: Path) -> Path:
     return path.with_suffix(".crc")
 
 
-@cache
 def _version() -> str:
-    """A hash of the parsers' source, so that nobody has to remember to raise a number."""
-    digest = hashlib.sha256(pa.__version__.encode())
-    for module in sorted(Path(__file__).parents[2].rglob("*.py")):
-        digest.update(module.read_bytes())
-    return digest.hexdigest()
+    return f"{code_hash()} {pa.__version__}"
 
 
 def _is_settled(task: Task) -> bool:

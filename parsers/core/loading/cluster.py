@@ -1,12 +1,14 @@
 """Reading files on a Dask cluster that sees the same file system."""
 
 import logging
+import platform
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from parsers.core.errors import GpulensError
+from parsers.core.loading.code_hash import code_hash
 from parsers.core.loading.files import read_file
 from parsers.core.loading.results import failure
 from parsers.core.loading.tasks import Task, TaskReport
@@ -20,7 +22,7 @@ _SECONDS_WITHOUT_WORKERS = 20
 def read_on_cluster(tasks: Sequence[Task], address: str, monitor: Monitor) -> Iterator[tuple[Task, TaskReport]]:
     """Yields each task's report. Dask runs a dead worker's files again elsewhere; one that kills several has failed."""
     with _connect(address) as client:
-        futures = client.map(_read, [_Opaque(task) for task in tasks], pure=False)
+        futures = client.map(_read, [_Opaque(task) for task in tasks], clients_code=code_hash(), pure=False)
         pending = dict(zip(futures, tasks, strict=True))
         last_alive = time.monotonic()
         while pending:
@@ -59,7 +61,10 @@ class _Opaque:
         self.task = task
 
 
-def _read(wrapped: _Opaque) -> TaskReport:
+def _read(wrapped: _Opaque, clients_code: str) -> TaskReport:
+    """Runs on a worker, whose readers may be of another version and give other records."""
+    if clients_code != code_hash():
+        raise GpulensError(f"the worker on {platform.node()} runs other gpulens code")
     report = read_file(replace(wrapped.task, previews=False), Monitor())
     return replace(report, scan=None)
 

@@ -44,6 +44,13 @@ def test_a_killed_worker_is_survived(cluster, demo):
     assert_same(Workspace(loader.results), demo)
 
 
+def test_a_worker_with_other_code_is_refused(cluster, gpulens, demo, monkeypatch):
+    monkeypatch.setattr("parsers.core.loading.cluster.code_hash", lambda: "another version")
+    ran = gpulens("export", "kernels.ranks", demo, "--cluster", cluster.scheduler_address)
+    assert (ran.code, ran.out) == (2, "")
+    assert "runs other gpulens code" in ran.err
+
+
 def test_an_unreachable_scheduler_is_reported(gpulens, demo):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

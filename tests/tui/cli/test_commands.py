@@ -245,3 +245,17 @@ def test_check_strict(gpulens, write, files, strict_code, unread):
     assert lenient.code == 0
     assert ("1 file that may matter (job/b.log)" in lenient.out) == unread
     assert gpulens("check", "job", "--strict").code == strict_code
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_mode(gpulens, write, mode):
+    output = write("old", "out.csv")
+    output.chmod(mode)
+    assert gpulens("export", "scales", write(scale_log()), "-o", output).code == 0
+    assert output.stat().st_mode & 0o777 == mode
+
+
+def test_leading_zeros_do_not_change_the_order(gpulens, write):
+    log = write("".join(scale_line(layer, 20) for layer in ("blk_20", "blk_010", "blk_9")))
+    ran = gpulens("export", "scales", log, "--sort", "layer", "--columns", "layer")
+    assert ran.out.split() == ["layer", "blk_9", "blk_010", "blk_20"]

@@ -98,10 +98,13 @@ class Session:
 
     def _refresh(self, previews: bool) -> bool:
         """Reads what is new, and returns whether anything changed."""
-        ended = [pipe for pipe in self._open_pipes if not pipe.is_alive()]
+        ended = [pipe for pipe in self._open_pipes if pipe.has_ended or pipe.failure]
         for pipe in ended:
             self._open_pipes.remove(pipe)
-            self.messages.append(pipe.failure or f"{pipe.shown_name} has ended.")
+            if pipe.failure:
+                self.messages.append(f"Press q to see the job's output: {pipe.failure}.")
+            else:
+                self.messages.append(f"{pipe.shown_name} has ended.")
             self.following = self.startup.follow or bool(self._open_pipes)
         self.loader.growing = self.following
         self.loader.on_progress = self._previewer() if previews else None
