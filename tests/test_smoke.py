@@ -15,7 +15,7 @@ from tests.parsers.kernels.traces import findings
 
 def test_every_view_of_the_demo_is_shown_and_exported(gpulens, demo):
     workspace = parsers.load(demo)
-    assert {result.status for result in workspace.results} == {"ok"}
+    assert [result.detail for result in workspace.results if result.damaged] == []
     for view in workspace.views():
         assert gpulens("show", view, demo, "--top", 2).code == 0
     for name in ("a.csv", "a.json", "a.md", "a.parquet"):
