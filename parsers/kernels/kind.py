@@ -23,6 +23,7 @@ _MEMBER = Column(
     "The rank, or else the device. Where that repeats, it counts the GPUs in order of host, file and device.",
     key=True,
     hidden=True,
+    shown_after="device",
 )
 _WINDOW = Column("window", INTEGER, "Counts a rank's traces in order of time, from 0.", key=True)
 _STEP = Column("step", INTEGER, "The profiler step that launched the work; empty if that is not recorded.")

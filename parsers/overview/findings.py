@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from parsers.core.loading.results import damage_message
 from parsers.core.model.findings import SEVERITIES, Finding, FindingKey, rows_of
-from parsers.core.model.registry import kind_named
+from parsers.core.model.registry import kind_named, kind_names
 from parsers.core.tables.data import Data, OverviewData
 from parsers.overview.explanations import JobFacts, explained
 
@@ -44,8 +44,9 @@ def _damaged_files(data: OverviewData) -> Iterator[JobFinding]:
     damaged = {result.source.name: result for result in data.results if result.damaged}
     for path, result in damaged.items():
         title = "A file was read in part" if result.status == "partial" else "A file could not be read"
+        is_of_a_set = any(kind_named(kind).set_of(path) for kind in kind_names())
         finding = Finding(
-            severity="warning",
+            severity="error" if is_of_a_set else "warning",  # a checkpoint cannot be loaded without one shard
             run=kind_named(result.kind).run_of(path) if result.kind else path,
             rule="damaged_file",
             subject=path,

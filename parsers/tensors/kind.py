@@ -168,6 +168,7 @@ MODEL = View(
         Column("worst_tensor", TEXT, "The one with the lowest SQNR."),
         Column("mixed_size_gb", GIGABYTES, "If the misses stay as they are.", worse="higher"),
         Column("stored_gb", GIGABYTES, "As it is, without the optimizer's state."),
+        Column("note", PROSE, "Says so if shards were not read, and the figures are too low."),
     ),
     charts=(charts.size_by_format,),
     drill=_into_format,

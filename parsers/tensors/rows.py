@@ -10,9 +10,10 @@ from parsers.core.model.views import Row
 from parsers.core.sources.random_access import RandomAccessFile
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
+from parsers.core.words import counted
 from parsers.tensors import options
 from parsers.tensors.analysis.channels import channels_of
-from parsers.tensors.analysis.checkpoints import all_tensors
+from parsers.tensors.analysis.checkpoints import absent_tensors, all_tensors
 from parsers.tensors.analysis.matrix import Matrix
 from parsers.tensors.analysis.model import is_worth_quantising, totals_by_format
 from parsers.tensors.analysis.rereading import compute_from_values, tensor_of
@@ -41,11 +42,13 @@ def formats(data: Data, **narrowing: str) -> pd.DataFrame:
 
 def model(data: Data) -> pd.DataFrame:
     measured = _measured_tensors(data, {})
-    tensors = measured[~_is_quantised_already(measured)]
+    tensors = measured[~_is_quantised_already(measured)].drop_duplicates(["file", "layout"])  # tied weights
     tried = _formats_of(data, tensors[is_worth_quantising(tensors)])
     target_db = data.option(options.TARGET_SQNR)
     totals = totals_by_format(tensors, tried, target_db)
-    return totals.assign(run=totals["checkpoint"], target_db=target_db)
+    absent = totals["checkpoint"].map(absent_tensors(data))
+    notes = absent[absent > 0].map(lambda count: f"lacks {counted(int(count), 'tensor')} of its index")
+    return totals.assign(run=totals["checkpoint"], target_db=target_db, note=notes)
 
 
 def _is_quantised_already(tensors: pd.DataFrame) -> "pd.Series[bool]":

@@ -143,6 +143,10 @@ OPS = View(
     ),
 )
 
+_GROUPS = Column(
+    "groups", COUNT, "Groups of that many ranks that ran side by side, under NCCL_TESTS_SPLIT.", shown_after="ranks"
+)
+
 NCCL = View(
     "nccl",
     "Each message size of each nccl-tests or rccl-tests run.",
@@ -160,6 +164,7 @@ NCCL = View(
         replace(_RANKS, key=False),
         _TEST_LINE,
         _LINE,
+        _GROUPS,
     ),
     charts=(charts.bandwidth_by_size,),
     drill=to_source,
@@ -203,12 +208,7 @@ TESTS = View(
         _LINE,
         Column("peers_frac", FRACTION, "Its bandwidth as a share of the median of the tests like it.", hidden=True),
         Column("host_list", TEXT, "The hosts between commas: `host_list~,node-1,` spares node-10.", hidden=True),
-        Column(
-            "groups",
-            COUNT,
-            "Groups of that many ranks that ran side by side, under NCCL_TESTS_SPLIT.",
-            shown_after="ranks",
-        ),
+        _GROUPS,
         Column("warning", TEXT, "The NCCL WARN that is likeliest to explain why it failed or hung."),
     ),
     charts=(charts.bandwidth_by_size,),

@@ -226,3 +226,11 @@ def test_without_colour_or_unicode_the_cursor_still_shows(start):
     assert terminal.received.isascii()
     assert {cell.fg for cell in cells} == {cell.bg for cell in cells} == {"default"}
     assert [terminal.screen.buffer[y][5].reverse for y in (3, 4)] == [True, False]
+
+
+@pytest.mark.parametrize("mistake", ["- --stpes 3", "- nosuch.log", "show scales.layres -"])
+def test_a_mistake_in_the_command_does_not_kill_the_job(start, tmp_path, mistake):
+    terminal = start(f"(seq 100000 && touch lived) | {GPULENS} {mistake} 2>said; echo code $?")
+    terminal.expect("code 2")
+    assert (tmp_path / "lived").exists()
+    assert (tmp_path / "said").read_text().endswith("99999\n100000\n")

@@ -7,6 +7,7 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated
 
 import typer
@@ -40,6 +41,7 @@ _REPORTS = {
     module.name: import_module(f"{reports.__name__}.{module.name}").report
     for module in pkgutil.iter_modules(reports.__path__)
 }
+_USAGE_OR_INPUT_ERROR = 2
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
@@ -72,13 +74,13 @@ def main(arguments: list[str]) -> int:
             sys.stdout.flush()
     except GpulensError as error:
         say(str(error))
-        return 2
+        return _USAGE_OR_INPUT_ERROR
     except OSError as error:
         if error.errno not in _NO_ROOM or error.filename:
             raise
         silence(sys.stdout)
         say(f"cannot write to stdout: {cause_of(error)}")
-        return 2
+        return _USAGE_OR_INPUT_ERROR
     return code
 
 
@@ -98,8 +100,16 @@ def run() -> None:
     print_safely(ascii=terminal_lacks_unicode())
     _exit_cleanly_on_signals()
     code = main(sys.argv[1:])
+    if code == _USAGE_OR_INPUT_ERROR and _names_stdin(sys.argv):
+        from tui.explorer.pipe import pass_unread_stdin_on
+
+        pass_unread_stdin_on()
     gc.freeze()  # spares the collection at exit
     sys.exit(code)
+
+
+def _names_stdin(arguments: list[str]) -> bool:
+    return any(word == "-" and before not in ("-o", "--output") for before, word in pairwise(arguments))
 
 
 def _tune_libraries() -> None:

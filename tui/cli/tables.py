@@ -33,6 +33,8 @@ def _read_view(
     from parsers.core.monitor import Monitor
     from tui.cli.inputs import progress_line, read_inputs
 
+    if paths and "-" in paths:
+        view_named(name)  # a wrong name is not to be found only when the job has ended
     workspace = read_inputs(paths, settings, kind_of_view(name))
 
     from parsers.core.tables.data import watched_by

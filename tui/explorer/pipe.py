@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,10 @@ _STDOUT, _STDERR = 1, 2
 class Pipe:
     """Has a process of its own copy a pipe into the file at `path`. See pipe_keeper.py."""
 
+    stdin_was_taken = False
+
     def __init__(self, name: str, descriptor: int, for_the_screen: bool) -> None:
+        Pipe.stdin_was_taken |= name == "stdin"
         self.shown_name = name
         self.failure: str | None = None  # why the copy lacks the rest
         self._ended = threading.Event()
@@ -82,6 +86,8 @@ class Pipe:
                 break
             folder = Path(self.path).parent
             self.failure = f"the rest of {self.shown_name} is not read, as it cannot be kept in {folder}: {cause}"
+        else:
+            self.failure = f"the rest of {self.shown_name} is not read: the process that read it was killed"
         self._ended.set()
 
     def _leave(self) -> None:
@@ -93,11 +99,22 @@ class Pipe:
 
 def _pass_through(name: str, descriptor: int, outlet: int, cause: str) -> NoReturn:
     """Lets the job run to its end, and then raises GpulensError."""
+    _copy_to_the_end(descriptor, outlet, f"no temporary file ({cause}), so {name} only passes through")
+    raise GpulensError(f"{name} was not read. Set TMPDIR to a folder with room")
+
+
+def pass_unread_stdin_on() -> None:
+    """Lets a piped job run to its end after a mistake in the command."""
+    with suppress(OSError):
+        if stat.S_ISFIFO(os.fstat(0).st_mode) and not Pipe.stdin_was_taken:
+            _copy_to_the_end(os.dup(0), os.dup(_STDERR), "stdin only passes through, so that its writer lives on")
+
+
+def _copy_to_the_end(descriptor: int, outlet: int, notice: str) -> None:
     os.set_blocking(descriptor, True)
     with suppress(OSError), os.fdopen(descriptor, "rb", 0) as job, os.fdopen(outlet, "wb", 0) as terminal:
-        terminal.write(f"gpulens: no temporary file ({cause}), so {name} only passes through\n".encode())
+        terminal.write(f"gpulens: {notice}\n".encode())
         shutil.copyfileobj(job, terminal)
-    raise GpulensError(f"{name} was not read. Set TMPDIR to a folder with room")
 
 
 def open_pipes(paths: Sequence[str], for_the_screen: bool = False) -> tuple[list[str], list[Pipe]]:

@@ -69,7 +69,10 @@ def compare(pairs: Sequence[Pair], view: View, fail_over: float | None = None) -
     heaviest_first = -frame["weight"].fillna(0)
     order = np.lexsort((heaviest_first, _status_ranks(frame), ~is_gated))  # by the last of these first
     frame = frame.take(order).reset_index(drop=True)
-    return Table(name, frame, (RUN, *view.keys, *_CHANGE_COLUMNS), several_runs=len(pairs) > 1)
+    # A key that is shown elsewhere than it is exported came after a release, whose columns must not move.
+    keys = [key for key in view.keys if not key.shown_after]
+    later_keys = [key for key in view.keys if key.shown_after]
+    return Table(name, frame, (RUN, *keys, *_CHANGE_COLUMNS, *later_keys), several_runs=len(pairs) > 1)
 
 
 def summary(comparisons: Sequence[tuple[View, Table]]) -> Table:

@@ -1,5 +1,6 @@
 """Tells apart the GPUs of a job whose traces give no ranks: every host, or every process, may have a device 0."""
 
+from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ def numbered_members(tracks: pd.DataFrame) -> pd.DataFrame:
     places: dict[int, tuple[int, int]] = {}
     is_of_rankless_run = tracks.groupby("run")["rank"].transform("count") == 0
     for _, run in tracks[is_of_rankless_run].groupby("run"):
-        windows = _windows(_recordings(run))
+        windows = _windows_of_all_hosts(_recordings(run))
         if any(map(_repeats_a_device, windows)):
             for window, recordings in enumerate(windows):
                 places |= {track: (window, member) for member, track in enumerate(_in_order_of_place(recordings))}
@@ -57,6 +58,16 @@ def _recordings(run: pd.DataFrame) -> list[_Recording]:
     starts = (timed["origin_ns"] - timed["origin_ns"].min()).astype(float)
     columns = (timed["host"].fillna(""), timed["file"], timed["device"].fillna(-1), starts, starts + timed["span_ns"])
     return [_Recording(*values) for values in zip(timed.index, *columns, strict=True)]
+
+
+def _windows_of_all_hosts(recordings: list[_Recording]) -> list[list[_Recording]]:
+    """Hosts that recorded the same number of windows are paired by order: their clocks may be a whole window apart."""
+    hosts = {recording.host for recording in recordings}
+    of_each_host = [_windows([each for each in recordings if each.host == host]) for host in hosts]
+    counts = {len(windows) for windows in of_each_host}
+    if len(counts) == 1 and counts != {1}:
+        return [list(chain(*nth_windows)) for nth_windows in zip(*of_each_host, strict=True)]
+    return _windows(recordings)
 
 
 def _windows(recordings: list[_Recording]) -> list[list[_Recording]]:

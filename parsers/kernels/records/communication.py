@@ -23,6 +23,7 @@ _COMMUNICATING_FUNCTION = re.compile(
             r"multimem_|symmetric_memory::(?:barrier|put_signal|wait_signal)_kernel",  # PyTorch
             r"nvshmem|rocshmem|_on_stream_(?:kernel|and_reset)",
             r"Ep(?:Dispatch|Combine)Int(?:ra|er)Node",  # MORI
+            r"\bep::int(?:ra|er)node",  # DeepEP, as DeepSeek builds it
         )
     )
 )

@@ -34,7 +34,20 @@ def checkpoints(data: Data) -> dict[str, str]:
     """The checkpoint of each file. One that is no shard has its run."""
     by_name = {file: checkpoint_of(file) or run for file, run in data.runs.items()}
     places = data.derived(listed_tensors)[["file", "index"]].drop_duplicates()
-    return by_name | {file: by_name[index] for file, index in places.itertuples(index=False)}
+    by_index = {file: by_name[index] for file, index in places.itertuples(index=False)}
+    # Saving again with fewer ranks or shards leaves files that the new index does not list.
+    with_index = set(by_index.values())
+    indexes = set(places["index"])
+    stale = {file: run for file, run in data.runs.items() if by_name[file] in with_index and file not in indexes}
+    return by_name | stale | by_index
+
+
+def absent_tensors(data: Data) -> "pd.Series[int]":
+    """How many of the tensors that its index lists each checkpoint lacks."""
+    listed = data.derived(listed_tensors)
+    listed = listed[listed["item"].isna() | listed["whole_shape"].notna()]
+    is_absent = (~listed["file"].isin(data.runs)).astype(int)
+    return is_absent.groupby(listed["index"].map(data.derived(checkpoints))).sum()
 
 
 def _with_names_of_items(tensors: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:

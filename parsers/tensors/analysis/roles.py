@@ -6,11 +6,11 @@ _COPY = r"(?: #\d+)?$"
 _WEIGHT = rf"(?:^|\.)weight{_COPY}"
 # Not a bare `scale`, `logit_scale` or `layer_scale`: those are learnt, and may be 0 or negative.
 _QUANTISATION_SCALE = (
-    r"(?:^|[._])(?:(?:weight|input|output|activation|act|q|k|v|kv|prob)(?:_global)?_scales?(?:_inv|_2)?|scale_inv)"
-    + _COPY
+    r"(?:(?:^|[._])(?:(?:weight|input|output|activation|act|q|k|v|kv|prob)(?:_global)?_scales?(?:_inv|_2)?|scale_inv)"
+    r"|\.(?:weight\.scale|scales|scale_weight|scale_input))" + _COPY
 )
-_OPTIMIZER_STATE = r"(?:^|\.)(?:optim\w*|exp_avg\w*|momentum_buffer)(?:\.|$)"
-_STARTS_AS_ZEROS = r"(?i)lora|adapter|zero_|adaLN|controlnet"
+_OPTIMIZER_STATE = r"(?:^|\.)(?:opt|optim\w*|state\.\d+|(?:max_)?exp_avg\w*|square_avg|momentum_buffer)(?:\.|$)"
+_STARTS_AS_ZEROS = r"(?i)lora|adapter|oft_|zero_|adaLN|controlnet"
 _STARTS_INFINITE = r"(?i)mask|min|max|best|bound|limit|thresh|patience|score"
 
 

@@ -22,7 +22,9 @@ def bad_scale(data: Data) -> Iterator[Finding]:
     # Among 8-bit block scales, a block of zeros or of padding rightly has 0.
     is_of_blocks = scales["dtype"].astype("str").str.startswith("float8")
     lowest = scales["min"].mask(is_of_blocks & (scales["min"] == 0), scales["max"])
-    for scale, and_others in first_of_each_checkpoint(scales[lowest < _SMALLEST_NORMAL]):
+    # Quantisers that use the whole signed range give each group's scale the sign of its largest value.
+    is_signed = (scales["min"] < 0) & (scales["max"] > 0)
+    for scale, and_others in first_of_each_checkpoint(scales[(lowest < _SMALLEST_NORMAL) & ~is_signed]):
         severity, state, sentence = _diagnosis(scale)
         name = scale["name"]
         message = f"{name} {sentence}{and_others}"

@@ -22,7 +22,7 @@ from parsers.tensors.rows import stats
 _RULE = "broken_checkpoint"
 _MOST_SHARDS = 10_000  # that a name is believed to announce
 _PLACEHOLDERS = "zero_pp_rank_"  # DeepSpeed's own files of stage 3 keep empty weights by design
-_FEWEST_ZERO_WEIGHTS = 2  # at a file's end, where others have values
+_FEWEST_ZERO_WEIGHTS = 2  # with nothing but zeros between them
 
 
 def broken_checkpoint(data: Data) -> Iterator[Finding]:
@@ -39,18 +39,27 @@ def _about_file(data: Data, severity: Severity, file: str, subject: str, title: 
 
 
 def _missing_shards(data: Data) -> Iterator[Finding]:
-    folders_with_tensors = {dirname(file) for file in data.derived(stats)["file"].unique()}
     for witness, shards in _expected_shards(data).items():
         missing = [basename(shard) for shard in shards if not _exists(data, shard, beside=witness)]
-        if not missing:
-            continue
-        if len(missing) < len(shards):
-            title = f"{len(missing):,} of {len(shards):,} shards missing"
-            message = f"{title}: {listed(missing)}. The save or the copy did not finish: repeat it."
-            yield _about_file(data, "error", witness, missing[0], title, message)
-        elif dirname(witness) not in folders_with_tensors:  # or else it is the index of a format that was not fetched
-            message = f"{basename(witness)} lists {counted(len(shards), 'shard')}, and none of them is beside it."
-            yield _about_file(data, "info", witness, missing[0], "An index without its shards", message)
+        if missing and (severity := _severity_of_missing(data, witness, are_all=len(missing) == len(shards))):
+            title = f"{len(missing):,} of {counted(len(shards), 'shard')} missing"
+            message = f"{title} or empty: {listed(missing)}. The save or the copy did not finish: repeat it."
+            yield _about_file(data, severity, witness, missing[0], title, message)
+
+
+def _severity_of_missing(data: Data, witness: str, are_all: bool) -> Severity | None:
+    """People fetch one shard to look at, an index without its weights, or only one of a model's formats."""
+    if data.derived(_sources)[witness].named and NUMBERED_SHARD.fullmatch(unpacked_name(witness)):
+        return "info"
+    if not are_all:
+        return "error"
+    tensors = data.derived(stats)
+    beside = tensors[tensors["file"].map(dirname) == dirname(witness)]
+    if beside.empty:
+        return "info"
+    listed_rows = data.derived(listed_tensors)
+    names = listed_rows["name"][listed_rows["index"] == witness]
+    return None if names.isin(beside["name"]).any() else "error"
 
 
 def _expected_shards(data: Data) -> dict[str, list[str]]:
@@ -77,11 +86,12 @@ def _fellow_shards(data: Data, file: str, shard: re.Match[str]) -> list[str]:
 
 
 def _exists(data: Data, file: str, beside: str) -> bool:
-    """Whether a file was read, or is on disk: it may have failed, or the user may have named only another."""
+    """Whether a file was read, or has bytes on disk: it may have failed, or the user may have named only another."""
     if file in data.derived(_loaded_names):
         return True
     source = data.derived(_sources)[beside]
-    return source.member is None and (Path(source.path).parent / basename(file)).exists()
+    path = Path(source.path).parent / basename(file)
+    return source.member is None and path.is_file() and path.stat().st_size > 0
 
 
 def _loaded_names(data: Data) -> set[str]:
@@ -113,33 +123,37 @@ def _missing_index(data: Data) -> Iterator[Finding]:
     for file in tensors.dropna(subset="item").drop_duplicates("checkpoint")["file"]:
         if not _exists(data, join(dirname(file), DISTRIBUTED_INDEX), beside=file):
             message = (
-                f"{DISTRIBUTED_INDEX} is missing, so the checkpoint cannot be loaded and its tensors have no names. "
-                "It is written last, and hidden: the save did not finish, or a copy with * left it behind."
+                f"{DISTRIBUTED_INDEX} is missing or empty, so the checkpoint cannot be loaded and its tensors have "
+                "no names. It is written last, and hidden: the save did not finish, or a copy with * left it behind."
             )
             yield _about_file(data, "warning", file, DISTRIBUTED_INDEX, f"No {DISTRIBUTED_INDEX}", message)
 
 
 def _zero_filled(data: Data) -> Iterator[Finding]:
-    """A download that stops may leave a file of its full size that ends in zeros. Zips have checksums against that."""
+    """A download that stops may leave a file of its full size, with zeros in it. Zips have checksums against that."""
     tensors = data.derived(stats)
-    files = [
-        result.source.name for result in data.results if unpacked_name(result.source.name).endswith(".safetensors")
-    ]
-    backwards = tensors[tensors["file"].isin(files) & (tensors["count"] != 0)].iloc[::-1]
-    is_zeros = (backwards["zero_frac"] == 1) & (backwards["nan"] + backwards["inf"] == 0)
-    in_the_tail = is_zeros.fillna(False).groupby(backwards["file"]).cummin().astype(bool)
-    needs_values = is_weight(backwards) & ~may_start_as_zeros(backwards)
-    counts = pd.DataFrame({"all": 1, "zeros": in_the_tail, "weights": in_the_tail & needs_values})
-    for file, count in counts.groupby(backwards["file"]).sum().query("weights > 0").iterrows():
-        is_all_zeros = count["zeros"] == count["all"]
-        if is_all_zeros or count["weights"] >= _FEWEST_ZERO_WEIGHTS:
-            shard = basename(str(file))
-            message = (
-                f"The last {count['zeros']:,} of the {count['all']:,} tensors in {shard} hold only zeros, "
-                "weights among them. An unfinished copy looks like that: compare its checksum with the source's."
-            )
-            severity: Severity = "error" if is_all_zeros else "warning"
-            yield _about_file(data, severity, str(file), shard, f"{shard} ends in zeros", message)
+    files = [file for file in data.runs if unpacked_name(file).endswith(".safetensors")]
+    tensors = tensors[tensors["file"].isin(files) & (tensors["count"] != 0)]
+    is_zeros = ((tensors["zero_frac"] == 1) & (tensors["nan"] + tensors["inf"] == 0)).fillna(False).astype(bool)
+    tensors = tensors.assign(
+        stretch=(~is_zeros).cumsum(), needs_values=is_weight(tensors) & ~may_start_as_zeros(tensors)
+    )
+    in_each_file = tensors["file"].value_counts()
+    for file, zeros in tensors[is_zeros].groupby("file"):
+        weights = zeros[zeros["needs_values"]]
+        if weights.empty:
+            continue
+        severity: Severity = "info"  # some layers begin as zeros
+        if len(zeros) == in_each_file[file]:
+            severity = "error"
+        elif weights["stretch"].value_counts().max() >= _FEWEST_ZERO_WEIGHTS:
+            severity = "warning"
+        shard = basename(str(file))
+        message = (
+            f"{len(zeros):,} of the {in_each_file[file]:,} tensors in {shard} hold only zeros, among them "
+            f"{listed(weights['name'])}. An unfinished copy looks like that: compare its checksum with the source's."
+        )
+        yield _about_file(data, severity, str(file), shard, f"{shard} has weights that are all 0", message)
 
 
 def _empty_weights(data: Data) -> Iterator[Finding]:

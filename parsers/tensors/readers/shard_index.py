@@ -1,7 +1,7 @@
 """Hugging Face's `model.safetensors.index.json`: which shard holds each tensor."""
 
-import glob
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,9 +17,15 @@ from parsers.tensors.records import INDEX
 from parsers.tensors.records.contents import printable
 from parsers.tensors.records.shards import JSON_INDEX
 
+_DECODING_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 
 class _Index(msgspec.Struct):
     weight_map: dict[str, str]
+
+
+def _shards_in(text: str | bytearray) -> dict[str, str]:
+    return msgspec.json.decode(text, type=_Index).weight_map
 
 
 class ShardIndexReader(FileReader):
@@ -32,11 +38,11 @@ class ShardIndexReader(FileReader):
 
     @classmethod
     def read_with(cls, path: Path) -> Iterable[Path]:
-        index = JSON_INDEX.fullmatch(path.name)
-        if not index:
-            return []
-        stem = glob.escape(index["stem"] + (index["variant"] or ""))
-        return sorted(path.parent.glob(f"{stem}-*{index['suffix']}"))
+        shards: set[str] = set()
+        with suppress(OSError, *_DECODING_ERRORS):  # reading it will say why
+            if JSON_INDEX.fullmatch(path.name) and path.stat().st_size <= limits.INDEX_BYTES:
+                shards = set(_shards_in(path.read_text("utf-8-sig")).values())
+        return sorted(other for other in path.parent.iterdir() if other.name in shards) if shards else []
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
         text = bytearray()
@@ -45,8 +51,8 @@ class ShardIndexReader(FileReader):
             if len(text) > limits.INDEX_BYTES:
                 raise UnreadableError(f"is larger than the limit of {limits.INDEX_BYTES // MB} MB for an index")
         try:
-            shards = msgspec.json.decode(text, type=_Index).weight_map
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            shards = _shards_in(text)
+        except _DECODING_ERRORS as error:
             raise UnreadableError(f"is damaged, so its checkpoint cannot be checked against it: {error}") from None
         batch.add(INDEX, name=list(map(printable, shards)), shard=list(map(printable, shards.values())))
         batch.records = len(shards)

@@ -22,6 +22,7 @@ OPS = {
     "void barrier_on_stream_kernel_threadgroup<(threadgroup_t)1>(int, int)": "barrier",
     "oneccl_allreduce_large<sycl::half, 4>": "all_reduce",
     "void deep_ep::legacy::intranode::notify_dispatch<8>()": "dispatch",
+    "void dpsk::ep::internode::dispatch_ll<true, 3>()": "dispatch",
 }
 LOCAL = [
     "void deep_ep::legacy::layout::get_dispatch_layout<256, 4, 8>()",
@@ -31,6 +32,7 @@ LOCAL = [
     "triton_poi_fused_all_reduce_add_3",
     "void at::native::vectorized_gather_kernel<16, long>()",
     "small_gather_kernel",
+    "void dpsk::grouped_gemm::utils::count_kernel()",
     "block_all_reduce_sum_f32_kernel",
 ]
 
@@ -66,11 +68,15 @@ def in_a_row(count=20, **args):
     return [kernel("attention", 1000 + 500 * place, 500, correlation=place, **args) for place in range(count)]
 
 
-def test_a_duration_that_overruns_its_stream_is_a_problem(tmp_path):
+@pytest.mark.parametrize("wrong", [[3], [3, 12], [18]])
+def test_a_duration_that_overruns_its_stream_is_a_problem(tmp_path, wrong):
     events = in_a_row()
-    events[3]["dur"] = 900_000
+    for place in wrong:
+        events[place]["dur"] = 900_000
     workspace = load(write(tmp_path / "a.json", events))
-    assert workspace.table("kernels.compute")[["total_ms", "max_ms"]].to_numpy().tolist() == [[9.5, 0.5]]
+    assert workspace.table("kernels.compute")[["total_ms", "max_ms"]].to_numpy().tolist() == [
+        [10 - 0.5 * len(wrong), 0.5]
+    ]
     assert "runs over later work" in workspace.results[0].problems[0].problem
 
 

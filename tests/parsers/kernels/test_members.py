@@ -125,3 +125,12 @@ def test_a_merge_that_cannot_be_undone_is_a_problem(tmp_path):
     (result,) = load(write(tmp_path / "all.json", merged(job(), lambda rank, pid: pid, own_devices=False))).results
     assert result.status == "partial"
     assert "traces of 4 processes" in result.problems[0].problem
+
+
+def test_the_windows_of_hosts_are_paired_by_order(tmp_path):
+    events = job()
+    for node in (0, 1):
+        for window in (0, 1):
+            on_its_clock = (window + node) * HOUR_NS
+            export(tmp_path / f"n{node}_{window}.sqlite", {(1, 0): events[node]}, f"node{node}", on_its_clock)
+    assert places(tmp_path) == [[0, 0, 0], [0, 1, 0], [1, 0, 0], [1, 1, 0]]

@@ -79,8 +79,11 @@ def test_one_named_shard_has_its_names_and_misses_nothing(distributed):
 
 
 @pytest.mark.parametrize(("gone", "severity"), [("__1_0.distcp", "error"), (".metadata", "warning")])
-def test_a_distributed_checkpoint_lacks_a_file(distributed, gone, severity):
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_a_distributed_checkpoint_lacks_a_file(distributed, gone, severity, is_empty):
     (distributed / gone).unlink()
+    if is_empty:
+        (distributed / gone).touch()
     assert (severity, "broken_checkpoint", gone) in findings(Loaded(distributed))
 
 
@@ -179,7 +182,9 @@ def test_a_missing_shard(sharded, has_index):
 
 
 def test_the_index_of_another_format_is_no_fault(sharded):
-    (sharded / "pytorch_model.bin.index.json").write_text('{"weight_map": {"w": "pytorch_model-00001-of-00001.bin"}}')
+    (sharded / "pytorch_model.bin.index.json").write_text(
+        '{"weight_map": {"1.weight": "pytorch_model-00001-of-00001.bin"}}'
+    )
     assert findings(Loaded(sharded)) == []
 
 
@@ -187,18 +192,43 @@ def test_the_index_of_another_format_is_no_fault(sharded):
     ("content", "rule", "words"),
     [
         (bytes(400), "damaged_file", "begins with zeros"),
-        (b"", "damaged_file", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "damaged_file", "git lfs pull"),
         (safetensors({"2.weight": 0 * ONES}), "broken_checkpoint", "only zeros"),
         (safetensors({"other.weight": ONES}), "broken_checkpoint", "lacks 1 tensor that the index lists: 2.weight"),
     ],
-    ids=["zeros", "empty", "pointer", "zeros after the header", "of another save"],
+    ids=["zeros", "pointer", "zeros after the header", "of another save"],
 )
 def test_a_bad_shard(sharded, content, rule, words):
     (sharded / shard_name(2)).write_bytes(content)
     (finding,) = Loaded(sharded).rows("overview.findings")
-    assert finding["rule"] == rule
+    assert (finding["severity"], finding["rule"]) == ("error", rule)
     assert words in finding["message"]
+
+
+def test_all_shards_are_missing_beside_the_optimizer(sharded):
+    for number in (1, 2, 3):
+        (sharded / shard_name(number)).unlink()
+    assert findings(Loaded(sharded)) == [("info", "broken_checkpoint", shard_name(1))]
+    (sharded / "optimizer.pt").write_bytes(torch_zip({"exp_avg": ONES}))
+    assert findings(Loaded(sharded)) == [("error", "broken_checkpoint", shard_name(1))]
+
+
+def test_an_index_opens_shards_of_any_name(tmp_path):
+    (tmp_path / "layer0.safetensors").write_bytes(safetensors({"w": ONES}))
+    (tmp_path / "model.safetensors.index.json").write_text('{"weight_map": {"w": "layer0.safetensors"}}')
+    assert list(Loaded(tmp_path / "model.safetensors.index.json").stats) == ["w"]
+
+
+@pytest.mark.parametrize(("zeros", "severity"), [("b", "info"), ("bd", "info"), ("bc", "warning")])
+def test_zeros_in_the_middle_of_a_file(load, zeros, severity):
+    weights = {f"{name}.weight": ONES * (name not in zeros) for name in "abcde"}
+    assert findings(load(safetensors(weights), "a.safetensors")) == [(severity, "broken_checkpoint", "a.safetensors")]
+
+
+def test_a_models_size_leaves_out_stale_shards_and_says_what_it_lacks(sharded):
+    (sharded / shard_name(3)).rename(sharded / "model-00004-of-00004.safetensors")
+    rows = [row for row in Loaded(sharded).rows("tensors.model") if row["format"] == "int8"]
+    assert [(row["tensors"], row["note"]) for row in rows] == [(2, "lacks 1 tensor of its index"), (1, None)]
 
 
 def scalar(value):
@@ -221,6 +251,9 @@ def scalar(value):
         ("q.input_scale", scalar(1e-30), None),
         ("q.weight_scale", np.array([0, 2], ml_dtypes.float8_e4m3fn), None),
         ("logit_scale", scalar(-1), None),
+        ("q.weight_scale", scalar([-1, 2]), None),
+        ("q.scales", scalar([0, 0]), ("error", "bad_scale")),
+        ("q.oft_R.weight", 0 * ONES, None),
     ],
 )
 def test_what_a_tensors_role_allows(load, name, values, expected):
@@ -232,7 +265,7 @@ def test_a_whole_model(tmp_path, random):
     smooth = random.uniform(-1, 1, (100, 100)).astype(np.float32)
     spiky = smooth.copy()
     spiky[0, 0] = 50
-    shards = [{"a.weight": smooth, "a.bias": smooth[0]}, {"b.weight": spiky}, {"optimizer.exp_avg": smooth}]
+    shards = [{"a.weight": smooth, "a.bias": smooth[0]}, {"b.weight": spiky}, {"state.0.square_avg": smooth}]
     for number, tensors in enumerate(shards, 1):
         (tmp_path / shard_name(number)).write_bytes(safetensors(tensors))
     loaded = Loaded(tmp_path)

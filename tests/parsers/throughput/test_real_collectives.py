@@ -153,3 +153,8 @@ def test_rccl_results(write, content):
     rows = load(path).table("throughput.nccl")[["test", "bytes", "in_place", "busbw_gb_s", "wrong"]]
     assert rows.to_numpy().tolist() == [["all_gather", 1024, place, 175, 0] for place in (False, True)]
     assert table(path, "status", "ranks", "nodes") == [["ok", 16, 2]]
+
+
+def test_appended_rccl_results_are_tests_of_their_own(write):
+    path = write(HEADER + ROWS + ROWS.replace("175", "90"), "results")
+    assert table(path, "peak_busbw_gb_s") == [[175], [90]]

@@ -7,10 +7,10 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.prefixes import STAMPED_PREFIX, host_in, rank_in
-from parsers.throughput.readers.nccl_tests.channel import Average, Channel, Check, Row
+from parsers.throughput.readers.nccl_tests.channel import Average, Channel, Check, ResultRow
 from parsers.throughput.readers.nccl_tests.layout import TableLayout, Transfer
 from parsers.throughput.readers.nccl_tests.names import collective_in
-from parsers.throughput.readers.nccl_tests.runs import Member, Run, Stage
+from parsers.throughput.readers.nccl_tests.runs import Member, Stage, TestRun
 from parsers.throughput.records import TRANSFERS
 
 _OPENINGS = {
@@ -120,11 +120,11 @@ class NcclTests(TextReader):
     def _channel_of(self, label: _Label) -> Channel:
         return self._channels.get(label, self._latest)
 
-    def _begin_test(self, stage: Stage, line: int, label: _Label, batch: Batch) -> Run:
+    def _begin_test(self, stage: Stage, line: int, label: _Label, batch: Batch) -> TestRun:
         self._reject_partial_row(label, batch)
         if self._latest.runs and self._latest.runs[-1].warning == self._warning:
             self._warning = None
-        run = Run(line, stage, collective_in(self.name), warning=self._warning)
+        run = TestRun(line, stage, collective_in(self.name), warning=self._warning)
         self._latest = self._channels.setdefault(label, Channel())
         self._latest.begin(run, batch)
         return run
@@ -192,7 +192,7 @@ class NcclTests(TextReader):
         if self._latest.runs and not self._latest.has_ended_well:
             self._latest.runs[-1].warning = warning
 
-    def _read_row(self, line: int, text: str, label: _Label, run: Run, batch: Batch) -> list[Transfer]:
+    def _read_row(self, line: int, text: str, label: _Label, run: TestRun, batch: Batch) -> list[Transfer]:
         """Reads a row or a piece of one, and returns its transfers once it is whole."""
         layout = run.layout
         if layout is None or run.stage != Stage.HEADER:
@@ -215,7 +215,7 @@ class NcclTests(TextReader):
             return []
         batch.records += 1
         self._warning = run.warning = None  # the test lived through it
-        return self._channel_of(label).take(Row(line, transfers))
+        return self._channel_of(label).take(ResultRow(line, transfers))
 
     def _reject_partial_row(self, label: _Label, batch: Batch) -> None:
         if beginning := self._partial_rows.pop(label, None):
@@ -231,7 +231,7 @@ def _looks_like_a_row(cells: list[str], layout: TableLayout) -> bool:
     return len(cells) >= len(layout.names) - _MOST_BLANK_CELLS and numbers > len(cells) / 2
 
 
-def _without_debug_output(text: str, run: Run) -> str:
+def _without_debug_output(text: str, run: TestRun) -> str:
     """Cuts off a line of NCCL's debug output that follows a piece of a row."""
     debug = _DEBUG_OUTPUT.search(text)
     if not debug:
@@ -240,7 +240,7 @@ def _without_debug_output(text: str, run: Run) -> str:
     return _DEBUG_TIME_STAMP.sub("", piece)
 
 
-def _without_host(text: str, run: Run) -> str:
+def _without_host(text: str, run: TestRun) -> str:
     """Cuts a host's name off the end. The test's hosts are tried first, since a name can run into a row's digits."""
     hosts = [host for host in run.hosts if text.endswith(host)]
     if hosts:

@@ -34,7 +34,7 @@ class _FirstFailure(NamedTuple):
 
 
 @dataclass(eq=False)
-class Run:
+class TestRun:
     line: int
     stage: Stage
     name: str | None
