@@ -4,7 +4,7 @@ from pathlib import Path
 
 from parsers.core.model.registry import all_options, all_views, kind_of_view
 from parsers.core.tables.table import declared_columns
-from tui.explorer.screens.keys import GROUPS, keys_of
+from tui.explorer.screens.keys import described_keys
 from tui.text.escaping import markdown
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -22,8 +22,8 @@ def reference():
 
 def _keys():
     rows = []
-    for group, bindings in GROUPS.items():
-        rows += [(group, f"`{key}`", action) for key, action in keys_of(bindings)]
+    for group, keys in described_keys().items():
+        rows += [(group, f"`{key}`", action) for key, action in keys]
     return ["## Keys", *_table(["Group", "Key", "Action"], rows)]
 
 

@@ -11,33 +11,29 @@ import tempfile
 from pathlib import Path
 
 from rich.console import Console
-from rich.terminal_theme import TerminalTheme
 
 from tests.tui.driver import exploring
 from tui.demo import OPTIONS, write_demo
+from tui.explorer.themes import LOOKS
 
 FOLDER = Path(__file__).parent
 SNAPSHOTS = FOLDER.parent / "tests/tui/snapshots"
 
 SMALL = (80, 24)
-WIDE = (150, 26)
+WIDE = (150, 30)
 # For each screenshot, the size of the terminal and the keys to press.
 SCENES = {
-    "overview": ((120, 26), "jjjjjjj"),
+    "overview": ((124, 38), ""),
     "scales": (SMALL, "2"),
     "tensors": ((110, 24), ["3", "!", "enter"]),
-    "training": ((110, 32), "4"),
-    "kernels": ((110, 26), "5!"),
+    "training": ((124, 36), "4d"),
+    "kernels": ((124, 32), "5!"),
+    "groups": ((110, 30), "5VlF"),
     "timeline": ((110, 22), "5vvvn"),
     "throughput": (WIDE, "6"),
     "compare": ((110, 28), "6Vb"),
     "help": (SMALL, "?"),
 }
-
-# The terminal's eight colours, from black to white.
-_HEX_COLOURS = ["1c1f26", "f0707a", "8fd08a", "e6c071", "6cb0f5", "d08fe8", "5cc8d0", "d8dce4"]
-_COLOURS = [tuple(bytes.fromhex(colour)) for colour in _HEX_COLOURS]
-_THEME = TerminalTheme(background=_COLOURS[0], foreground=_COLOURS[-1], normal=_COLOURS)
 
 
 async def scene(name, demo):
@@ -52,10 +48,17 @@ async def scene(name, demo):
 
 def _svg(app):
     console = Console(
-        width=app.size.width, height=app.size.height, file=io.StringIO(), force_terminal=True, record=True
+        color_system="truecolor",
+        width=app.size.width,
+        height=app.size.height,
+        file=io.StringIO(),
+        force_terminal=True,
+        record=True,
     )
     console.print(app.screen._compositor.render_update(full=True, screen_stack=app._background_screens, simplify=True))
-    svg = console.export_svg(title="gpulens demo", theme=_THEME, font_aspect_ratio=0.602, unique_id="screen")
+    svg = console.export_svg(
+        title="gpulens demo", theme=LOOKS["dark"].shades, font_aspect_ratio=0.602, unique_id="screen"
+    )
     svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     # Without the web font, so that opening a screenshot fetches nothing.
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)

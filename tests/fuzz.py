@@ -26,13 +26,15 @@ from parsers.core.loading.files import INTERNAL_ERROR
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.model.registry import view_named
-from parsers.core.model.views import Focus
-from parsers.core.tables.charts import charts_of
+from parsers.core.tables.charts import figures_of, first_focus
 from parsers.core.tables.query import Query
 from parsers.core.tables.workspace import Workspace
 from tui.charts import Controls, draw
 from tui.explorer.state.sheet import Sheet
 from tui.export.formats import CSV, JSON
+from tui.report.contents import report_of
+from tui.report.markdown import as_markdown
+from tui.report.page import as_html
 
 SECONDS_EACH, MEMORY_BYTES, LARGEST_SEED = 20, 3 << 30, 40_000
 NUMBERS = b'0 -1 nan inf -inf 1e308 1e-320 1e999 2147483648 9223372036854775808 null true "x" [] {} 0.5'.split()
@@ -107,9 +109,12 @@ def exercise(path, with_views):
             continue
         table = sheet.table
         b"".join([*CSV.encode(table), *JSON.encode(table)])
-        for chart in charts_of(view) if len(table) else ():
-            if figure := chart(Focus(workspace.data(kind.name), table.frame, 0, table.row(0), table.columns[-1])):
-                draw(figure, 80, 10, Controls())
+        for figure in figures_of(view, first_focus(workspace.data(kind.name), table)) if len(table) else ():
+            draw(figure, 80, 10, Controls())
+    if with_views:
+        report = report_of(workspace)
+        as_html(report)
+        as_markdown(report)
 
 
 def too_slow(*_):

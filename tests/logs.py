@@ -42,3 +42,18 @@ def nccl_log(gb_s=20.0, hosts=("a1", "b2"), name="all_reduce", sizes=(1 << 20, 1
         text += f"{size:12} {size // 4:13}     float     sum      -1{group}{group}\n"
     verdict = "2 FAILED" if wrong else "0 OK"
     return text + f"# Out of bounds values : {verdict}\n# Avg bus bandwidth    : {gb_s:g} \n"
+
+
+def training_log(losses, learning_rate=0.1):
+    """In Megatron's format."""
+    arguments = (
+        "------------------------ arguments ------------------------\n"
+        f"  lr .............................................. {learning_rate}\n"
+        "  seed ............................................ 1\n"
+        "-------------------- end of arguments ---------------------\n"
+    )
+    return arguments + "".join(
+        f" iteration {step:8}/    1000 | consumed samples: {8 * step:12} | elapsed time per iteration (ms): "
+        f"{100 + step % 7:.1f} | global batch size:     8 | lm loss: {loss:.6E} | grad norm: {50 / step:.3f} |\n"
+        for step, loss in enumerate(losses, 1)
+    )

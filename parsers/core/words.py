@@ -1,5 +1,6 @@
 """Small pieces of the sentences that findings and messages are made of."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -15,6 +16,14 @@ def listed(items: Iterable[object], most: int = 4) -> str:
         words[most:] = [f"{len(words) - most:,} more"]
     all_but_the_last = ", ".join(words[:-1])
     return " and ".join(filter(None, [all_but_the_last, *words[-1:]]))
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each path without the folders that all have in common."""
+    paths = list(paths)
+    prefix = os.path.commonprefix(paths)  # noqa: RUF071 (commonpath refuses a mix with relative paths)
+    start = prefix.rfind("/") + 1
+    return {path: path[start:] for path in paths}
 
 
 def byte_size(size: float) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from parsers.core.model.figures import Array, Bars, Figure, Heatmap, Histogram, Lane, LineChart, Mark, Series, Timeline
 from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Focus, Row
+from parsers.core.quantities import SIZE
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.steps import PARTS
 from parsers.kernels.analysis.stragglers import straggling_tracks
@@ -23,20 +24,22 @@ _FEW_POOLS = 2  # with more, a column for each collective would leave most cells
 
 def durations(focus: Focus) -> Figure:
     milliseconds = _calls_of_kernel(focus)["dur_ns"].to_numpy() / NS_PER_MS
-    marks = [Mark(focus.row["dur_ms"], "this call")] if "dur_ms" in focus.row else []
-    return Histogram(f"{_short_name(focus.row)} · duration, ms", milliseconds, marks=marks)
+    marks = [Mark(focus.row["dur_ms"], "this call", "cursor")] if "dur_ms" in focus.row else []
+    return Histogram(f"{_short_name(focus.row)} · duration", milliseconds, marks=marks, unit="ms")
 
 
 def totals_by_rank(focus: Focus) -> Figure:
     totals = _calls_of_kernel(focus).groupby("track")["dur_ns"].sum()
-    return _track_bars(focus.data, f"{_short_name(focus.row)} · total, ms", totals.to_frame("total_ms") / NS_PER_MS)
+    return _track_bars(focus.data, f"{_short_name(focus.row)} · total", totals.to_frame("total_ms") / NS_PER_MS)
 
 
 def rank_bars(focus: Focus) -> Figure:
     """A bar for each rank: the cursor's column if it is a time, or else compute and communication, stacked."""
     columns = [focus.column.name] if focus.column.type.unit == "ms" else ["compute_ms", "comm_ms"]
     rows = focus.rows[focus.rows["window_id"] == focus.row["window_id"]].set_index("track")
-    return _track_bars(focus.data, f"{' + '.join(columns)} by rank", rows[columns], cursor_track=focus.row["track"])
+    return _track_bars(
+        focus.data, f"{' + '.join(map(_words, columns))} by rank", rows[columns], cursor_track=focus.row["track"]
+    )
 
 
 def arrival_bars(focus: Focus) -> Figure:
@@ -53,9 +56,9 @@ def step_bars(focus: Focus) -> Figure:
     tracks = focus.data.derived(_track_labels)[rows["track"]]
     steps = ("step " + rows["step"].astype("str")).fillna("no step")
     labels = [f"{track} {step}" for track, step in zip(tracks, steps, strict=True)]
-    parts = {part: rows[part].to_numpy() for part in PARTS}
+    parts = {_words(part): rows[part].to_numpy() for part in PARTS}
     cursor = int(np.count_nonzero(in_run[: focus.position]))
-    return Bars("where each step's time goes, ms", labels, parts, cursor)
+    return Bars("where each step's time goes", labels, parts, cursor, unit="ms")
 
 
 def lateness_heatmap(focus: Focus) -> Figure | None:
@@ -70,8 +73,8 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     ]
     if not series:
         return None
-    marks = [Mark(focus.row["bytes"], "this row")] if focus.row["bytes"] else []
-    return LineChart("bus bandwidth, GB/s", series, "bytes", log_x=True, joined=False, marks=marks)
+    marks = [Mark(focus.row["bytes"], "this row", "cursor")] if focus.row["bytes"] else []
+    return LineChart("bus bandwidth, GB/s", series, "size", log_x=True, joined=False, marks=marks, x_unit=SIZE)
 
 
 def timeline(focus: Focus) -> Figure | None:
@@ -117,7 +120,7 @@ def _heatmap_of_window(data: Data, window_id: int) -> Figure | None:
     np.fmax.at(grid, cells, calls["lateness_ns"] / NS_PER_MS)
     row_labels = data.derived(_track_labels)[tracks].tolist()
     column_labels = [str(column * per_column) for column in range(grid.shape[1])]
-    return Heatmap("lateness, ms · rank × collective", grid, row_labels, column_labels)
+    return Heatmap("lateness · rank × collective", grid, row_labels, column_labels, unit="ms")
 
 
 def _calls_of_kernel(focus: Focus) -> pd.DataFrame:
@@ -136,10 +139,14 @@ def _track_bars(data: Data, title: str, by_track: pd.DataFrame, cursor_track: in
     """A bar for each row, stacked from its columns, with the stragglers flagged."""
     tracks = by_track.index.tolist()
     labels = data.derived(_track_labels)[tracks].tolist()
-    parts = {str(name): values.to_numpy(float) for name, values in by_track.items()}
+    parts = {_words(str(name)): values.to_numpy(float) for name, values in by_track.items()}
     cursor = None if cursor_track is None else tracks.index(cursor_track)
     flags = {tracks.index(track): "straggler" for track in straggling_tracks(data).intersection(tracks)}
-    return Bars(title, labels, parts, cursor, flags)
+    return Bars(title, labels, parts, cursor, flags, unit="ms")
+
+
+def _words(name: str) -> str:
+    return name.removesuffix("_ms").replace("_", " ")
 
 
 def _track_labels(data: Data) -> Array:

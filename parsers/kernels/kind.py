@@ -3,7 +3,21 @@
 import re
 from dataclasses import replace
 
-from parsers.core.model.columns import BYTES, COUNT, GB_PER_SECOND, INTEGER, MILLISECONDS, PATH, SYMBOL, TEXT, Column
+import pyarrow.compute as pc
+
+from parsers.core.model.columns import (
+    AT_MILLISECOND,
+    BYTES,
+    COUNT,
+    GB_PER_SECOND,
+    INTEGER,
+    MILLISECONDS,
+    PATH,
+    SYMBOL,
+    TEXT,
+    Column,
+    Pooling,
+)
 from parsers.core.model.findings import Target, rows_of
 from parsers.core.model.views import Gate, Kind, Row, View, descending, into
 from parsers.core.tables.data import Data, folder_of
@@ -12,6 +26,7 @@ from parsers.kernels import charts, rows
 from parsers.kernels.analysis import comparison
 from parsers.kernels.analysis.traces import tracks_of
 from parsers.kernels.findings import findings
+from parsers.kernels.records import COMM, EVENTS
 
 _FOLDER_OF_ONE_RANK = re.compile(r"(?:^|/)(?:rank|worker)[-_]?\d+$")
 
@@ -27,23 +42,28 @@ _MEMBER = Column(
 )
 _WINDOW = Column("window", INTEGER, "Counts a rank's traces in order of time, from 0.", key=True)
 _STEP = Column("step", INTEGER, "The profiler step that launched the work; empty if that is not recorded.")
-_BYTES = Column("bytes", BYTES, "The larger of the message's input and output.")
+_BYTES = Column("bytes", BYTES, "The larger of the message's input and output.", pooled="sum")
 _ALGBW = Column("algbw_gb_s", GB_PER_SECOND, "Algorithm bandwidth: bytes ÷ time.", worse="lower")
 _BUSBW = Column("busbw_gb_s", GB_PER_SECOND, "Bus bandwidth, as nccl-tests defines it.", worse="lower")
 _OR_MEMBER = "; its `member` where ranks are unknown."
 
 
-def _time(name: str, help: str) -> Column:
-    return Column(name, MILLISECONDS, help, worse="higher")
+def _time(name: str, help: str, pooled: Pooling = "sum", label: str = "") -> Column:
+    return Column(name, MILLISECONDS, help, worse="higher", pooled=pooled, label=label)
 
 
 _BY_NAME = (
-    Column("name", SYMBOL, "The kernel.", key=True),
+    Column("name", SYMBOL, "The kernel.", key=True, label="kernel"),
     Column("calls", COUNT, "Launches on all ranks."),
     _time("total_ms", "Sum of their durations."),
-    _time("mean_ms", "Mean duration."),
-    _time("max_ms", "Longest duration."),
-    _time("std_ms", "Sample standard deviation, across the ranks that run it, of each rank's total."),
+    _time("mean_ms", "Mean duration.", pooled="mean"),
+    _time("max_ms", "Longest duration.", pooled="max"),
+    _time(
+        "std_ms",
+        "Sample standard deviation, across the ranks that run it, of each rank's total.",
+        pooled="mean",
+        label="spread",
+    ),
     Column("slowest_rank", INTEGER, f"The rank with the largest total{_OR_MEMBER}"),
 )
 _TOTAL_GATE = Gate("total_ms", noise=0.01, error="total_error_ms", least_share=0.01)
@@ -60,6 +80,9 @@ NCCL = View(
     empty="These traces have no communication kernels. The view Compute has the others.",
     comparable=comparison.nccl_per_step,
     gate=_TOTAL_GATE,
+    noun="communication kernel",
+    has_rows=lambda data: len(data.derived(rows.nccl)),
+    in_report=True,
 )
 
 COMPUTE = replace(
@@ -70,6 +93,8 @@ COMPUTE = replace(
     rows=rows.compute,
     empty="These traces have no compute kernels. Was the GPU profiled?",
     comparable=comparison.compute_per_step,
+    noun="compute kernel",
+    has_rows=lambda data: len(data.derived(rows.compute)),
 )
 
 
@@ -97,12 +122,14 @@ RANKS = View(
         Column("comm_calls", COUNT, "Those that communicate."),
         Column("file", PATH, "The trace."),
         Column("host", TEXT, "Where it ran, if the trace says."),
-        replace(_MEMBER, hidden=False),
+        replace(_MEMBER, hidden=False, repeats="rank"),
     ),
     sort=descending("lateness_ms"),
     charts=(charts.rank_bars, charts.lateness_heatmap),
     drill=_into_rank,
     comparable=comparison.ranks_per_step,
+    noun="rank",
+    in_report=True,
 )
 
 STEPS = View(
@@ -125,6 +152,8 @@ STEPS = View(
     drill=into("kernels.calls", on=("rank", "device", "member", "window", "step")),
     empty="Steps need GPU events with start times, and these files have none.",
     comparable=comparison.mean_steps,
+    noun="rank",
+    in_report=True,
 )
 
 
@@ -148,7 +177,7 @@ COLLECTIVES = View(
         _BUSBW,
         _ALGBW,
         Column("group", TEXT, "The process group."),
-        Column("ranks", COUNT, "Ranks whose kernel was found."),
+        Column("ranks", COUNT, "Ranks whose kernel was found.", pooled="max"),
         _STEP,
         Column("matched_by", TEXT, "sequence: the trace's numbers. order: within the group. name: order of name."),
         _WINDOW,
@@ -157,6 +186,8 @@ COLLECTIVES = View(
     charts=(charts.arrival_bars, charts.lateness_heatmap, charts.bandwidth_by_size),
     drill=_into_collective,
     empty="There are no collectives, or they could not be matched across ranks: the findings say why.",
+    noun="collective",
+    has_rows=NCCL.has_rows,
 )
 
 CALLS = View(
@@ -166,9 +197,14 @@ CALLS = View(
     columns=(
         replace(_RANK, key=False),
         _STEP,
-        Column("name", SYMBOL, "The kernel."),
-        _time("dur_ms", "Its duration."),
-        Column("start_ms", MILLISECONDS, "Since the window's first GPU event. Clocks of different hosts may disagree."),
+        Column("name", SYMBOL, "The kernel.", label="kernel"),
+        _time("dur_ms", "Its duration.", label="duration"),
+        Column(
+            "start_ms",
+            AT_MILLISECOND,
+            "Since the window's first GPU event. Clocks of different hosts may disagree.",
+            pooled="min",
+        ),
         Column("class", TEXT, "comm or compute."),
         Column("stream", INTEGER, "The GPU stream."),
         Column("operator", TEXT, "The PyTorch operator that launched it."),
@@ -192,6 +228,11 @@ def _run_of(file: str) -> str:
     return folder_of(folder) if _FOLDER_OF_ONE_RANK.search(folder) else folder
 
 
+def _communicates(data: Data) -> bool:
+    tables = (result.tables[EVENTS.name] for result in data.results if EVENTS.name in result.tables)
+    return any(pc.any(pc.equal(table["category"], COMM)).as_py() for table in tables)
+
+
 def _summary(data: Data) -> str:
     tracks = tracks_of(data)
     count = len(tracks[["run", "member"]].drop_duplicates())
@@ -206,6 +247,7 @@ KIND = Kind(
     views=(NCCL, RANKS, COMPUTE, STEPS, COLLECTIVES, CALLS),
     inputs="PyTorch profiler traces (JSON), Nsight Systems SQLite exports and xformers' kernels_*.csv",
     findings=findings,
+    opening_view=lambda data: (NCCL if _communicates(data) else COMPUTE).name,
     run_of=_run_of,
     summary=_summary,
     setup=comparison.setup,

@@ -6,6 +6,7 @@ TAB = HomeTab(
     "overview",
     digit=1,
     findings_view="overview.findings",
+    jobs_view="overview.jobs",
     causes_view="overview.causes",
     files_view="overview.files",
 )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
+from parsers.core.model.figures import Branch
 from parsers.core.model.findings import SEVERITIES, Finding, Severity
 from parsers.core.tables.data import OverviewData
 from parsers.core.words import counted, listed
@@ -27,11 +28,11 @@ class FoldedCause:
     def jobs(self) -> list[str]:
         return list(dict.fromkeys(root.job for root in self.roots))
 
-    def branches(self) -> list[str]:
+    def branches(self) -> list[Branch]:
         """What is folded under the first root, in a few lines."""
-        lines = [*self._effects(), *self._alike()]
+        lines = [*self._effects(), *(Branch(text, depth=1) for text in self._alike())]
         if len(lines) > _MOST_BRANCHES:
-            lines[_MOST_BRANCHES - 1 :] = [f"and {len(lines) - _MOST_BRANCHES + 1:,} more"]
+            lines[_MOST_BRANCHES - 1 :] = [Branch(f"and {len(lines) - _MOST_BRANCHES + 1:,} more", depth=1)]
         return lines
 
     def _alike(self) -> Iterator[str]:
@@ -41,18 +42,33 @@ class FoldedCause:
             titles = dict.fromkeys(root.finding.title for root in self.roots[1:])
             yield f"{len(self.roots) - 1:,} more like it: {listed(titles, _MOST_NAMED)}"
 
-    def _effects(self) -> Iterator[str]:
+    def _effects(self) -> Iterator[Branch]:
+        """What follows from a root, and under each of those what follows from it in turn."""
         groups = defaultdict(list)
         for each in self.explained:
             groups[each.finding.rule, each.finding.likeness].append(each.finding)
-        for findings in groups.values():
-            yield _in_one_line(findings)
+        group_of = {finding.key: group for group, findings in groups.items() for finding in findings}
+        under = defaultdict(list)
+        for group, (first, *_) in groups.items():
+            parent = group_of.get(first.caused_by) if first.caused_by else None
+            under[None if parent == group else parent].append(group)
+        waiting = [(group, 1) for group in under[None]]
+        while waiting:
+            group, depth = waiting.pop(0)
+            yield Branch(_in_one_line(groups[group]), depth)
+            waiting[:0] = [(child, depth + 1) for child in under[group]]
 
 
 def folded_causes(data: OverviewData) -> list[FoldedCause]:
     """Worst first. Call it through `data.derived`."""
+    return folded(data.derived(all_findings))
+
+
+def folded(found: list[JobFinding]) -> list[FoldedCause]:
+    """A finding whose root is not among them stands by itself."""
     causes: dict[Hashable, FoldedCause] = defaultdict(FoldedCause)
-    found = data.derived(all_findings)
+    keys = {each.finding.key for each in found}
+    found = [each if each.root and each.root.key in keys else each._replace(root=None) for each in found]
     for each in found:
         if each.root is None:
             causes[_group_of(each.finding)].roots.append(each)

@@ -20,7 +20,10 @@ class JobRow(NamedTuple):
     errors: int
     warnings: int
     headline: str | None
-    message: str | None  # of the finding in the headline
+    steps: float | None
+    final_loss: float | None
+    loss_trend: tuple[float, ...] | None
+    severity: str | None  # of its worst error or warning
     evidence: Target
 
 
@@ -64,13 +67,13 @@ def _job_row(job: str, files: int, kinds: list[str], runs: list[Progress], findi
         errors=severities.count("error"),
         warnings=severities.count("warning"),
         headline=worst.title if worst else _quiet_headline(furthest),
-        message=worst.message if worst else None,
-        evidence=rows_of("overview.findings" if findings else "overview.files", job=job),
+        steps=furthest.steps if furthest else None,
+        final_loss=furthest.final_loss if furthest else None,
+        loss_trend=furthest.loss_trend if furthest else None,
+        severity=alarms[0].finding.severity if alarms else None,
+        evidence=worst.evidence if worst else rows_of("overview.files", job=job),
     )
 
 
 def _quiet_headline(run: Progress | None) -> str | None:
-    if run is None:
-        return None
-    parts = [run.ending.capitalize() if run.ending else "", run.summary]
-    return ": ".join(filter(None, parts)) or None
+    return run.ending.capitalize() if run and run.ending else None

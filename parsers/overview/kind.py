@@ -2,7 +2,20 @@
 
 from dataclasses import replace
 
-from parsers.core.model.columns import BOOLEAN, BYTES, COUNT, INTEGER, LINE, PATH, PROSE, RUN, SECONDS, TEXT, Column
+from parsers.core.model.columns import (
+    BOOLEAN,
+    BYTES,
+    COUNT,
+    INTEGER,
+    LINE,
+    NUMBER,
+    PATH,
+    PROSE,
+    RUN,
+    SECONDS,
+    TEXT,
+    Column,
+)
 from parsers.core.model.findings import SEVERITIES, SourceLine, Target, rows_of
 from parsers.core.model.registry import kind_named
 from parsers.core.model.views import Kind, Row, View, ascending
@@ -27,11 +40,12 @@ _SEVERITY = Column("severity", TEXT, "error, warning or info.", order=SEVERITIES
 _KIND = Column("kind", TEXT, "The kind of log that shows it.", hidden=True)
 _RULE = Column("rule", TEXT, "The check that found it.", key=True)
 _SUBJECT = Column("subject", TEXT, "The rank, layer, step, shape or file that it is about.", key=True, hidden=True)
-_MESSAGE = Column("message", PROSE, "The evidence, and what to try next.")
+_MESSAGE = Column("message", PROSE, "The evidence, and what to try next.", hidden=True)
 _TITLE = Column("title", PROSE, "What is wrong, in half a line.")
 _RANK = Column("rank", INTEGER, "The rank that it is about.", hidden=True)
 _HOST = Column("host", TEXT, "The host that it is about.", hidden=True)
 _JOB = Column("job", PATH, "The launch that left the file.", hidden=True)
+_MOST_KINDS_CHARTED = 3
 _NO_FINDINGS = "No findings: nothing looks wrong in what was read."
 
 CAUSES = View(
@@ -54,7 +68,7 @@ CAUSES = View(
         _HOST,
     ),
     sort=ascending("severity"),
-    charts=(charts.cause_in_full,),
+    charts=(charts.cause_in_full, charts.evidence, charts.of_the_job(0)),
     drill=_evidence,
     empty=_NO_FINDINGS,
 )
@@ -74,12 +88,16 @@ JOBS = View(
         Column("ending", TEXT, "What ended it early, such as time limit, planned stop or out of memory.", hidden=True),
         Column("files", COUNT, "Files that belong to it.", hidden=True),
         Column("kinds", TEXT, "The kinds of log in them.", hidden=True),
-        Column("duration_s", SECONDS, "That of its longest training run."),
+        Column("steps", COUNT, "Steps of the training run that speaks for it.", minor=True),
+        Column(
+            "final_loss", NUMBER, "That run's last loss.", label="loss", trend="loss_trend", is_mixed=True, minor=True
+        ),
+        Column("duration_s", SECONDS, "That of its longest training run.", label="took", pooled="sum", minor=True),
         Column("errors", COUNT, "Findings that are errors.", worse="higher", hidden=True),
         Column("warnings", COUNT, "Findings that are warnings.", worse="higher", hidden=True),
-        Column("headline", PROSE, "The title of its worst root cause, or else how far it got."),
+        Column("headline", PROSE, "The title of its worst root cause, or else what ended it early."),
     ),
-    charts=(charts.job_in_full,),
+    charts=(charts.job_in_full, charts.evidence, *map(charts.of_the_job, range(_MOST_KINDS_CHARTED))),
     drill=_evidence,
     empty="No log of a known kind was found.",
 )
@@ -96,13 +114,13 @@ FINDINGS = View(
         _SUBJECT,
         _MESSAGE,
         _JOB,
-        replace(_TITLE, hidden=True),
+        _TITLE,
         _RANK,
         _HOST,
         Column("caused_by", TEXT, "The rule and subject of its root cause; empty for a root.", hidden=True),
     ),
     sort=ascending("severity"),
-    charts=(charts.finding_in_full,),
+    charts=(charts.finding_in_full, charts.evidence),
     drill=_evidence,
     empty=_NO_FINDINGS,
 )
@@ -144,9 +162,16 @@ PROBLEMS = View(
         Column("problem", PROSE, "The cause."),
         Column("text", PROSE, "The first 200 characters of what stands there."),
     ),
-    charts=(charts.problem_in_full,),
+    charts=(charts.problem_in_full, charts.damaged_lines),
     drill=lambda row: SourceLine(row["path"], row["line"] or 1),
     empty="No problems: every record was readable.",
+    has_rows=lambda data: any(result.problems for result in data.results),
 )
 
-KIND = Kind("overview", views=(CAUSES, JOBS, FINDINGS, FILES, PROBLEMS), inputs="any file", bare_name_means="findings")
+KIND = Kind(
+    "overview",
+    views=(JOBS, CAUSES, FINDINGS, FILES, PROBLEMS),
+    inputs="any file",
+    bare_name_means="findings",
+    opening_view=lambda data: (JOBS if len(set(data.jobs.values())) > 1 else CAUSES).name,
+)

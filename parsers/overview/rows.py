@@ -15,8 +15,8 @@ _FILE_COLUMNS = ["path", "kind", "format", "bytes", "records", "skipped", "statu
 
 
 def causes(data: OverviewData) -> pd.DataFrame:
-    rows = [_cause_row(cause) for cause in data.derived(folded_causes)]
-    return pd.DataFrame(rows, columns=[*_FINDING_COLUMNS, "jobs", "findings", "explains"])
+    rows = [_cause_row(cause) | {"number": number} for number, cause in enumerate(data.derived(folded_causes))]
+    return pd.DataFrame(rows, columns=[*_FINDING_COLUMNS, "jobs", "findings", "explains", "number"])
 
 
 def _cause_row(cause: FoldedCause) -> dict[str, object]:
@@ -26,7 +26,7 @@ def _cause_row(cause: FoldedCause) -> dict[str, object]:
         "job": jobs[0] if len(jobs) == 1 else counted(len(jobs), "job"),
         "jobs": len(jobs),
         "findings": len(cause.roots) + len(cause.explained),
-        "explains": "\n".join(cause.branches()) or None,
+        "explains": "\n".join(branch.text for branch in cause.branches()) or None,
     }
 
 

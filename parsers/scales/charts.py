@@ -18,23 +18,26 @@ def layer_histogram(focus: Focus) -> Figure:
 def calibrated_histogram(focus: Focus) -> Figure:
     marks = []
     if focus.row["input_scale"] is not None:
-        marks.append(Mark(focus.row["input_scale"], f"input_scale, clips {focus.row['clip_frac']:.2%}"))
+        marks.append(Mark(focus.row["input_scale"], f"input scale, clips {focus.row['clip_frac']:.2%}"))
     if focus.row["provided_scale"] is not None:
-        marks.append(Mark(focus.row["provided_scale"], f"provided, clips {focus.row['provided_clip_frac']:.2%}"))
+        label = f"provided, clips {focus.row['provided_clip_frac']:.2%}"
+        marks.insert(0, Mark(focus.row["provided_scale"], label, "warning" if focus.row["overflows"] else "plain"))
     return Histogram(_title(focus, "scale"), _layer_values(focus, "scale"), marks=marks)
 
 
 def scale_over_time(focus: Focus) -> Figure:
     scales = _layer_values(focus, "scale")
     series = Series("scale", np.arange(len(scales)), scales)
-    return LineChart(_title(focus, "scale"), [series], "call")
+    limits = {name: focus.row.get(f"{name}_scale") for name in ("input", "provided")}
+    thresholds = [Mark(scale, f"{name} scale") for name, scale in limits.items() if scale is not None]
+    return LineChart(_title(focus, "scale"), [series], "call", thresholds=thresholds)
 
 
 def scale_by_step(focus: Focus) -> Figure:
     all_steps = focus.data.derived(steps)
     of_layer = all_steps[all_steps["group"] == focus.row["group"]]
     series = Series("scale", of_layer["step"].to_numpy(), of_layer["scale"].to_numpy())
-    return LineChart(_title(focus, "scale"), [series], "step", marks=[Mark(focus.row["step"], "this row")])
+    return LineChart(_title(focus, "scale"), [series], "step", marks=[Mark(focus.row["step"], "this row", "cursor")])
 
 
 def layer_step_heatmap(focus: Focus) -> Figure | None:

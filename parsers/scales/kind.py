@@ -11,6 +11,7 @@ from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.scales import charts, options, rows
 from parsers.scales.analysis import exports
+from parsers.scales.analysis.layers import UNSTABLE_CV
 from parsers.scales.findings import findings
 from parsers.scales.records import SCALES
 
@@ -18,18 +19,29 @@ _FORMAT = Column("format", TEXT, "The quantisation format; nvfp4 in a legacy log
 _MODE = Column("mode", TEXT, "dynamic: computed from the input. provided: read from the checkpoint.", key=True)
 _LAYER = Column("layer", TEXT, "The linear layer.", key=True)
 _COUNT = Column("count", COUNT, "Records.")
-_CV = Column("scale_cv", NUMBER, "Standard deviation ÷ mean of the scale. Unstable from 0.4.", worse="higher")
+_CV = Column(
+    "scale_cv",
+    NUMBER,
+    "Standard deviation ÷ mean of the scale. Unstable from 0.4.",
+    worse="higher",
+    threshold=UNSTABLE_CV,
+)
 _LAYER_TYPE_HELP = "The layer's name with * for its block's number."
 _BLOCK_HELP = "The layer's name up to its block's number."
 
 
 def _statistics_of(value: str) -> Iterator[Column]:
-    yield Column(f"{value}_min", NUMBER, f"Smallest {value}.")
-    yield Column(f"{value}_max", NUMBER, f"Largest {value}.", worse="higher")
+    yield Column(f"{value}_min", NUMBER, f"Smallest {value}.", pooled="min")
+    yield Column(f"{value}_max", NUMBER, f"Largest {value}.", worse="higher", pooled="max")
     yield Column(f"{value}_mean", NUMBER, f"Mean {value}.")
     yield Column(f"{value}_std", NUMBER, f"Population standard deviation of the {value}.", worse="higher")
     yield Column(f"{value}_kurtosis", NUMBER, "Excess kurtosis; empty if all values are equal.")
-    yield Column(f"{value}_outlier_frac_3std", FRACTION, "Share more than 3 standard deviations from the mean.")
+    yield Column(
+        f"{value}_outlier_frac_3std",
+        FRACTION,
+        "Share more than 3 standard deviations from the mean.",
+        label=f"{value} outliers",
+    )
     yield Column(f"{value}_p*", NUMBER, f"Each of --percentiles of the {value}, exact, linearly interpolated.")
 
 
@@ -45,7 +57,7 @@ LAYERS = View(
         _CV,
         *_statistics_of("scale"),
         *_statistics_of("amax"),
-        Column("scale_step_*_steps", COUNT, "With --steps: how many steps had records."),
+        Column("scale_step_*_steps", COUNT, "With --steps: how many steps had records.", pooled="max"),
         Column("scale_step_*", NUMBER, "With --steps: mean, min and max over the steps of each step's percentile."),
         Column("non_finite", COUNT, "Records with a NaN or infinite scale, which the statistics leave out."),
         Column("layer_type", TEXT, _LAYER_TYPE_HELP, hidden=True),
@@ -55,6 +67,8 @@ LAYERS = View(
     charts=(charts.layer_histogram, charts.scale_over_time, charts.layer_step_heatmap),
     drill=into("scales.records", on=("format", "mode", "layer")),
     gate=Gate("scale_cv", noise=0.05),
+    noun="layer",
+    in_report=True,
 )
 
 CALIBRATION = View(
@@ -65,7 +79,9 @@ CALIBRATION = View(
         _LAYER,
         _FORMAT,
         Column("input_scale", NUMBER, "--percentile of the dynamic scales × --margin; empty if that is 0."),
-        Column("clip_frac", FRACTION, "Share of records whose scale exceeds input_scale.", worse="higher"),
+        Column(
+            "clip_frac", FRACTION, "Share of records whose scale exceeds input_scale.", worse="higher", label="clips"
+        ),
         Column("unstable", BOOLEAN, "Whether scale_cv is 0.4 or more: no static scale fits."),
         _CV,
         _COUNT,
@@ -76,6 +92,7 @@ CALIBRATION = View(
             "Share of records whose scale exceeds that one.",
             worse="higher",
             shown_after="provided_scale",
+            label="provided clips",
         ),
         Column("unsafe", BOOLEAN, "Whether it is unstable, has no scale to ship, or has a scale_overflow."),
     ),
@@ -86,6 +103,8 @@ CALIBRATION = View(
     empty="Calibration needs dynamic records, and this log has none.",
     options=(options.PERCENTILE, options.MARGIN),
     exports=(exports.SAFETENSORS, exports.UNSTABLE_LIST),
+    noun="layer",
+    in_report=True,
 )
 
 STEPS = View(
@@ -103,15 +122,16 @@ STEPS = View(
     drill=into("scales.records", on=("format", "layer")),
     empty="A log does not say how many steps an image takes: give --steps N, or press O to set it.",
     options=(options.STEPS, options.CFG_PASSES, options.STEP_PERCENTILE),
+    has_rows=lambda data: data.option(options.STEPS),
 )
 
 _POOLED = (
     _FORMAT,
     Column("layers", COUNT, "Layers with dynamic records."),
     Column("unstable_layers", COUNT, "Those whose scale_cv is 0.4 or more.", worse="higher"),
-    Column("mean_scale_cv", NUMBER, "Mean of their scale_cv.", worse="higher"),
-    Column("max_scale_cv", NUMBER, "Largest of their scale_cv.", worse="higher"),
-    Column("amax_max", NUMBER, "Largest amax in any of them.", worse="higher"),
+    Column("mean_scale_cv", NUMBER, "Mean of their scale_cv.", worse="higher", threshold=UNSTABLE_CV),
+    Column("max_scale_cv", NUMBER, "Largest of their scale_cv.", worse="higher", threshold=UNSTABLE_CV, pooled="max"),
+    Column("amax_max", NUMBER, "Largest amax in any of them.", worse="higher", pooled="max"),
 )
 
 TYPES = View(
@@ -143,7 +163,7 @@ RECORDS = View(
         replace(_MODE, key=False),
         replace(_LAYER, key=False),
         Column("scale", NUMBER, "The scale used for this call, as printed.", keeps_nan=True),
-        Column("amax", NUMBER, "Largest magnitude of the input; empty for a provided scale."),
+        Column("amax", NUMBER, "Largest magnitude of the input; empty for a provided scale.", pooled="max"),
         Column("shape", TEXT, "The input's shape."),
     ),
     drill=to_source,

@@ -71,7 +71,9 @@ def sqnr_by_format(focus: Focus) -> Figure | None:
     flags = {int(bar): "exact" for bar in np.flatnonzero(np.isposinf(sqnr))}
     flags |= {int(bar): "cheapest" for bar in np.flatnonzero(candidates["cheapest"])}
     cursor = formats.index(focus.row["format"])
-    return Bars(f"{_title(record)} · SQNR, dB", labels, {"sqnr_db": sqnr}, cursor=cursor, flags=flags)
+    target = Mark(focus.data.option(options.TARGET_SQNR), "target")
+    title = f"{_title(record)} · SQNR, dB"
+    return Bars(title, labels, {"SQNR": sqnr}, cursor, flags, threshold=target, flags_warn=False)
 
 
 def size_by_format(focus: Focus) -> Figure:
@@ -91,7 +93,9 @@ def absmax_by_channel(focus: Focus) -> Figure | None:
     if channels is None:
         return None
     series = Series("absmax", channels["channel"], channels["absmax"])
-    return LineChart(f"{_title(record)} · absmax", [series], "channel", marks=[Mark(focus.row["channel"], "this row")])
+    return LineChart(
+        f"{_title(record)} · absmax", [series], "channel", marks=[Mark(focus.row["channel"], "this row", "cursor")]
+    )
 
 
 def _cursor_record(focus: Focus) -> Row | None:

@@ -21,14 +21,15 @@ from parsers.core.model.views import Gate, Kind, Row, View, ascending, descendin
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
 from parsers.tensors import charts, limits, options, rows
+from parsers.tensors.analysis.dump_error import LOW_SQNR_DB, MUCH_UNDERFLOW
 from parsers.tensors.findings import findings
-from parsers.tensors.records import TENSORS, dumps
+from parsers.tensors.records import ERRORS, TENSORS, dumps
 from parsers.tensors.records.shards import checkpoint_of
 
 _LAYER = Column("layer", TEXT, "The layer of a quantisation dump; empty for other files.", key=True)
 _NAME = Column("name", TEXT, "The tensor's key in its file. Nested keys are joined with dots.", key=True)
-_AW = Column("aw", TEXT, "Whether a dump is of an activation or a weight.", key=True)
-_FB = Column("fb", TEXT, "Whether a dump is of the forward or the backward pass.", key=True)
+_AW = Column("aw", TEXT, "Whether a dump is of an activation or a weight.", key=True, label="side")
+_FB = Column("fb", TEXT, "Whether a dump is of the forward or the backward pass.", key=True, label="pass")
 _FILE = Column("file", PATH, "The file that holds the tensor.")
 _CHECKPOINT = Column(
     "checkpoint", PATH, "What the shards of one save have in common; for any other file, its run.", hidden=True
@@ -45,16 +46,16 @@ STATS = View(
         _NAME,
         Column("dtype", TEXT, "The element type, as PyTorch names it."),
         Column("shape", TEXT, "The size of each axis."),
-        Column("absmax", NUMBER, "Largest magnitude.", worse="higher"),
+        Column("absmax", NUMBER, "Largest magnitude.", worse="higher", pooled="max"),
         Column("std", NUMBER, "Population standard deviation."),
         Column("nan", COUNT, "NaN values.", worse="higher"),
         Column("inf", COUNT, "Infinite values.", worse="higher"),
         Column(
             "kurtosis", NUMBER, "Excess kurtosis: 0 for a normal distribution, large with outliers.", worse="higher"
         ),
-        Column("zero_frac", FRACTION, "Share that is exactly 0."),
-        Column("min", NUMBER, "Smallest value."),
-        Column("max", NUMBER, "Largest value."),
+        Column("zero_frac", FRACTION, "Share that is exactly 0.", label="zeros"),
+        Column("min", NUMBER, "Smallest value.", pooled="min"),
+        Column("max", NUMBER, "Largest value.", pooled="max"),
         Column("mean", NUMBER, "Mean value."),
         Column("count", COUNT, "Values, finite or not."),
         _AW,
@@ -67,6 +68,8 @@ STATS = View(
     drill=into("tensors.channels", on=("file", "name")),
     options=(options.QUANT_FORMAT,),
     gate=Gate("nan"),
+    noun="tensor",
+    in_report=True,
 )
 
 ERROR = View(
@@ -75,11 +78,13 @@ ERROR = View(
     rows=rows.error,
     columns=(
         _LAYER,
-        _SQNR,
-        _UNDERFLOW,
+        replace(_SQNR, threshold=LOW_SQNR_DB),
+        replace(_UNDERFLOW, threshold=MUCH_UNDERFLOW),
         _AW,
         _FB,
-        Column("max_abs_error", NUMBER, "Largest difference between original and restored.", worse="higher"),
+        Column(
+            "max_abs_error", NUMBER, "Largest difference between original and restored.", worse="higher", pooled="max"
+        ),
         Column("mse", NUMBER, "Mean squared difference.", worse="higher"),
         _FILE,
     ),
@@ -94,6 +99,9 @@ ERROR = View(
     empty="The error needs a dump with `tensor` and `RQtensor`. For any other tensor, see tensors.formats.",
     options=(options.QUANT_FORMAT,),
     gate=Gate("sqnr_db", noise=0.5),
+    noun="dump",
+    has_rows=lambda data: data.count(ERRORS),
+    in_report=True,
 )
 
 FORMATS = View(
@@ -130,8 +138,14 @@ CHANNELS = View(
         _LAYER,
         _NAME,
         Column("channel", INTEGER, "Index along the last axis.", key=True),
-        Column("absmax", NUMBER, "Largest finite magnitude in the channel.", worse="higher"),
-        Column("vs_median", NUMBER, "absmax ÷ the median absmax of the channels that are not 0.", worse="higher"),
+        Column("absmax", NUMBER, "Largest finite magnitude in the channel.", worse="higher", pooled="max"),
+        Column(
+            "vs_median",
+            NUMBER,
+            "absmax ÷ the median absmax of the channels that are not 0.",
+            worse="higher",
+            pooled="max",
+        ),
         Column("rms", NUMBER, "Root mean square: near absmax if the channel is large throughout."),
         Column("non_finite", COUNT, "NaN and infinite values in the channel.", worse="higher"),
         _AW,

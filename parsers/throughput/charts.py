@@ -8,13 +8,17 @@ import pandas as pd
 
 from parsers.core.model.figures import Array, Bars, Figure, Heatmap, LineChart, Mark, Series
 from parsers.core.model.views import Focus, Row
+from parsers.core.quantities import SHARE, SIZE
 from parsers.core.tables.sorting import as_floats, natural_ranks
 from parsers.throughput.analysis import layers
+from parsers.throughput.analysis.links import SLOW_SHARE
 from parsers.throughput.analysis.sweeps import SweepAxis, slice_through, swept_axes
 from parsers.throughput.rows import gemm, nccl, ops, tests, transformer
 
 _MOST_CELLS = 1_000_000
 _FEWEST_POINTS_ON_A_LINE = 3
+_GOOD_MULTIPLE = 64
+_MOST_GOOD_SIZES = 40
 
 # A sweep gets a log axis if it has this many sizes, and the largest is more than so many times their median.
 _FEWEST_POINTS_ON_A_LOG_AXIS = 5
@@ -59,8 +63,8 @@ def operator_shares(focus: Focus) -> Figure | None:
         return None
     names = rows["op"].tolist()
     cursor = names.index(focus.row["op"]) if "op" in focus.row else None
-    title = f"% of the layer's time · hidden_size={focus.row['hidden_size']}"
-    return Bars(title, names, {"%": 100 * as_floats(rows["time_frac"])}, cursor)
+    title = f"share of the layer's time · hidden_size={focus.row['hidden_size']}"
+    return Bars(title, names, {"share": as_floats(rows["time_frac"])}, cursor, unit=SHARE)
 
 
 def bandwidth_by_size(focus: Focus) -> Figure | None:
@@ -72,7 +76,7 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     for (run, line), rows in frame[same_collective].groupby(["run", "test_line"]):
         in_place = cursor.get("in_place", rows["in_place"].min())
         curve = rows[rows["in_place"] == in_place].groupby("bytes")["busbw_gb_s"].max()
-        series = Series(str(run), curve.index.to_numpy(), curve.to_numpy())
+        series = Series(str(run), curve.index.to_numpy(), curve.to_numpy(), focus.data.run_numbers.get(str(run)))
         if (run, line) == (cursor["run"], cursor["test_line"]):
             own.append(series)
         elif str(rows["ranks"].iloc[0]) == str(cursor["ranks"]):  # as text, since either may be missing
@@ -82,16 +86,17 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     curves = [*own, *same_ranks, *other_ranks]
     if not curves:
         return None
-    marks = [Mark(cursor["bytes"], "this row")] if "bytes" in cursor else []
+    marks = [Mark(cursor["bytes"], "this row", "cursor")] if "bytes" in cursor else []
     title = f"{cursor['test'] or 'unnamed test'} · bus bandwidth, GB/s"
-    return LineChart(title, curves, "bytes", log_x=True, marks=marks)
+    return LineChart(title, curves, "size", log_x=True, marks=marks, x_unit=SIZE)
 
 
 def bandwidth_of_hosts(focus: Focus) -> Figure:
     rows = focus.rows
     flags = dict.fromkeys(np.flatnonzero(rows["blamed"]).tolist(), "blamed")
-    shares = {"%": 100 * as_floats(rows["median_frac"])}
-    return Bars("% of its peers' bandwidth · median", rows["host"].tolist(), shares, focus.position, flags)
+    shares = {"share": as_floats(rows["median_frac"])}
+    title = "share of its peers' bandwidth · median"
+    return Bars(title, rows["host"].tolist(), shares, focus.position, flags, SHARE, Mark(SLOW_SHARE, "slow", "warning"))
 
 
 def bandwidth_of_pairs(focus: Focus) -> Figure | None:
@@ -127,11 +132,12 @@ def _sweep_of_layers(focus: Focus) -> _Sweep:
 
 
 def _figure_to_draw(rows: pd.DataFrame, cursor_column: str) -> str:
-    """The cursor's figure, or else the first that the log has."""
+    """The cursor's figure, or else the first throughput that the log has: a duration only rises with the size."""
     logged = [name for name in layers.FIGURE_NAMES if rows[name].count()]
     if cursor_column in logged:
         return cursor_column
-    return logged[0] if logged else layers.FIGURE_NAMES[0]
+    throughputs = [name for name in logged if name.endswith("tflops")]
+    return (throughputs or logged or layers.FIGURE_NAMES)[0]
 
 
 def _line_chart(focus: Focus, sweep: _Sweep) -> Figure | None:
@@ -149,16 +155,30 @@ def _line_chart(focus: Focus, sweep: _Sweep) -> Figure | None:
         # Shapes drawn at random share no line, so show them all.
         points, held = sweep.rows, []
 
-    series = Series(sweep.measure, as_floats(points[x_axis.leader]), as_floats(points[sweep.measure]))
+    series = Series(_words(sweep.measure), as_floats(points[x_axis.leader]), as_floats(points[sweep.measure]))
     own_size = focus.row[x_axis.leader]
     return LineChart(
         _title(sweep.measure, focus.row, held),
         [series],
-        x_label=", ".join(x_axis.dimensions),
+        x_label=", ".join(map(_words, x_axis.dimensions)),
         log_x=_needs_log_axis(series.x),
         joined=joined,
-        marks=[] if own_size is None else [Mark(own_size, "this row")],
+        marks=[] if own_size is None else [Mark(own_size, "this row", "cursor")],
+        unit="s" if sweep.measure.endswith("_s") else "",
+        highlights=_good_sizes(points, x_axis, series),
     )
+
+
+def _good_sizes(points: pd.DataFrame, axis: SweepAxis, series: Series) -> Series | None:
+    """The sizes that fill the tensor cores' tiles, unless that is none of them or too many to tell apart."""
+    sizes, what = series.x, "size"
+    if "hidden_size" in axis.dimensions:
+        sizes, what = as_floats(points["hidden_size"]) / as_floats(points["num_attention_heads"]), "head size"
+    is_good = sizes % _GOOD_MULTIPLE == 0
+    if not 0 < is_good.sum() <= min(_MOST_GOOD_SIZES, len(sizes) / 2):
+        return None
+    label = f"{what} is a multiple of {_GOOD_MULTIPLE}"
+    return Series(label, series.x[is_good], series.y[is_good])
 
 
 def _needs_log_axis(sizes: Array) -> bool:
@@ -187,5 +207,9 @@ def _heatmap(focus: Focus, sweep: _Sweep) -> Figure | None:
 
 
 def _title(measure: str, row: Row, held: Sequence[SweepAxis]) -> str:
-    held_values = [f"{axis.leader}={row[axis.leader]}" for axis in held]
-    return " ".join([measure, *held_values])
+    held_values = [f"{_words(axis.leader)}={row[axis.leader]}" for axis in held]
+    return " ".join([_words(measure), *held_values])
+
+
+def _words(name: str) -> str:
+    return layers.LABELS.get(name) or name.removesuffix("_s").replace("_", " ").replace("tflops", "TFLOP/s")

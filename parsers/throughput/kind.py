@@ -25,9 +25,17 @@ from parsers.core.tables.data import Data
 from parsers.core.words import listed
 from parsers.throughput import charts, options, rows
 from parsers.throughput.analysis import layers
-from parsers.throughput.analysis.links import BANDWIDTH_BOUND_BYTES
+from parsers.throughput.analysis.links import BANDWIDTH_BOUND_BYTES, SLOW_SHARE
 from parsers.throughput.findings import findings
-from parsers.throughput.records import COLLECTIVE_TESTS, CONFIGURATIONS, MACHINE, PRODUCTS, LayerFigure
+from parsers.throughput.records import (
+    COLLECTIVE_TESTS,
+    CONFIGURATIONS,
+    MACHINE,
+    OPERATORS,
+    PRODUCTS,
+    TRANSFERS,
+    LayerFigure,
+)
 
 # What `compare --fail-over` ignores.
 _NOISE_SHARE = 0.02  # a benchmark's repeats differ by about this much
@@ -39,10 +47,12 @@ _LEAST_OPERATOR_SHARE = 0.02  # of its layer's time
 _LINE = replace(LINE, hidden=True)
 _TFLOPS = Column("tflops", TFLOPS, "Throughput; for mamf-finder, the median over its iterations.", worse="lower")
 _SHAPE = Column("shape", TEXT, "The shape as the log prints it.")
-_HIDDEN_SIZE, *_OTHER_KEYS = (Column(name, INTEGER, help, key=True) for name, help in layers.KEYS.items())
+_HIDDEN_SIZE, *_OTHER_KEYS = (
+    Column(name, INTEGER, help, key=True, label=layers.LABELS.get(name, "")) for name, help in layers.KEYS.items()
+)
 _CONFIGURATION_LINE = Column("configuration_line", INTEGER, "Line of the configuration.", hidden=True)
 _TEST = Column("test", TEXT, "The collective, from the log or else the file's name.", key=True)
-_RANKS = Column("ranks", COUNT, "Ranks in the test, or in each of its groups.", key=True)
+_RANKS = Column("ranks", COUNT, "Ranks in the test, or in each of its groups.", key=True, pooled="max")
 _TEST_LINE = Column("test_line", INTEGER, "Line at which the test begins.", hidden=True)
 
 GEMM = View(
@@ -61,11 +71,13 @@ GEMM = View(
         Column("n", INTEGER, "Columns of the result.", key=True),
         Column("k", INTEGER, "The contraction, wherever the log prints it.", key=True),
         *(Column(f"align_{name}", INTEGER, f"Largest power of two that divides {name}.") for name in "mnk"),
-        Column("peak_frac", FRACTION, "Share of the GPU's dense peak, if the GPU is known.", worse="lower"),
+        Column(
+            "peak_frac", FRACTION, "Share of the GPU's dense peak, if the GPU is known.", worse="lower", label="of peak"
+        ),
         Column("tile_efficiency", FRACTION, "How full 128 × 256 output tiles would be, if the GPU is known."),
         Column("wave_efficiency", FRACTION, "How full the waves of those tiles would keep the SMs."),
         Column("mean_tflops", TFLOPS, "mamf-finder's mean.", worse="lower", hidden=True),
-        Column("max_tflops", TFLOPS, "mamf-finder's best iteration.", worse="lower", hidden=True),
+        Column("max_tflops", TFLOPS, "mamf-finder's best iteration.", worse="lower", hidden=True, pooled="max"),
         Column("gpu", TEXT, "From --gpu, or else the log's header.", hidden=True),
         Column("dtype", TEXT, "From the log's header.", hidden=True),
         _LINE,
@@ -81,6 +93,9 @@ GEMM = View(
         noise_share=_NOISE_SHARE,
         only=lambda frame: frame["time_s"] >= _SHORTEST_PRODUCT_S,
     ),
+    noun="shape",
+    has_rows=lambda data: data.count(PRODUCTS),
+    in_report=True,
 )
 
 
@@ -115,6 +130,9 @@ TRANSFORMER = View(
     drill=_into_configuration,
     empty="No transformer configurations here.",
     gate=Gate("actual_tflops", noise=_NOISE_TFLOPS, noise_share=_NOISE_SHARE),
+    noun="configuration",
+    has_rows=lambda data: data.count(CONFIGURATIONS),
+    in_report=True,
 )
 
 OPS = View(
@@ -124,7 +142,13 @@ OPS = View(
     columns=(
         _HIDDEN_SIZE,
         Column("op", TEXT, "The operator, as the log names it.", key=True),
-        Column("time_frac", FRACTION, "Its share of the time of the configuration's operators."),
+        Column(
+            "time_frac",
+            FRACTION,
+            "Its share of the time of the configuration's operators.",
+            pooled="mean",
+            label="share",
+        ),
         replace(_TFLOPS, help="Throughput; empty for a memory-bound operator."),
         Column("time_s", SECONDS, "From the throughput; for a memory-bound operator, as printed.", worse="higher"),
         _SHAPE,
@@ -141,10 +165,16 @@ OPS = View(
         noise_share=_NOISE_SHARE,
         only=lambda frame: frame["time_frac"] >= _LEAST_OPERATOR_SHARE,
     ),
+    noun="operator",
+    has_rows=lambda data: data.count(OPERATORS),
 )
 
 _GROUPS = Column(
-    "groups", COUNT, "Groups of that many ranks that ran side by side, under NCCL_TESTS_SPLIT.", shown_after="ranks"
+    "groups",
+    COUNT,
+    "Groups of that many ranks that ran side by side, under NCCL_TESTS_SPLIT.",
+    shown_after="ranks",
+    pooled="max",
 )
 
 NCCL = View(
@@ -176,6 +206,8 @@ NCCL = View(
         noise_share=_NOISE_SHARE,
         only=lambda frame: frame["bytes"] >= BANDWIDTH_BOUND_BYTES,
     ),
+    noun="message size",
+    has_rows=lambda data: data.count(TRANSFERS),
 )
 
 
@@ -198,15 +230,22 @@ TESTS = View(
             "ok, failed (an error, wrong values, too slow) or cut short.",
             order=("failed", "cut short", "ok"),
         ),
-        Column("peak_busbw_gb_s", GB_PER_SECOND, "Highest out-of-place bus bandwidth.", worse="lower"),
+        Column("peak_busbw_gb_s", GB_PER_SECOND, "Highest out-of-place bus bandwidth.", worse="lower", pooled="max"),
         replace(_RANKS, key=False),
-        Column("nodes", COUNT, "Distinct hosts."),
+        Column("nodes", COUNT, "Distinct hosts.", pooled="max"),
         Column("avg_busbw_gb_s", GB_PER_SECOND, "As printed: the mean over all sizes swept.", worse="lower"),
         Column("hosts", TEXT, "The hosts, with spaces between them."),
         Column("gpu", TEXT, "The first rank's GPU."),
         Column("detail", TEXT, "The first error."),
         _LINE,
-        Column("peers_frac", FRACTION, "Its bandwidth as a share of the median of the tests like it.", hidden=True),
+        Column(
+            "peers_frac",
+            FRACTION,
+            "Its bandwidth as a share of the median of the tests like it.",
+            hidden=True,
+            label="of peers",
+            threshold=SLOW_SHARE,
+        ),
         Column("host_list", TEXT, "The hosts between commas: `host_list~,node-1,` spares node-10.", hidden=True),
         _GROUPS,
         Column("warning", TEXT, "The NCCL WARN that is likeliest to explain why it failed or hung."),
@@ -215,6 +254,9 @@ TESTS = View(
     drill=_into_test,
     empty="No nccl-tests runs here.",
     gate=Gate("peak_busbw_gb_s", noise=_NOISE_GB_S, noise_share=_NOISE_SHARE),
+    noun="test",
+    has_rows=lambda data: data.count(COLLECTIVE_TESTS),
+    in_report=True,
 )
 
 
@@ -231,13 +273,31 @@ HOSTS = View(
         Column("tests", COUNT, "Tests that it took part in."),
         Column("slow", COUNT, "Those that were slow, whichever of their hosts is at fault.", worse="higher"),
         Column("failed", COUNT, "Those that failed.", worse="higher"),
-        Column("median_frac", FRACTION, "The median of its tests' shares of their peers' bandwidth.", worse="lower"),
-        Column("min_frac", FRACTION, "The lowest of those shares.", worse="lower"),
+        Column(
+            "median_frac",
+            FRACTION,
+            "The median of its tests' shares of their peers' bandwidth.",
+            worse="lower",
+            label="median of peers",
+            threshold=SLOW_SHARE,
+        ),
+        Column(
+            "min_frac",
+            FRACTION,
+            "The lowest of those shares.",
+            worse="lower",
+            pooled="min",
+            label="lowest of peers",
+            threshold=SLOW_SHARE,
+        ),
         Column("blamed", BOOLEAN, "Whether it has a slow_host finding."),
     ),
     charts=(charts.bandwidth_of_hosts, charts.bandwidth_of_pairs),
     drill=_into_tests_of_host,
     empty="No nccl-tests runs that name their hosts here.",
+    noun="host",
+    has_rows=lambda data: data.count(COLLECTIVE_TESTS),
+    in_report=True,
 )
 
 

@@ -1,19 +1,24 @@
 """The charts of the training views."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from parsers.core.model.figures import Figure, Histogram, LineChart, Mark, Series
+from parsers.core.model.figures import MOST_SERIES, Figure, Histogram, LineChart, Mark, Panels, Series
 from parsers.core.model.views import Focus
 from parsers.core.tables.sorting import as_floats
-from parsers.training import limits
+from parsers.core.words import short_paths
 from parsers.training.analysis.attempts import restarts
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log, logs_by_run
+from parsers.training.records import names
 
 _MOST_RESTART_MARKS = 5
+_MOST_IN_A_GRID = 12
+_OPTIMISER = re.compile(r"(?i)grad.?norm|^lr$|learning.?rate")
 
 
 class _RunCurve(NamedTuple):
@@ -27,9 +32,38 @@ def against_step(focus: Focus) -> Figure | None:
         return None
     own_log, own = curves[0]
     on_same_axis = [each for each in curves if each.curve.axis == own.axis]
-    series = [Series(label, curve.position, curve.value) for label, _, curve in _labelled(on_same_axis)]
-    marks = [Mark(own.position[index], label) for index, label in _marked_points(focus, own_log, own)]
-    return LineChart(_title(on_same_axis), series, own.axis, marks=marks)
+    series = [
+        Series(label, curve.position, curve.value, _colour(focus, log)) for label, log, curve in _labelled(on_same_axis)
+    ]
+    marks = [replace(mark, x=own.position[int(mark.x)]) for mark in _marked_points(focus, own_log, own)]
+    return LineChart(_title(on_same_axis), series, own.axis, marks=marks, has_warm_up=_has_warm_up(own))
+
+
+def main_curves(focus: Focus) -> Figure | None:
+    """A chart for each of the main metrics of the cursor's run, with the other runs overlaid."""
+    log = focus.data.derived(logs_by_run)[focus.row["run"]]
+    varying = [curve for curve in log.curves if (curve.value != curve.value[0]).any()]
+    metrics = list(dict.fromkeys(curve.metric for curve in sorted(varying, key=_interest)))
+    runs = focus.rows[["run"]].drop_duplicates()
+    charts = [
+        against_step(replace(focus, rows=runs, row={"run": log.run, "metric": metric}))
+        for metric in metrics[:_MOST_IN_A_GRID]
+    ]
+    return Panels("main metrics", list(filter(None, charts)), columns=None) if charts else None
+
+
+def _interest(curve: Curve) -> tuple[bool, ...]:
+    """Orders metrics: losses, then the gradient and the learning rate, then whatever can be better or worse."""
+    name = curve.metric
+    return not names.is_loss(name), not _OPTIMISER.search(name), not names.is_measured(name)
+
+
+def _colour(focus: Focus, log: Log) -> int | None:
+    return focus.data.run_numbers.get(log.run)
+
+
+def _has_warm_up(curve: Curve) -> bool:
+    return not names.is_hyperparameter(curve.metric)
 
 
 def against_time(focus: Focus) -> Figure | None:
@@ -38,13 +72,16 @@ def against_time(focus: Focus) -> Figure | None:
         return None
     own_log, own = curves[0]
     timed = [each for each in curves if _has_times(each.curve)]
-    series = [Series(label, curve.time_s - log.time_span[0], curve.value) for label, log, curve in _labelled(timed)]
+    series = [
+        Series(label, curve.time_s - log.time_span[0], curve.value, _colour(focus, log))
+        for label, log, curve in _labelled(timed)
+    ]
     marks = []
-    for index, label in _marked_points(focus, own_log, own):
-        since_start_s = own.time_s[index] - own_log.time_span[0]
+    for mark in _marked_points(focus, own_log, own):
+        since_start_s = own.time_s[int(mark.x)] - own_log.time_span[0]
         if not np.isnan(since_start_s):
-            marks.append(Mark(since_start_s, label))
-    return LineChart(_title(timed), series, "time, s", marks=marks)
+            marks.append(replace(mark, x=since_start_s))
+    return LineChart(_title(timed), series, "time", marks=marks, x_unit="s", has_warm_up=_has_warm_up(own))
 
 
 def histogram(focus: Focus) -> Figure | None:
@@ -61,12 +98,14 @@ def by_epoch(focus: Focus) -> Figure | None:
     if column is None:
         return None
     own_run = focus.row["run"]
-    runs = [own_run, *_other_runs(focus)][: limits.CURVES_PER_CHART]
+    runs = [own_run, *_other_runs(focus)][:MOST_SERIES]
     series = []
-    for run, label in zip(runs, _short_names(runs), strict=True):
+    for run, label in short_paths(runs).items():
         rows = focus.rows[focus.rows["run"] == run].sort_values("epoch")
-        series.append(Series(label, as_floats(rows["epoch"]), as_floats(rows[column])))
-    return LineChart(column, series, "epoch", marks=[Mark(focus.row["epoch"], "this row")])
+        series.append(Series(label, as_floats(rows["epoch"]), as_floats(rows[column]), focus.data.run_numbers.get(run)))
+    declared = next(each for each in focus.columns if each.name == column)
+    marks = [Mark(focus.row["epoch"], "this row", "cursor")]
+    return LineChart(declared.title, series, "epoch", marks=marks, unit=declared.type.unit)
 
 
 def _column_to_draw(focus: Focus) -> str | None:
@@ -107,9 +146,9 @@ def _has_times(curve: Curve) -> bool:
 
 def _labelled(curves: list[_RunCurve]) -> Iterator[tuple[str, Log, Curve]]:
     """As many curves as fit in a chart, each with a label that says what sets it apart."""
-    curves = curves[: limits.CURVES_PER_CHART]
+    curves = curves[:MOST_SERIES]
     runs = list(dict.fromkeys(log.run for log, _ in curves))
-    short_name_of = dict(zip(runs, _short_names(runs), strict=True))
+    short_name_of = short_paths(runs)
     workers = {curve.worker for _, curve in curves}
     for log, curve in curves:
         parts = []
@@ -122,31 +161,19 @@ def _labelled(curves: list[_RunCurve]) -> Iterator[tuple[str, Log, Curve]]:
 
 def _title(curves: list[_RunCurve]) -> str:
     metric = curves[0].curve.metric
-    if len(curves) > limits.CURVES_PER_CHART:
-        return f"{metric} · {limits.CURVES_PER_CHART} of {len(curves):,} curves"
+    if len(curves) > MOST_SERIES:
+        return f"{metric} · {MOST_SERIES} of {len(curves):,} curves"
     return metric
 
 
-def _marked_points(focus: Focus, log: Log, curve: Curve) -> Iterator[tuple[int, str]]:
-    """The index and the label of each point to mark."""
+def _marked_points(focus: Focus, log: Log, curve: Curve) -> Iterator[Mark]:
+    """Marks whose x is the index of a point."""
     if line := focus.row.get("line"):
-        yield int(np.searchsorted(curve.line, line)), "this row"
+        yield Mark(int(np.searchsorted(curve.line, line)), "this row", "cursor")
     non_finite = ~np.isfinite(curve.value)
     if non_finite.any():
-        yield int(non_finite.argmax()), "not finite"
+        yield Mark(int(non_finite.argmax()), "not finite", "error")
     run_was_restarted = log.main_curve is not None and len(restarts(log, log.main_curve)) > 0
     if run_was_restarted:
         for index in restarts(log, curve)[:_MOST_RESTART_MARKS]:
-            yield index, "restart"
-
-
-def _short_names(runs: list[str]) -> list[str]:
-    """The runs' names without the folders that all of them share."""
-    shared = _up_to_last_slash(runs[0])
-    while not all(run.startswith(shared) for run in runs):
-        shared = _up_to_last_slash(shared.removesuffix("/"))
-    return [run.removeprefix(shared) for run in runs]
-
-
-def _up_to_last_slash(path: str) -> str:
-    return path[: path.rfind("/") + 1]
+            yield Mark(index, "restart")

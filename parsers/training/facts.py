@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import fields
 
 from parsers.core.model.facts import Fact, Happening, Progress
 from parsers.core.model.findings import SourceLine
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
-from parsers.core.words import counted
 from parsers.training import rows
 from parsers.training.analysis.verdicts import Verdict, all_verdicts
 
@@ -45,9 +45,4 @@ def progress(data: Data) -> Iterator[Progress]:
     runs = runs.assign(ended_early=runs["ending"].notna())
     runs = runs.sort_values(["ended_early", "steps", "final_loss"], ascending=False, kind="stable")
     for run in rows_in(runs):
-        parts = []
-        if run["steps"] is not None:
-            parts.append(counted(int(run["steps"]), "step"))
-        if run["final_loss"] is not None:
-            parts.append(f"loss {run['final_loss']:.4g}")
-        yield Progress(run["run"], run["status"], run["ending"], run["duration_s"], ", ".join(parts))
+        yield Progress(**{field.name: run[field.name] for field in fields(Progress)})

@@ -1,14 +1,16 @@
 """The training views."""
 
-from parsers.core.model.columns import COUNT, INTEGER, LINE, NUMBER, PROSE, SECONDS, TEXT, Column
+from parsers.core.model.columns import AT_SECOND, COUNT, INTEGER, LINE, NUMBER, PROSE, SECONDS, TEXT, Column
+from parsers.core.model.figures import MOST_SERIES
 from parsers.core.model.findings import Rows, Target, rows_of
 from parsers.core.model.terms import Term, equalities
 from parsers.core.model.views import Gate, Kind, Row, View, into, to_source
 from parsers.core.tables.charts import bars
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.training import charts, rows
+from parsers.training import charts, records, rows
 from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.comparison import compared
 from parsers.training.facts import facts, progress
 from parsers.training.findings import findings
 
@@ -39,12 +41,14 @@ METRICS = View(
         Column("metric", TEXT, _METRIC, key=True),
         Column("worker", INTEGER, _WORKER, key=True),
         Column("count", COUNT, "Values logged, NaN included."),
-        Column("first", NUMBER, "The first value in the log's order.", keeps_nan=True),
-        Column("last", NUMBER, "The last value.", keeps_nan=True),
-        Column("min", NUMBER, "The smallest finite value."),
-        Column("max", NUMBER, "The largest finite value."),
-        Column("mean", NUMBER, "Mean of the finite values."),
-        Column("recent", NUMBER, "Median of the last tenth of the values.", worse="higher", keeps_nan=True),
+        Column("first", NUMBER, "The first value in the log's order.", keeps_nan=True, is_mixed=True),
+        Column("last", NUMBER, "The last value.", keeps_nan=True, is_mixed=True, trend="trend"),
+        Column("min", NUMBER, "The smallest finite value.", is_mixed=True, pooled="min"),
+        Column("max", NUMBER, "The largest finite value.", is_mixed=True, pooled="max"),
+        Column("mean", NUMBER, "Mean of the finite values.", is_mixed=True),
+        Column(
+            "recent", NUMBER, "Median of the last tenth of the values.", worse="higher", keeps_nan=True, is_mixed=True
+        ),
         Column("non_finite", COUNT, "Values that are NaN or infinite.", worse="higher"),
     ),
     charts=_CURVES,
@@ -52,6 +56,9 @@ METRICS = View(
     empty="The log holds settings and events, but no metric yet.",
     comparable=rows.comparable_metrics,
     gate=Gate("recent", error="recent_error", only=lambda metrics: metrics["worse"].notna()),
+    noun="metric",
+    has_rows=lambda data: data.count(records.POINTS),
+    in_report=True,
 )
 
 RUNS = View(
@@ -66,8 +73,16 @@ RUNS = View(
             order=("crashed", "aborted", "unfinished", "success"),
         ),
         Column("steps", COUNT, "Steps up to the last one logged, counted through all epochs."),
-        Column("final_loss", NUMBER, "The last training loss; empty if there is none, or it is NaN.", worse="higher"),
-        Column("duration_s", SECONDS, "From run_start to run_stop, or else over all records.", worse="higher"),
+        Column(
+            "final_loss",
+            NUMBER,
+            "The last training loss; empty if there is none, or it is NaN.",
+            worse="higher",
+            trend="loss_trend",
+        ),
+        Column(
+            "duration_s", SECONDS, "From run_start to run_stop, or else over all records.", worse="higher", pooled="sum"
+        ),
         Column("format", TEXT, "The reader that took the log."),
         Column("score_s", SECONDS, "The MLPerf score of the folder of results that the run is in.", worse="higher"),
         Column("ending", TEXT, "What ended its job early, such as time limit, planned stop or out of memory."),
@@ -77,7 +92,13 @@ RUNS = View(
     comparable=rows.comparable_runs,
     # Only a benchmark's run ends at a fixed goal, so that its length is a result.
     gate=Gate("duration_s", only=lambda runs: runs["is_mlperf"]),
+    noun="run",
+    in_report=True,
 )
+
+
+def _has_epochs(data: Data) -> bool:
+    return any(log.points["epoch"].notna().any() for log in all_logs(data)) or len(data.derived(rows.epochs)) > 0
 
 
 def _into_epoch(row: Row) -> Target:
@@ -96,7 +117,13 @@ EPOCHS = View(
     rows=rows.epochs,
     columns=(
         Column("epoch", INTEGER, "As the log numbers it. Fractional epochs are rounded up.", key=True),
-        Column("duration_s", SECONDS, "From its start to its stop, or else between last points.", worse="higher"),
+        Column(
+            "duration_s",
+            SECONDS,
+            "From its start to its stop, or else between last points.",
+            worse="higher",
+            pooled="sum",
+        ),
         Column("steps", COUNT, "Steps up to the last one logged in it."),
         Column("mean_loss", NUMBER, "Mean of its training losses, over all workers.", worse="higher"),
         Column("accuracy", NUMBER, "Its last evaluation accuracy, in the log's unit.", worse="lower"),
@@ -105,6 +132,8 @@ EPOCHS = View(
     charts=(charts.by_epoch,),
     drill=_into_epoch,
     empty="This log counts steps, and names no epoch.",
+    noun="epoch",
+    has_rows=_has_epochs,
 )
 
 PHASES = View(
@@ -115,13 +144,15 @@ PHASES = View(
         Column("phase", TEXT, "The block's name. Blocks lie within each other, so totals do not add up.", key=True),
         Column("worker", INTEGER, _WORKER, key=True),
         Column("count", COUNT, "Blocks that began."),
-        Column("total_s", SECONDS, "Time in those that stopped.", worse="higher"),
+        Column("total_s", SECONDS, "Time in those that stopped.", worse="higher", pooled="sum"),
         Column("mean_s", SECONDS, "Their mean length.", worse="higher"),
         Column("open", COUNT, "Blocks that began and never stopped."),
     ),
     charts=(bars("total_s", by="phase"),),
     drill=to_source,
     empty="Only NVLOG and MLPerf logs time blocks, and these have none.",
+    noun="phase",
+    has_rows=lambda data: len(data.derived(rows.phases)),
 )
 
 SETTINGS = View(
@@ -134,6 +165,8 @@ SETTINGS = View(
     ),
     drill=to_source,
     empty="The log prints no settings in a form that gpulens knows.",
+    noun="setting",
+    has_rows=lambda data: data.count(records.SETTINGS),
 )
 
 POINTS = View(
@@ -144,14 +177,20 @@ POINTS = View(
         LINE,
         Column("metric", TEXT, _METRIC),
         Column("step", INTEGER, "As logged: in some formats it begins again in each epoch."),
-        Column("value", NUMBER, "The number.", keeps_nan=True),
+        Column("value", NUMBER, "The number.", keeps_nan=True, is_mixed=True),
         Column("epoch", NUMBER, "As logged, or as in force."),
-        Column("time_s", SECONDS, "Since the run's first record."),
+        Column("time_s", AT_SECOND, "Since the run's first record.", pooled="min"),
         Column("worker", INTEGER, _WORKER),
     ),
     charts=_CURVES,
     drill=to_source,
+    has_rows=METRICS.has_rows,
 )
+
+
+def _opening_view(data: Data) -> str:
+    """The metrics of many runs are too many rows to begin with."""
+    return RUNS.name if len(data.results) > MOST_SERIES or not data.count(records.POINTS) else METRICS.name
 
 
 def _summary(data: Data) -> str:
@@ -196,4 +235,7 @@ KIND = Kind(
     progress=progress,
     summary=_summary,
     setup=_setup,
+    opening_view=_opening_view,
+    compared=compared,
+    grid=charts.main_curves,
 )

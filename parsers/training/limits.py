@@ -9,4 +9,3 @@ SETTING_CHARACTERS = 2_000
 LARGEST_STEP = 2**53  # beyond it, a float no longer holds every whole number
 LATEST_TIME = 4_102_444_800  # the year 2100, in Unix seconds
 FINDINGS_PER_RULE = 10  # in one run
-CURVES_PER_CHART = 6

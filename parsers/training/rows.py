@@ -10,6 +10,7 @@ from pandas.api.types import union_categoricals
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
+from parsers.core.tables.trends import trend_of
 from parsers.training.analysis.blocks import run_time, timed_blocks
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.epochs import EPOCH_COLUMNS, epochs_of
@@ -35,6 +36,7 @@ _METRIC_COLUMNS = (
     "recent",
     "non_finite",
     "recent_error",
+    "trend",
 )
 
 
@@ -48,6 +50,7 @@ class _RunRow(NamedTuple):
     final_loss: float
     score_s: float
     is_mlperf: bool  # for the gate
+    loss_trend: tuple[float, ...] | None
 
 
 def metrics(data: Data) -> pd.DataFrame:
@@ -73,6 +76,7 @@ def _metric_row(log: Log, curve: Curve) -> dict[str, object]:
         "recent": recent,
         "non_finite": len(values) - len(finite),
         "recent_error": recent_error,
+        "trend": trend_of(values),
     }
 
 
@@ -111,6 +115,7 @@ def runs(data: Data) -> pd.DataFrame:
             final_loss=_final_loss(log),
             score_s=score_of.get(log.run, nan),
             is_mlperf=log.traits.is_mlperf,
+            loss_trend=trend_of(log.loss_curve.value) if log.loss_curve else None,
         )
         for log in all_logs(data)
     ]

@@ -60,6 +60,12 @@ class User:
         await self.type(terms)
         await self.press("enter")
 
+    async def click(self, text, times=1):
+        """On the first place where the screen has this text."""
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        await self._pilot.click(offset=(line.index(text), y), times=times)
+        await self.settle()
+
     async def resize(self, width, height):
         await self._pilot.resize_terminal(width, height)
         await self.settle()

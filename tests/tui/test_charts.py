@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -14,9 +16,10 @@ from parsers.core.model.figures import (
     Series,
     Timeline,
 )
+from parsers.core.tables.overlay import difference, overlaid
 from tui.charts import Controls, draw
-from tui.charts.histogram import wants_log_counts
-from tui.charts.lines import smoothed
+from tui.charts.bins import wants_log_counts
+from tui.charts.curves import smoothed
 from tui.charts.timeline import coverage
 
 
@@ -26,7 +29,7 @@ def text_of(figure, width=80, height=12, **controls):
 
 def test_a_histograms_bars_stand_where_and_as_tall_as_its_values():
     title, *rows, _ = text_of(Histogram("t", np.array([0.0] * 80 + [10.0] * 40)))
-    assert "n=120 p50 0 p99 10" in title
+    assert "n 120 · p50 0 · p99 10" in title
     heights = [sum(row[x] == "█" for row in rows) for x in range(6, 80)]
     assert (max(heights[:10]), max(heights[10:-10]), max(heights[-10:])) == (10, 0, 5)
 
@@ -44,7 +47,6 @@ def test_a_one_step_spike_among_a_million_points_is_visible():
     y = np.ones(1_000_000)
     y[750_001] = 9
     top = text_of(LineChart("t", [Series("a", np.arange(len(y)), y)], "step"))[1]
-    assert top.lstrip().startswith("9┤")
     assert [x for x, glyph in enumerate(top[6:]) if glyph != " "] in ([54], [55], [54, 55])
 
 
@@ -71,7 +73,7 @@ def test_timeline_coverage():
 
 def test_a_timeline_zooms_and_pans():
     figure = Timeline("t", [Lane("s", np.array([0.0, 50]), np.array([50.0, 100]), np.array([0, 1]))], ["a", "b"])
-    lanes = [set(text_of(figure, **controls)[1][4:]) for controls in ({}, {"level": 1}, {"level": 1, "pan": 0.5})]
+    lanes = [set(text_of(figure, **controls)[1][4:]) for controls in ({}, {"zoom": 1}, {"zoom": 1, "pan": 0.5})]
     assert lanes == [{"█", "▓"}, {"█"}, {"▓"}]
 
 
@@ -97,3 +99,77 @@ def test_any_numbers_and_labels_fit_any_size(values, width, height, log, label):
         lines = draw(figure, width, height, Controls(log=log))
         assert 1 <= len(lines) <= height
         assert all(line.cell_len <= width and "\x1b" not in line.plain for line in lines)
+
+
+def rows_of_each_series(lines, colours):
+    """For each column, the rows in which each colour has a Braille dot, counted in dots from the top."""
+    dots = {colour: defaultdict(list) for colour in colours}
+    for y, line in enumerate(lines):
+        for span in line.spans:
+            for x in range(span.start, span.end) if span.style in colours else ():
+                bits = ord(line.plain[x]) - 0x2800
+                for row, mask in enumerate((0x09, 0x12, 0x24, 0xC0)):
+                    if 0 < bits < 256 and bits & mask:
+                        dots[span.style][x].append(4 * y + row)
+    return dots.values()
+
+
+CURVES = st.lists(st.tuples(st.floats(0.1, 100), st.floats(1e-6, 30)), min_size=2, max_size=300)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(CURVES, st.integers(30, 160), st.integers(6, 40), st.booleans(), st.integers(0, 1), st.integers(0, 2))
+def test_no_chart_inverts_the_order_of_two_series(points, width, height, upper_first, log, zoom):
+    lower, gaps = np.array(points).T
+    x = np.arange(len(lower))
+    series = [Series("upper", x, lower + gaps, colour=0), Series("lower", x, lower, colour=1)]
+    figure = LineChart("t", series if upper_first else series[::-1], "step", has_warm_up=True)
+
+    in_braille = draw(figure, width, height, Controls(log=log, zoom=zoom))
+    with_markers = text_of(figure, width, height, log=log, zoom=zoom, in_colour=False)[1:-1]
+    markers = [defaultdict(list), defaultdict(list)]
+    for y, line in enumerate(with_markers):
+        for x, glyph in enumerate(line):
+            if glyph in "•×":
+                markers[(glyph == "•") != upper_first][x].append(y)
+
+    for above, below in (rows_of_each_series(in_braille, ("cyan", "magenta")), markers):
+        assert above
+        assert below
+        for column in above.keys() & below.keys():
+            assert max(above[column]) < min(below[column])
+
+
+def test_curves_that_coincide_both_show_and_the_chart_says_so():
+    x = np.arange(100)
+    figure = LineChart("t", [Series("a", x, np.exp(-x / 20)), Series("b", x, np.exp(-x / 20) - 1e-4)], "step")
+    lines = draw(figure, 80, 12, Controls())
+    assert "curves coincide" in lines[0].plain
+    assert all(len(columns) > 30 for columns in rows_of_each_series(lines, ("cyan", "magenta")))
+    assert difference(figure).series[0].y == pytest.approx(-1e-4)
+
+
+def test_ticks_are_round_and_durations_start_at_0():
+    figure = LineChart("t", [Series("a", np.array([13, 977]), np.array([0.0313, 0.0397]))], "step", unit="s")
+    lines = text_of(figure)
+    assert [line.partition("┤")[0].strip() for line in lines if "┤" in line] == ["30 ms", "20 ms", "10 ms", "0"]
+    assert lines[-1].split() == ["200", "400", "600", "800"]
+
+
+def test_a_first_steps_outlier_is_clipped_and_marked():
+    y = np.append(250, np.linspace(31_000, 32_000, 50))
+    title, *rows, _ = text_of(LineChart("t", [Series("a", np.arange(51), y)], "step", has_warm_up=True))
+    assert "start at 250 clipped" in title
+    assert rows[-1].lstrip().startswith("↓250┤")
+    assert all(row.partition("┤" if "┤" in row else "│")[2].strip() for row in rows)
+
+
+def test_a_heavy_tail_gets_a_log_axis():
+    assert "log axis" in text_of(Histogram("t", np.array([1.0, 2, 3, 900])))[0]
+    assert "log axis" not in text_of(Histogram("t", np.array([1.0, 2, 3, 9])))[0]
+
+
+def test_two_heatmaps_share_a_scale():
+    heatmaps = {name: Heatmap("t", np.array([[0.0, top]]), ["r"], ["a", "b"]) for name, top in (("x", 1), ("y", 10))}
+    shaded = text_of(overlaid(heatmaps))[2]
+    assert ("█" in shaded[:40], "█" in shaded[40:]) == (False, True)

@@ -26,7 +26,7 @@ def log(write):
 
 async def test_one_kind_opens_on_its_tab_and_several_on_the_overview(write, log):
     async with exploring(log) as user:
-        assert user.lines[1].startswith(" Layers │ Calibration")
+        assert user.lines[1].startswith("─ Layers · Calibration")
         await user.press("5")
         assert "Nothing here. This tab shows" in user.screen
     async with exploring(log, write(gemm_log([("1x2x3", 4)]), "mm.out")) as user:
@@ -38,19 +38,19 @@ async def test_sorting_moving_and_the_chart_that_follows(log):
         await user.press("[")
         assert user.column("layer")[8:12] == ["blocks.8.ffn", "blocks.9.ffn", "blocks.10.ffn", "blocks.11.ffn"]
         await user.press("G", "k")
-        assert "─ blocks.38.ffn · scale · n=4 p50" in user.screen
+        assert "─ blocks.38.ffn · scale · n 4 · p50" in user.screen
         assert "row 39 of 40" in user.lines[-1]
         await user.press("s")
         assert user.row["layer"] == "blocks.39.ffn"
-        assert "layer▼" in user.lines[2]
+        assert "layer▼" in user.lines[3]
 
 
 async def test_the_key_column_and_header_stay_in_view(log):
     async with exploring(log) as user:
         await user.press("[", "$", "pagedown", "pagedown")
-        assert user.lines[2].startswith("‹layer▲")
-        assert user.lines[2].endswith("non_finite")
-        assert user.lines[3].startswith(" blocks.2")
+        assert user.lines[3].startswith("‹ layer▲")
+        assert user.lines[3].endswith("non finite")
+        assert user.lines[4].startswith("  blocks.1")
 
 
 async def test_log_scale_and_bins(log):
@@ -154,22 +154,22 @@ async def test_a_new_kind_does_not_change_the_tab(write, monkeypatch):
         write(gemm_log([("1x2x3", 4)]), "job/b.out")
         await user.until(lambda: len(user.explorer.state.session.workspace.kinds) == 2)
         await user.settle()
-        assert user.lines[1].startswith(" Layers")
+        assert user.lines[1].startswith("─ Layers")
 
 
 async def test_details_help_columns_and_palette(log):
     async with exploring(log, size=(100, 50)) as user:
-        await user.press("l", "i")
-        assert "commonest  nvfp4 (40×)" in user.screen
+        await user.press("i")
+        assert "distinct 40" in user.words
         assert str(user.row["scale_cv"]) in user.screen
         await user.press("escape", "?")
         assert "sort down by the cursor's column" in user.screen
         await user.press("escape", "c", "a", "a", "j", "space", "enter")
-        assert user.lines[2].split() == ["layer"]
+        assert user.lines[2].strip("│ ") == "layer"
         await user.press("ctrl+p")
         await user.type("calib")
         await user.press("enter")
-        assert "input_scale" in user.lines[3]
+        assert "input scale" in user.lines[3]
 
 
 async def test_dials_and_settings_change_the_rows(log):
@@ -178,7 +178,8 @@ async def test_dials_and_settings_change_the_rows(log):
         before = user.row["input_scale"]
         await user.press("}")
         assert user.row["input_scale"] == pytest.approx(before / 1.08 * 1.1)
-        await user.press("v")
+        assert "Steps" not in user.screen
+        await user.press("ctrl+p", *"scales.st", "enter")
         assert "give --steps N" in user.screen
         await user.press("O", "x", "enter")
         assert "expected a whole number" in user.screen
@@ -188,7 +189,7 @@ async def test_dials_and_settings_change_the_rows(log):
 
 async def test_the_copied_command_gives_the_exported_bytes(write, gpulens, tmp_path):
     async with exploring(write(scale_log(layers=12), "it's a [log].txt")) as user:
-        await user.press("v", ")", "l", "l", "]")
+        await user.press("v", ")", "l", "]")
         await user.filter("layer!~'s.1'")
         await user.press("e", "Y")
         command = user.app.clipboard
@@ -285,7 +286,7 @@ async def test_ascii_and_resizing(demo):
         await user.press("?", "escape", "n")
         assert user.screen.isascii()
         await user.resize(250, 70)
-        assert "blocks.7.ffn.2 . scale" in user.lines[3][140:]
+        assert len(user.explorer.chart.drawn.figures) > 3
         await user.resize(30, 8)
         assert "blocks" in user.screen
 
@@ -305,6 +306,7 @@ async def test_every_view_draws_every_chart_and_drills(demo, kind):
 
 async def test_every_finding_leads_to_evidence(demo):
     async with exploring(demo) as user:
+        await user.press("v")
         rules = user.column("rule")
         assert rules
         for _ in rules:

@@ -93,7 +93,7 @@ def start(tmp_path, write):
 
 def test_open_sort_export_and_quit(start, tmp_path):
     terminal = start(f"exec {GPULENS} log.txt")
-    terminal.expect("n=4 p50")
+    terminal.expect("n 4 · p50")
     terminal.send("]e")
     terminal.expect("Wrote 3 rows")
     terminal.send("q")
@@ -120,7 +120,7 @@ def test_ctrl_c_and_sigterm_restore_the_terminal(start, end, code):
 def test_an_internal_error_restores_the_terminal(start):
     sabotage = (
         "from tui.explorer.screens.explorer import Explorer; "
-        "Explorer.action_help = lambda self: 1 / 0; import tui.__main__"
+        "Explorer.show_help = lambda self: 1 / 0; import tui.__main__"
     )
     terminal = start("exec " + shlex.join([sys.executable, "-c", sabotage, "log.txt"]))
     terminal.expect("row 1 of 3")
@@ -214,18 +214,18 @@ def test_a_full_disk_on_stdout(start, command):
 
 def test_an_idle_follow_sends_nothing(start):
     terminal = start(f"exec {GPULENS} --follow log.txt")
-    terminal.expect("n=4 p50")
+    terminal.expect("n 4 · p50")
     terminal.until(lambda: not terminal.read(1.5))
     assert terminal.read(2.5) == b""
 
 
 def test_without_colour_or_unicode_the_cursor_still_shows(start):
     terminal = start(f"exec {GPULENS} log.txt", NO_COLOR="1", LC_ALL="C")
-    terminal.expect("n=4 p50")
+    terminal.expect("n 4 . p50")
     cells = [cell for line in terminal.screen.buffer.values() for cell in line.values()]
     assert terminal.received.isascii()
     assert {cell.fg for cell in cells} == {cell.bg for cell in cells} == {"default"}
-    assert [terminal.screen.buffer[y][5].reverse for y in (3, 4)] == [True, False]
+    assert [terminal.screen.buffer[y][5].reverse for y in (4, 5)] == [True, False]
 
 
 @pytest.mark.parametrize("mistake", ["- --stpes 3", "- nosuch.log", "show scales.layres -"])
@@ -234,3 +234,30 @@ def test_a_mistake_in_the_command_does_not_kill_the_job(start, tmp_path, mistake
     terminal.expect("code 2")
     assert (tmp_path / "lived").exists()
     assert (tmp_path / "said").read_text().endswith("99999\n100000\n")
+
+
+@pytest.mark.parametrize(
+    ("term", "flags", "is_designed", "has_mouse"),
+    [
+        ("xterm-256color", "", True, True),
+        ("xterm", "", False, True),
+        ("xterm-256color", "--theme ansi --no-mouse", False, False),
+    ],
+)
+def test_the_theme_suits_the_terminal(start, term, flags, is_designed, has_mouse):
+    terminal = start(f"exec {GPULENS} log.txt {flags}", TERM=term, COLORTERM="")
+    terminal.expect("n 4 · p50")
+    assert (terminal.screen.buffer[10][0].bg != "default") == is_designed
+    assert (b"\x1b[?1000h" in terminal.received) == has_mouse
+
+
+def test_moving_the_cursor_sends_only_what_changed(start, write):
+    write(scale_log(layers=40))
+    terminal = start(f"exec {GPULENS} log.txt", TERM="xterm-256color")
+    terminal.expect("n 4 · p50")
+    terminal.send("pp")
+    terminal.until(lambda: not terminal.read(1))
+    before = len(terminal.received)
+    terminal.send("j")
+    terminal.expect("row 2 of 40")
+    assert terminal.received[before:].count(b".ffn") == 2

@@ -8,14 +8,16 @@ from rich.text import Text
 from parsers.core.model.figures import Array, Heatmap
 from tui.charts.axes import RulerLabel, brief, ruler
 from tui.charts.controls import Controls
-from tui.charts.drawing import Drawing, nothing
+from tui.charts.drawing import Drawing, nothing, zoom_notes
 from tui.text.escaping import one_line
 from tui.text.fitting import fitted
+from tui.text.styles import ACCENT, FAINT
 
 _SHADES = "·░▒▓█"
 _GLYPHS = _SHADES + " "  # the last is for an unknown value
 _LOG_RANGE = 1000  # logarithmic shades span three powers of ten
-_WIDEST_CELL = 8
+_WIDEST_CELL = 16
+_TALLEST_CELL = 4
 _LONGEST_COLUMN_LABEL = 12
 _COLUMN_LABEL_GAP = 3
 
@@ -26,23 +28,50 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     values = np.where(np.isfinite(values), values, np.nan)
     if np.isnan(values).all():
         return nothing("No values.")
+    limits = figure.limits or (np.nanmin(values), np.nanmax(values))
+    first = int(controls.pan * values.shape[1])
+    values = values[:, first : first + max(1, round(controls.visible_share * values.shape[1]))]
     label_width = min(width // 4, max(map(len, figure.row_labels)))
     indent = label_width + 2
     grid_width = width - indent
     grid_height = max(1, height - 2)  # above the column labels and the key
 
-    grid, labelled_rows = _fewer_rows(values, grid_height, figure.pool)
-    column_starts = _group_starts(grid.shape[1], grid_width)
-    grid = _pooled(grid, column_starts, axis=1, how=figure.pool)
+    grid, labelled_rows, column_starts = pooled_grid(values, grid_height, grid_width, figure.pool)
     cell_width = min(_WIDEST_CELL, grid_width // grid.shape[1])
+    cell_height = min(_TALLEST_CELL, grid_height // len(grid))
+    cursor = controls.cell_of_cursor(grid.shape[1])
 
     lines = []
-    for row, shades in zip(labelled_rows, _shades(grid, controls.log_y), strict=True):
-        cells = "".join(_GLYPHS[shade] * cell_width for shade in shades)
-        lines.append(Text.assemble(" ", fitted(figure.row_labels[row], label_width), " ", (cells, "cyan")))
-    lines.append(ruler(_column_labels(figure, column_starts, cell_width), indent, width, centred=False))
-    lines.append(_key(figure, grid, indent, controls.log_y))
-    return Drawing(lines)
+    for row, shades in zip(labelled_rows, _shades(grid, limits, controls.log_y), strict=True):
+        cells = Text("".join(_GLYPHS[shade] * cell_width for shade in shades), ACCENT)
+        if cursor is not None:
+            cells.stylize("bold default", cursor * cell_width, (cursor + 1) * cell_width)
+        labels = [figure.row_labels[row], *[""] * (cell_height - 1)]
+        lines += [Text.assemble(" ", fitted(label, label_width), " ", cells) for label in labels]
+    lines.append(ruler(_column_labels(figure, first + column_starts, cell_width), indent, width, centred=False))
+    if cursor is None:
+        lines.append(_key(figure, len(grid), limits, indent, controls.log_y))
+    else:
+        lines.append(_read_out(figure, first + column_starts[cursor]))
+    return Drawing(lines, zoom_notes(controls), controls.stops_in(range(grid.shape[1]), grid.shape[1]))
+
+
+def _read_out(figure: Heatmap, column: int) -> Text:
+    """The highest and the lowest value of a column, and their rows."""
+    values = np.asarray(figure.values[:, column], float)
+    line = Text(f" at {one_line(figure.column_labels[column])}:")
+    if not np.isnan(values).all():
+        for word, row in (("highest", np.nanargmax(values)), ("lowest", np.nanargmin(values))):
+            figure_text = (brief(values[row], figure.unit), "bold")
+            line += Text.assemble(f" {word} ", figure_text, f" in {one_line(figure.row_labels[int(row)])} ")
+    return line
+
+
+def pooled_grid(values: Array, most_rows: int, most_columns: int, how: str) -> tuple[Array, Array, Array]:
+    """A grid of at most that size, and the rows and the columns of `values` whose labels it gets."""
+    grid, labelled_rows = _fewer_rows(values, most_rows, how)
+    column_starts = _group_starts(grid.shape[1], most_columns)
+    return _pooled(grid, column_starts, axis=1, how=how), labelled_rows, column_starts
 
 
 def _fewer_rows(values: Array, most: int, how: str) -> tuple[Array, Array]:
@@ -78,10 +107,10 @@ def _hottest_rows(values: Array, starts: Array) -> Array:
     return np.array([rows[np.argmax(heat[rows])] for rows in groups])
 
 
-def _shades(grid: Array, log: bool) -> Array:
+def _shades(grid: Array, limits: tuple[float, float], log: bool) -> Array:
     """Each cell's index into the glyphs."""
-    low, high = np.nanmin(grid), np.nanmax(grid)
-    share = (grid - low) / ((high - low) or 1)
+    low, high = limits
+    share = np.nan_to_num((grid - low) / ((high - low) or 1)).clip(0, 1)
     if log:
         share = np.log1p(share * (_LOG_RANGE - 1)) / np.log(_LOG_RANGE)
     shades = np.minimum(share * len(_SHADES), len(_SHADES) - 1)
@@ -91,17 +120,17 @@ def _shades(grid: Array, log: bool) -> Array:
 def _column_labels(figure: Heatmap, starts: Array, cell_width: int) -> list[RulerLabel]:
     """The label of every n-th column, as closely as the longest allows."""
     texts = [one_line(figure.column_labels[start])[:_LONGEST_COLUMN_LABEL] for start in starts]
-    labels = [RulerLabel(column * cell_width, text) for column, text in enumerate(texts)]
+    labels = [RulerLabel(column * cell_width, text, FAINT) for column, text in enumerate(texts)]
     every = math.ceil((max(map(len, texts)) + _COLUMN_LABEL_GAP) / cell_width)
     return labels[::every]
 
 
-def _key(figure: Heatmap, grid: Array, indent: int, log: bool) -> Text:
-    low, high = brief(np.nanmin(grid)), brief(np.nanmax(grid))
-    key = Text.assemble(" " * indent, f"{low} ", (_SHADES, "cyan"), f" {high}")
+def _key(figure: Heatmap, rows: int, limits: tuple[float, float], indent: int, log: bool) -> Text:
+    low, high = (brief(limit, figure.unit) for limit in limits)
+    key = Text.assemble(" " * indent, f"{low} ", (_SHADES, ACCENT), f" {high}")
     if log:
         key.append(" log")
-    if len(grid) < len(figure.values):
+    if rows < len(figure.values):
         what = "the hottest" if figure.pool == "max" else "means"
-        key.append(f"  {len(grid)} lines for {len(figure.values):,}: {what}", "dim")
+        key.append(f"  {rows} lines for {len(figure.values):,}: {what}", FAINT)
     return key

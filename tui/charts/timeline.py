@@ -1,4 +1,4 @@
-"""A lane for each stream. + and - zoom; < and > pan."""
+"""A lane for each stream. Each cell shows what takes most of its time."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,15 @@ import numpy as np
 from rich.text import Text
 
 from parsers.core.model.figures import Array, Lane, Timeline
+from parsers.core.quantities import quantity
 from tui.charts.axes import Axis, RulerLabel, brief, ruler
 from tui.charts.controls import Controls
-from tui.charts.drawing import FILLS, Drawing, colour_of, fill_of, legend, nothing
+from tui.charts.drawing import FILLS, Drawing, fill_of, legend, nothing, zoom_notes
 from tui.text.fitting import fitted
+from tui.text.styles import FAINT, series_colour
 
-_COLUMNS_PER_TICK = 12
+_COLUMNS_PER_TICK = 14
+_READ_OUT_DIGITS = 6
 # Shares of a cell's time.
 _MOSTLY_BUSY = 0.5
 _ROUNDING_ERROR = 1e-6
@@ -21,25 +24,32 @@ def draw(figure: Timeline, width: int, height: int, controls: Controls) -> Drawi
     lanes = [lane for lane in figure.lanes if np.isfinite(np.asarray(lane.starts, float)).any()]
     if not lanes:
         return nothing("No events.")
-    axis = _visible_time(lanes, controls)
+    axis = whole_time(lanes, figure.unit).part(controls.pan, controls.visible_share)
     label_width = min(width // 5, max(len(lane.label) for lane in lanes))
     indent = label_width + 3
     columns = width - indent
     edges = np.linspace(axis.low, axis.high, columns + 1)
 
     shown = lanes[: max(1, height - 2)]  # above the ticks and the legend
-    lines = [_lane_line(lane, label_width, coverage(lane, len(figure.classes), edges)) for lane in shown]
+    shares = [coverage(lane, len(figure.classes), edges) for lane in shown]
+    lines = [_lane_line(lane, label_width, own) for lane, own in zip(shown, shares, strict=True)]
     ticks = axis.ticks(max(2, columns // _COLUMNS_PER_TICK))
-    tick_labels = [RulerLabel(int(axis.position(time) * columns), label) for time, label in ticks]
+    tick_labels = [RulerLabel(int(axis.position(time) * columns), label, FAINT) for time, label in ticks]
     lines.append(ruler(tick_labels, indent, width))
-    lines.append(legend(figure.classes, FILLS, width) + Text(" · mostly idle   + - zoom  < > pan", "dim"))
+    cursor = controls.cell_of_cursor(columns)
+    if cursor is None:
+        lines.append(legend(figure.classes, FILLS, width) + Text(" · mostly idle   z Z zoom  < > pan", FAINT))
+    else:
+        for line in lines[: len(shown)]:
+            line.stylize("reverse", indent + cursor, indent + cursor + 1)
+        busy = [f"{share:.0%}" for share in np.max(shares, axis=0)[:, cursor].clip(0, 1)]
+        moment = Text(f" at {quantity(edges[cursor], figure.unit, _READ_OUT_DIGITS)} ")
+        lines.append(moment + legend(figure.classes, FILLS, width, values=busy))
 
-    notes = [f"{brief(axis.high - axis.low)} {figure.unit}"]
-    if controls.visible_share < 1:
-        notes.append(f"zoom ×{1 / controls.visible_share:,.0f}")
+    notes = [brief(axis.high - axis.low, figure.unit), *zoom_notes(controls)]
     if len(shown) < len(lanes):
         notes.append(f"{len(shown)} of {len(lanes)} lanes")
-    return Drawing(lines, notes)
+    return Drawing(lines, notes, controls.stops_in(range(columns), columns))
 
 
 def coverage(lane: Lane, classes: int, edges: Array) -> Array:
@@ -67,19 +77,17 @@ def _time_since(moments: Array, edges: Array) -> Array:
     return result
 
 
-def _visible_time(lanes: Sequence[Lane], controls: Controls) -> Axis:
+def whole_time(lanes: Sequence[Lane], unit: str) -> Axis:
     first = min(np.nanmin(lane.starts) for lane in lanes)
     last = max(np.nanmax(lane.ends) for lane in lanes)
-    whole = Axis.around(first, last)
-    start = min(controls.pan, 1 - controls.visible_share)
-    return Axis(whole.value(start), whole.value(start + controls.visible_share))
+    return Axis.around(first, last, unit=unit)
 
 
 def _lane_line(lane: Lane, label_width: int, shares: Array) -> Text:
     """Each cell shows the class of event that takes most of it."""
     line = Text.assemble(" ", fitted(lane.label, label_width), (" │", "dim"))
     for main_class, busy in zip(shares.argmax(axis=0), shares.sum(axis=0), strict=True):
-        line.append(_glyph(main_class, busy), colour_of(main_class))
+        line.append(_glyph(main_class, busy), series_colour(main_class))
     return line
 
 

@@ -1,6 +1,6 @@
 """`compare`: what changed between two runs, with an exit code that can fail a job."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,11 +18,22 @@ from tui.cli.flags import (
     with_selection,
 )
 from tui.cli.messages import say
+from tui.text.escaping import one_line
 
 if TYPE_CHECKING:
+    from parsers.core.model.views import View
     from parsers.core.tables.compare import Pair
     from parsers.core.tables.table import Table
     from parsers.core.tables.workspace import Workspace
+
+_MOST_ANSWERS = 8
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    view: "View"
+    pairs: "list[Pair]"
+    table: "Table"
 
 
 @dataclass(frozen=True)
@@ -64,19 +75,22 @@ def compare(
     kind = kind_of_view(view) if view else None
     old = _Side(before, read_inputs([before], settings, kind, in_full=True))
     new = _Side(after, read_inputs([after], settings, kind, in_full=True))
-    table = _compare_view(old, new, view, fail_over) if view else _compare_gated_views(old, new, fail_over)
+    comparisons = _of_view(old, new, view, fail_over) if view else _of_gated_views(old, new, fail_over)
+    table = comparisons[0].table if view else _summary(comparisons)
 
-    query = selection.query(None)
-    rows = query.apply(table)
+    rows = selection.apply(table)
     with even_if_unread():
         if output or format_name:
             write_table(rows, output, format_name, old.workspace, new.workspace)
         else:
+            _print_answers(comparisons)
             print_rows(rows, selection)
+            if not view:
+                _print_difference(comparisons)
 
     if fail_over is not None:
         # The gate looks at all the rows that --where keeps, and not only at the --top ones.
-        _fail_on_regression(replace(query, top=None).apply(table), fail_over)
+        _fail_on_regression(selection.filter.apply(table), fail_over)
 
 
 def _fail_on_regression(table: "Table", fail_over: float) -> None:
@@ -89,7 +103,36 @@ def _fail_on_regression(table: "Table", fail_over: float) -> None:
         raise typer.Exit(1)
 
 
-def _compare_view(old: _Side, new: _Side, name: str, fail_over: float | None) -> "Table":
+def _print_answers(comparisons: list[_Comparison]) -> None:
+    from parsers.core.tables.answers import answers
+    from tui.cli.printing import console
+
+    sentences = [sentence for each in comparisons for pair in each.pairs for sentence in answers(pair, [each.view])]
+    distinct = list(dict.fromkeys(sentences))
+    for sentence in distinct[:_MOST_ANSWERS]:
+        console().print(one_line(sentence), style="bold", soft_wrap=True)
+    if len(distinct) > _MOST_ANSWERS:
+        console().print(f"And {len(distinct) - _MOST_ANSWERS:,} more.")
+    if distinct:
+        console().print()
+
+
+def _print_difference(comparisons: list[_Comparison]) -> None:
+    """Where one run is set against one other, and their first rows are curves of the same thing."""
+    from parsers.core.tables.compared_charts import difference_of_first_rows
+    from tui.cli.printing import print_figure
+
+    charts = (difference_of_first_rows(each.pairs[0], each.view) for each in comparisons if len(each.pairs) == 1)
+    print_figure(next(filter(None, charts), None))
+
+
+def _summary(comparisons: list[_Comparison]) -> "Table":
+    from parsers.core.tables.compare import summary
+
+    return summary([(each.view, each.table) for each in comparisons])
+
+
+def _of_view(old: _Side, new: _Side, name: str, fail_over: float | None) -> list[_Comparison]:
     from parsers.core.tables.compare import compare
 
     kind, view = view_named(name)
@@ -98,12 +141,13 @@ def _compare_view(old: _Side, new: _Side, name: str, fail_over: float | None) ->
     if fail_over is not None and view.gate is None:
         gated = listed(f"{kind.name}.{other.name}" for other in kind.views if other.gate)
         raise GpulensError(f"{name} has no column for --fail-over to judge. These have: {gated}")
-    return compare(_pairs(old, new, kind.name), view, fail_over)
+    pairs = _pairs(old, new, kind.name)
+    return [_Comparison(view, pairs, compare(pairs, view, fail_over))]
 
 
-def _compare_gated_views(old: _Side, new: _Side, fail_over: float | None) -> "Table":
-    """One table for all views with a gate, of the kinds that both sides have."""
-    from parsers.core.tables.compare import compare, summary
+def _of_gated_views(old: _Side, new: _Side, fail_over: float | None) -> list[_Comparison]:
+    """All views with a gate, of the kinds that both sides have."""
+    from parsers.core.tables.compare import compare
 
     old_kinds, new_kinds = old.workspace.kinds, new.workspace.kinds
     shared = [kind for kind in old_kinds if kind in new_kinds]
@@ -115,8 +159,8 @@ def _compare_gated_views(old: _Side, new: _Side, fail_over: float | None) -> "Ta
     for kind in shared:
         pairs = _pairs(old, new, kind)
         gated_views = [view for view in kind_named(kind).views if view.gate]
-        comparisons += [(view, compare(pairs, view, fail_over)) for view in gated_views]
-    return summary(comparisons)
+        comparisons += [_Comparison(view, pairs, compare(pairs, view, fail_over)) for view in gated_views]
+    return comparisons
 
 
 def _pairs(old: _Side, new: _Side, kind: str) -> "list[Pair]":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,8 +20,13 @@ from parsers.core.model.terms import parse_terms
 if TYPE_CHECKING:
     from parsers.core.model.views import Sort
     from parsers.core.tables.query import Query
+    from parsers.core.tables.table import Table
 
 Command = Callable[..., None]
+
+# Headings in the help.
+_READING = "Reading"
+_ROWS = "Choosing rows"
 
 
 def complete_view(incomplete: str) -> list[tuple[str, str]]:
@@ -49,6 +54,7 @@ class InputSettings:
 
     loading: LoadSettings = field(default_factory=LoadSettings)
     options: dict[str, str] = field(default_factory=dict)
+    only_jobs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,16 +64,28 @@ class Selection:
     sort: str | None
     desc: bool
     where: list[str] | None
+    group_by: str | None
+    having: list[str] | None
     columns: str | None
     top: int | None
 
-    def query(self, default_sort: Sort | None) -> Query:
+    @property
+    def filter(self) -> Query:
         from parsers.core.tables.query import Query
 
-        sort = self._sort(default_sort)
-        where = parse_terms(" ".join(self.where or ()))
-        names = [name.strip() for name in (self.columns or "").split(",")]
-        return Query(where, sort, columns=tuple(filter(None, names)), top=self.top)
+        return Query(parse_terms(" ".join(self.where or ())))
+
+    def apply(self, table: Table) -> Table:
+        from parsers.core.tables.grouping import grouped
+        from parsers.core.tables.query import Query
+
+        where = self.filter.where
+        if by := _names_in(self.group_by):
+            table = grouped(self.filter.apply(replace(table, sort=None)), by)
+            where = parse_terms(" ".join(self.having or ()))
+        elif self.having:
+            raise GpulensError("--having needs --group-by. --where filters rows")
+        return Query(where, self._sort(table.sort), _names_in(self.columns), self.top).apply(table)
 
     def _sort(self, default: Sort | None) -> Sort | None:
         """None keeps the view's own order. `--desc` alone sorts down by the view's own column."""
@@ -82,9 +100,13 @@ class Selection:
         return Sort(default.column, descending=True)
 
 
-def _flag(name: str, type: Any, help: str, **details: Any) -> inspect.Parameter:
+def _names_in(text: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (text or "").split(",") if name.strip())
+
+
+def _flag(heading: str, name: str, type: Any, help: str, **details: Any) -> inspect.Parameter:
     """A parameter that Typer reads as a flag. If it is not given, a switch is False and any other is None."""
-    option = typer.Option(f"--{name.replace('_', '-')}", help=help, **details)
+    option = typer.Option(f"--{name.replace('_', '-')}", help=help, rich_help_panel=heading, **details)
     if type is bool:
         default = False
     else:
@@ -95,8 +117,9 @@ def _flag(name: str, type: Any, help: str, **details: Any) -> inspect.Parameter:
 
 
 def _option_flag(kind: str, option: Option[Any]) -> inspect.Parameter:
-    help = f"{kind.capitalize()}: {option.help[0].lower()}{option.help[1:]}"
-    return _flag(option.name, str, help, metavar=option.metavar, show_default=option.default or False)
+    return _flag(
+        kind.capitalize(), option.name, str, option.help, metavar=option.metavar, show_default=option.default or False
+    )
 
 
 def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., object]) -> Callable[[Command], Command]:
@@ -120,19 +143,28 @@ def _group(name: str, flags: list[inspect.Parameter], build: Callable[..., objec
 
 def with_input_settings(*kinds: str) -> Callable[[Command], Command]:
     """Gives the command `settings: InputSettings`, with the options of these kinds, or of all."""
-    flags = []
+    flags = [
+        _flag(
+            _READING, "only_job", list[str], "Only this job, as overview.jobs names it. May be repeated.", metavar="JOB"
+        ),
+        _flag(_READING, "kind", str, f"Read every file as: {', '.join(kind_names())}.", metavar="KIND"),
+        _flag(_READING, "jobs", int, "Processes to read with. By default, up to 4.", metavar="N", min=1),
+        _flag(_READING, "no_cache", bool, "Neither use nor fill the cache."),
+        _flag(_READING, "cluster", str, "Read on this Dask scheduler's workers.", metavar="ADDRESS"),
+    ]
     for kind in kinds or kind_names():
         flags += [_option_flag(kind, option) for option in options_of(kind)]
-    flags += [
-        _flag("kind", str, f"Read every file as: {', '.join(kind_names())}.", metavar="KIND"),
-        _flag("jobs", int, "Processes to read with. By default, up to 4.", metavar="N", min=1),
-        _flag("no_cache", bool, "Neither use nor fill the cache."),
-        _flag("cluster", str, "Read on this Dask scheduler's workers.", metavar="ADDRESS"),
-    ]
 
-    def build(kind: str | None, jobs: int | None, no_cache: bool, cluster: str | None, **options: str) -> InputSettings:
+    def build(
+        only_job: list[str] | None,
+        kind: str | None,
+        jobs: int | None,
+        no_cache: bool,
+        cluster: str | None,
+        **options: str,
+    ) -> InputSettings:
         loading = LoadSettings(kind=kind, jobs=jobs, cache=not no_cache, cluster=cluster)
-        return InputSettings(loading, checked_options(options))
+        return InputSettings(loading, checked_options(options), tuple(only_job or ()))
 
     return _group("settings", flags, build)
 
@@ -141,11 +173,13 @@ def with_input_settings(*kinds: str) -> Callable[[Command], Command]:
 with_selection = _group(
     "selection",
     [
-        _flag("sort", str, "Sort by this column, upwards.", metavar="COLUMN"),
-        _flag("desc", bool, "Sort downwards."),
-        _flag("where", list[str], "Terms that must all hold: 'rank=3 dur_ms>1 name~gemm'.", metavar="TERMS"),
-        _flag("columns", str, "Only these columns, in this order.", metavar="A,B"),
-        _flag("top", int, "Only the first N rows.", metavar="N", min=0),
+        _flag(_ROWS, "sort", str, "Sort by this column, upwards.", metavar="COLUMN"),
+        _flag(_ROWS, "desc", bool, "Sort downwards."),
+        _flag(_ROWS, "where", list[str], "Terms that must all hold: 'rank=3 dur_ms>1 name~gemm'.", metavar="TERMS"),
+        _flag(_ROWS, "group_by", str, "A row for each group of the rows that pass --where.", metavar="A,B"),
+        _flag(_ROWS, "having", list[str], "Terms that the groups must pass.", metavar="TERMS"),
+        _flag(_ROWS, "columns", str, "Only these columns, in this order.", metavar="A,B"),
+        _flag(_ROWS, "top", int, "Only the first N rows.", metavar="N", min=0),
     ],
     Selection,
 )

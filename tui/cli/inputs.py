@@ -13,7 +13,7 @@ from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.registry import home_tab, kind_named, kind_names
 from parsers.core.monitor import Monitor
 from parsers.core.readers.batch import Problem
-from parsers.core.words import byte_size
+from parsers.core.words import byte_size, listed
 from tui.cli.flags import InputSettings
 from tui.cli.messages import say
 from tui.explorer.pipe import open_pipes
@@ -41,7 +41,12 @@ def read_inputs(
     # Only now, so that importing pandas does not hold up the start of the reading.
     from parsers.core.tables.workspace import Workspace
 
-    workspace = Workspace(results, settings.options)
+    workspace = Workspace(results, settings.options, only_jobs=settings.only_jobs)
+    if unknown := [job for job in settings.only_jobs if job not in workspace.jobs.values()]:
+        raise GpulensError(
+            f"there is no job {unknown[0]!r}. The jobs are {listed(dict.fromkeys(workspace.jobs.values()))}"
+        )
+    results = workspace.results
     if wanted and wanted not in workspace.kinds:
         _say_about_files(results, wanted, nothing_found=True)
         raise GpulensError(f"nothing in {', '.join(paths)} for {wanted}, which reads {kind_named(wanted).inputs}")
@@ -51,9 +56,10 @@ def read_inputs(
 
 def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool) -> Sequence[FileResult]:
     files, pipes = open_pipes(paths)
-    loader = Loader(files, settings.loading, wanted, {pipe.path: pipe.shown_name for pipe in pipes})
-    if in_full:
-        for kind in kind_names():
+    only_kind = None if settings.only_jobs else wanted  # every kind has a say in what the jobs are
+    loader = Loader(files, settings.loading, only_kind, {pipe.path: pipe.shown_name for pipe in pipes})
+    for kind in kind_names():
+        if in_full or kind == wanted:
             loader.demand(kind)
     for pipe in pipes:
         pipe.wait()

@@ -13,8 +13,9 @@ from typing import Annotated
 import typer
 
 from parsers.core.errors import GpulensError, cause_of
-from tui.cli import cache, check, compare, explore, reports, tables
+from tui.cli import cache, check, compare, explore, handover, reports, tables
 from tui.cli.flags import Command
+from tui.cli.help import GroupedHelp
 from tui.cli.messages import say, silence
 from tui.cli.output import even_if_unread
 from tui.text.glyphs import print_safely, terminal_lacks_unicode
@@ -34,6 +35,7 @@ _COMMANDS: dict[str, Command] = {
     "views": tables.views,
     "check": check.check,
     "compare": compare.compare,
+    "report": handover.report,
     "cache": cache.cache,
 }
 # Each module under reports/ is a command of that name.
@@ -46,7 +48,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
 for _name, _command in (_COMMANDS | _REPORTS).items():
-    app.command(_name)(_command)
+    app.command(_name, cls=GroupedHelp)(_command)
 
 
 def _print_version(asked: bool) -> None:

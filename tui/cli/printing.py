@@ -9,11 +9,11 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from parsers.core.model.columns import Column
-from parsers.core.model.figures import Note
+from parsers.core.model.figures import Figure, Note
 from parsers.core.model.registry import home_tab
 from parsers.core.model.terms import Term
-from parsers.core.model.views import Focus, Row, View
-from parsers.core.tables.charts import charts_of
+from parsers.core.model.views import Row, View
+from parsers.core.tables.charts import figures_of, first_focus
 from parsers.core.tables.data import Data
 from parsers.core.tables.query import Query
 from parsers.core.tables.table import Table, rows_in
@@ -93,27 +93,19 @@ def print_rows(table: Table, selection: Selection) -> None:
 
 def print_chart(data: Data, view: View, table: Table) -> None:
     """Prints the chart that the explorer would show for the first row."""
+    if len(table):
+        print_figure(next(figures_of(view, first_focus(data, table)), None))
+
+
+def print_figure(figure: Figure | None) -> None:
     from tui.charts import Controls, draw
 
-    if not len(table):
-        return
-    focus = Focus(data, table.frame, position=0, row=table.row(0), column=_column_to_chart(table))
-    figures = (chart(focus) for chart in charts_of(view))
-    figure = next(filter(None, figures))
-    if isinstance(figure, Note):
+    if figure is None or isinstance(figure, Note):
         return
     out = console()
-    lines = draw(figure, min(out.width, _WIDEST_CHART), _CHART_LINES, Controls())
+    in_colour = bool(out.color_system) and not out.no_color and "utf" in out.encoding
+    lines = draw(figure, min(out.width, _WIDEST_CHART), _CHART_LINES, Controls(in_colour=in_colour))
     out.print("", *lines, sep="\n", no_wrap=True)
-
-
-def _column_to_chart(table: Table) -> Column:
-    """The quantity that the table is sorted by, or else its first quantity, or else its first column."""
-    quantities = [column for column in table.columns if column.type.numeric and not column.key]
-    for column in quantities:
-        if table.sort and column.name == table.sort.column:
-            return column
-    return quantities[0] if quantities else table.columns[0]
 
 
 def findings_table(workspace: Workspace) -> Table:

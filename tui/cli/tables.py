@@ -3,11 +3,12 @@
 Whatever needs pandas is imported only after the reading, which would otherwise start late.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from parsers.core.model.registry import kind_of_view, view_named
+from parsers.core.model.registry import all_views, kind_of_view, view_named
 from tui.cli.flags import (
     Ascii,
     FormatName,
@@ -16,6 +17,7 @@ from tui.cli.flags import (
     Paths,
     Selection,
     ViewName,
+    complete_view,
     with_input_settings,
     with_selection,
 )
@@ -40,11 +42,11 @@ def _read_view(
     from parsers.core.tables.data import watched_by
 
     _, view = view_named(name)
-    query = selection.query(view.sort)
     monitor = Monitor()
     with progress_line(monitor), watched_by(monitor):
-        table = workspace.query(name, query)
-    if view.empty and not len(workspace.whole(name, query)):
+        whole = workspace.whole(name, selection.filter)
+        table = selection.apply(whole)
+    if view.empty and not len(whole):
         say(view.empty)
     return workspace, table
 
@@ -65,7 +67,7 @@ def export(
 
     workspace, table = _read_view(view, paths, settings, selection)
     _, declared = view_named(view)
-    write_table(table, output, format_name, workspace, specials=declared.exports)
+    write_table(table, output, format_name, workspace, specials=() if selection.group_by else declared.exports)
 
 
 @with_input_settings()
@@ -76,23 +78,33 @@ def show(
     """Print one view as a table, with its chart."""
     workspace, table = _read_view(view, paths, settings, selection)
 
+    from parsers.core.tables.charts import groups_chart
     from tui.cli.printing import print_chart, print_rows
     from tui.text.glyphs import print_safely
 
     print_safely(ascii)
     kind, declared = view_named(view)
     print_rows(table, selection)
+    if selection.group_by:
+        declared = replace(declared, charts=(groups_chart,))
     print_chart(workspace.data(kind.name), declared, table)
 
 
 def views(
+    view: Annotated[
+        str | None, typer.Argument(metavar="[VIEW]", help="Only this one.", autocompletion=complete_view)
+    ] = None,
     format_name: Annotated[str | None, typer.Option("--as", metavar="FORMAT", help="csv, json or md.")] = None,
 ) -> None:
-    """List every view and column, with units and meaning."""
+    """List the views and their columns, with units and meaning."""
     from tui.cli.output import write_table
     from tui.cli.reference import column_table, print_views
 
+    chosen = all_views()
+    if view:
+        kind, declared = view_named(view)
+        chosen = {f"{kind.name}.{declared.name}": declared}
     if format_name:
-        write_table(column_table(), None, format_name)
+        write_table(column_table(chosen), None, format_name)
     else:
-        print_views()
+        print_views(chosen)

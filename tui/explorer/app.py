@@ -14,8 +14,9 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.widgets import Static
 
-from parsers.core.model.registry import all_tabs
+from parsers.core.model.registry import home_tab
 from tui.explorer.state.startup import Startup
+from tui.explorer.themes import LOOKS
 from tui.explorer.typeahead import Typeahead
 from tui.text.glyphs import to_ascii
 
@@ -31,8 +32,7 @@ class _FirstFrame(Screen[None]):
     """Shown while the explorer is imported. Keys typed meanwhile wait for the explorer."""
 
     def compose(self) -> ComposeResult:
-        tabs = "".join(f" {tab.digit} {tab.label} " for tab in all_tabs())
-        yield Static(f"{tabs}\n\n Reading…  (q quits)", markup=False)
+        yield Static(f" gpulens  {home_tab().digit} {home_tab().label}\n\n Reading…  (q quits)", markup=False)
 
     def is_ready_for(self, key: str) -> bool:
         return key == "q"
@@ -45,8 +45,12 @@ class GpulensApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True), Binding("q", "quit")]
 
     def __init__(self, startup: Startup) -> None:
-        super().__init__(ansi_color=True)
-        self.theme = "ansi-dark"
+        look = LOOKS[startup.theme]
+        super().__init__(ansi_color=look.shades is None)
+        if look.shades:
+            self.ansi_theme_dark = self.ansi_theme_light = look.shades
+        self.register_theme(look.theme)
+        self.theme = look.theme.name
         self.animation_level = "none"
         self._startup = startup
         self._own_filters = [_AsciiFilter()] if startup.ascii else []

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import os
+import re
 import signal
 import sys
 import threading
@@ -15,6 +16,7 @@ from tui.explorer.pipe import Pipe
 from tui.explorer.state.startup import Startup
 from tui.text.escaping import escape_controls
 
+_RICH_TERMINALS = r"256color|direct|kitty|ghostty|alacritty|wezterm|foot"
 _RESTORE_SECONDS = 2.0  # after a signal, to put the terminal back as it was
 _WORK_END_SECONDS = 0.5  # for cancelled work to end
 # Reading and sorting run in threads; this is how long each may keep a key waiting at a time.
@@ -31,6 +33,18 @@ def is_available() -> bool:
     except OSError:
         return os.isatty(0)
     return True
+
+
+def fitting_theme(asked_for: str | None, ascii: bool) -> str:
+    """The designed themes need colour, and by default 256 of them. COLORFGBG tells of a light background."""
+    if "NO_COLOR" in os.environ:
+        return "ansi"
+    if asked_for:
+        return asked_for
+    has_many_colours = os.environ.get("COLORTERM") or re.search(_RICH_TERMINALS, os.environ.get("TERM", ""))
+    if ascii or not has_many_colours:
+        return "ansi"
+    return "light" if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else "dark"
 
 
 def take_keyboard() -> None:
@@ -56,8 +70,7 @@ def explore(startup: Startup, say: Callable[[str], None]) -> int:
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
-        # Without mouse reports, the terminal's own selection can copy a path or an scp line.
-        await app.run_async(mouse=False)
+        await app.run_async(mouse=startup.mouse)
 
     asyncio.run(run())
     code = app.return_code or 0

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def input_paths(workspace: "Workspace") -> list[str]:
     """The files that no output may replace. An earlier export that lies in a scanned folder is not among them."""
     paths = ["/dev/stdin"]
-    for result in workspace.results:
+    for result in workspace.all_results:
         if result.source.named or result.kind or result.status == "failed":
             paths.append(result.source.path)
     return paths

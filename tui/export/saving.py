@@ -4,7 +4,7 @@ import getpass
 import shlex
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from tui.export.atomic import write_file
 from tui.export.formats import ExportFormat, choose_format, formats_for
 from tui.export.names import fresh_path
 
+_MARKED = "marked"
 _ONE_AT_A_TIME = threading.Lock()  # so that two quick keys get two names
 
 
@@ -49,7 +50,7 @@ class Export:
             path = (self.path or fresh_path(self.rows.table, self.format)).absolute()
             write_file(path, self._content(), replace=False)
         written = counted(self.format.count(self.rows.table), "row")
-        return f"Wrote {written} to {path}\n{_scp_line(path)}"
+        return f"Wrote {written} to {path}\n{scp_line(path)}"
 
     def _content(self) -> Iterator[bytes]:
         for piece in self.format.encode(self.rows.in_order()):
@@ -65,18 +66,25 @@ class ExportChoices:
     def as_shown(self, format_name: str | None = None) -> Export:
         return Export(self.rows[0], choose_format(self.formats, format_name, None))
 
+    def proposed(self) -> Export:
+        """The marked rows, if there are any."""
+        return replace(self.as_shown(), rows=next((rows for rows in self.rows if rows.name == _MARKED), self.rows[0]))
 
-def export_choices(view: View, whole: Table, shown: Table, cursor: int) -> ExportChoices:
+
+def export_choices(view: View, whole: Table, shown: Table, cursor: int, marks: Sequence[int] = ()) -> ExportChoices:
     """`shown` is `whole` with the user's filter, sort and columns. Every choice keeps the sort and the columns."""
     rows = [
         ExportRows("as shown", shown),
         ExportRows("unfiltered", replace(shown, frame=whole.frame), unsorted=whole),
         ExportRows("cursor's", replace(shown, frame=shown.frame.iloc[cursor : cursor + 1])),
     ]
+    if marks:
+        marked = replace(whole, frame=whole.frame.iloc[sorted(marks)])
+        rows.append(ExportRows(_MARKED, replace(shown, frame=marked.frame), unsorted=marked))
     return ExportChoices(formats_for(view.exports), rows)
 
 
-def _scp_line(path: Path) -> str:
+def scp_line(path: Path) -> str:
     """The command that fetches the file to the user's own machine."""
     host = socket.gethostname()
     with suppress(OSError, KeyError):  # a container's user may have no name

@@ -1,8 +1,7 @@
 """How a value reads in a table. Exports do not come through here, and keep full precision."""
 
 import math
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,22 @@ import pandas as pd
 from parsers.core.model.columns import Column
 from parsers.core.model.figures import Array
 from parsers.core.model.symbols import short_names
+from parsers.core.quantities import SHARE, decimals_for, number, quantity
+from parsers.core.tables.sorting import as_floats
 from parsers.core.tables.table import Table, plain
-from parsers.core.words import byte_size
+from parsers.core.words import short_paths
 from tui.text.escaping import one_line
 
-_UNIT_SUFFIXES = {"_ms": "ms", "_us": "µs", "_s": "s", "_gb_s": "GB/s", "_db": "dB"}
 _LONGEST_TEXT = 2000
-
-# Numbers outside this range get an exponent.
-_SMALLEST_PLAIN = 1e-4
-_LARGEST_PLAIN = 1e12
-_SIGNIFICANT_DIGITS = 4
-_MOST_DECIMALS = 6
+_DIGITS = 4
+_DIGITS_WITH_A_UNIT = 3
+_MOST_DIGITS = 7
+_DIGITS_OF_THE_SPREAD = 2  # of the difference between a column's largest and smallest value
+_DIGITS_OF_A_MOMENT = 6
+_WIDEST_RATIO_TO_LINE_UP = 10  # between values that share their number of decimals
+_MOST_DECIMALS_TO_LINE_UP = 6
 _SMALLEST_SHARE_WITH_DECIMAL = 0.001  # 0.1%
-_SAMPLE_SIZE = 1000  # values from which a column's decimals are chosen
+_SAMPLE_SIZE = 1000  # values from which a column's digits are chosen
 
 CellWriter = Callable[[Any], str]
 
@@ -43,9 +44,15 @@ def _is_shown(table: Table, column: Column) -> bool:
     """An empty column, or the same run on every row, is not."""
     if table.sort and table.sort.column == column.name:
         return True
-    if column.name == "run":
+    if column.name == "run" and not column.key:
         return table.several_runs and not column.hidden
+    if column.repeats in table.frame and _agree(table.frame[column.name], table.frame[column.repeats]):
+        return False
     return not column.hidden and not _is_empty(table, column)
+
+
+def _agree(values: "pd.Series[Any]", others: "pd.Series[Any]") -> bool:
+    return bool((values == others).to_numpy(bool, na_value=False).all())
 
 
 def _is_empty(table: Table, column: Column) -> bool:
@@ -56,34 +63,19 @@ def _is_empty(table: Table, column: Column) -> bool:
     return bool(pd.isna(values.iloc[0]) and values.isna().all())
 
 
+def is_constant(values: "pd.Series[Any]") -> bool:
+    """Whether two rows or more all have the same value."""
+    if len(values) < 2 or pd.isna(values.iloc[0]):
+        return False
+    sample = values.iloc[:: max(1, len(values) // _SAMPLE_SIZE)]
+    return all((each == values.iloc[0]).to_numpy(bool, na_value=False).all() for each in (sample, values))
+
+
 def heading(column: Column) -> str:
-    """The column's name, with its unit as a word: `total ms` for `total_ms`."""
-    for suffix, unit in _UNIT_SUFFIXES.items():
-        if column.name.endswith(suffix) and column.type.unit == unit:
-            return f"{one_line(column.name.removesuffix(suffix))} {unit}"
-    return one_line(column.name)
+    return one_line(column.title)
 
 
-def number(value: float) -> str:
-    """The value to about four significant digits."""
-    size = abs(value)
-    if math.isnan(value):
-        return "NaN"
-    if size == 0:
-        return "0"
-    if not _SMALLEST_PLAIN <= size < _LARGEST_PLAIN:
-        return f"{value:.3g}"
-    if value == int(value):
-        return f"{value:,.0f}"
-    return f"{value:,.{_decimals_for(math.log10(size))}f}"
-
-
-def _decimals_for(log10_of_value: float) -> int:
-    digits_before_point = math.floor(log10_of_value) + 1
-    return min(_MOST_DECIMALS, max(0, _SIGNIFICANT_DIGITS - digits_before_point))
-
-
-def cell_text(value: Any, column: Column) -> str:
+def cell_text(value: Any, column: Column, digits: int | None = None) -> str:
     value = plain(value)
     if value is None:
         return "NaN" if column.keeps_nan else ""
@@ -91,14 +83,15 @@ def cell_text(value: Any, column: Column) -> str:
         return "yes" if value else "no"
     if column.type.storage == "text":
         return one_line(str(value)[:_LONGEST_TEXT])
-    match column.type.look:
-        case "label":
-            return str(value)
-        case "size":
-            return byte_size(value)
-        case "share":
-            return _percentage(value)
-    return f"{value:,}" if isinstance(value, int) else number(value)
+    if column.type.look == "label":
+        return str(value)
+    if column.type.unit == SHARE:
+        return _percentage(value)
+    if column.type.unit == "%":
+        return f"{value:+,.1f}%"
+    if column.type.unit_is_in_cells:
+        return quantity(value, column.type.unit, digits or _DIGITS_WITH_A_UNIT)
+    return f"{value:,}" if isinstance(value, int) else number(value, digits or _DIGITS)
 
 
 def _percentage(share: float) -> str:
@@ -109,46 +102,49 @@ def _percentage(share: float) -> str:
 
 def cell_writer(whole: Table, column: Column) -> CellWriter:
     """Like `cell_text`, but fitted to the whole view: numbers line up, and names keep what tells them apart."""
-    if column.type.storage == "number" and column.type.look == "plain":
-        return _number_writer(whole.frame[column.name].to_numpy(), column)
+    values = whole.frame[column.name]
+    if column.type.storage == "number" and not column.is_mixed:
+        return _number_writer(as_floats(values), column)
     shorten = {"symbol": short_names, "path": short_paths}.get(column.type.look)
     if shorten is None:
         return lambda value: cell_text(value, column)
-    values = whole.frame[column.name]
     distinct = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values.dropna().unique()
     short = shorten(distinct)
     return lambda value: cell_text(short.get(value, value), column)
 
 
 def _number_writer(values: Array, column: Column) -> CellWriter:
-    """Writes the column with one number of decimals. A value that would keep under three digits gets its own."""
-    decimals = _common_decimals(values)
-    smallest_with_three_digits = 10.0 ** (2 - decimals)
+    sample = values[:: max(1, len(values) // _SAMPLE_SIZE)]
+    sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
+    if not len(sizes):
+        return lambda value: cell_text(value, column)
+    digits = _digits_to_tell_apart(sizes, _DIGITS_WITH_A_UNIT if column.type.unit_is_in_cells else _DIGITS)
+    decimals = _common_decimals(sizes, digits, column)
+    smallest = 0 if column.type.look == "moment" else sizes.min()
 
     def write(value: Any) -> str:
-        if value == 0 or smallest_with_three_digits <= abs(value) < _LARGEST_PLAIN:
+        if decimals is not None and smallest <= abs(value) <= sizes.max() * _WIDEST_RATIO_TO_LINE_UP:
             return f"{value + 0.0:,.{decimals}f}"  # adding 0 turns -0 into 0
-        if abs(value) < 100:
-            return f"{value:.3g}"
-        return cell_text(value, column)
+        return cell_text(value, column, digits)
 
     return write
 
 
-def _common_decimals(values: Array) -> int:
-    """The decimals that suit a typical value: the median, or a thousandth of the largest if that is more."""
-    stride = max(1, len(values) // _SAMPLE_SIZE)
-    sample = np.abs(values[::stride])
-    sample = sample[np.isfinite(sample) & (sample > 0)]
-    if not np.any(sample % 1):
-        return 0
-    typical = max(np.median(sample), sample.max() / 1000)
-    return _decimals_for(np.log10(typical))
+def _digits_to_tell_apart(sizes: Array, fewest: int) -> int:
+    spread = np.ptp(sizes) / sizes.max()
+    needed = _DIGITS_OF_THE_SPREAD + math.floor(-math.log10(spread)) if spread else 0
+    return needed if fewest < needed <= _MOST_DIGITS else fewest  # more would only show rounding errors
 
 
-def short_paths(paths: Iterable[str]) -> dict[str, str]:
-    """Each path without the folders that all have in common."""
-    paths = list(paths)
-    prefix = os.path.commonprefix(paths)  # noqa: RUF071 (commonpath refuses a mix with relative paths)
-    start = prefix.rfind("/") + 1
-    return {path: path[start:] for path in paths}
+def _common_decimals(sizes: Array, digits: int, column: Column) -> int | None:
+    """The decimals that make values of about one size line up, without zeros that none of them needs."""
+    if column.type.look == "moment":
+        most = decimals_for(sizes.max(), _DIGITS_OF_A_MOMENT)
+    elif not column.type.unit_is_in_cells and sizes.max() / _WIDEST_RATIO_TO_LINE_UP <= sizes.min():
+        most = decimals_for(sizes.max(), digits)
+    else:
+        return None
+    if most > _MOST_DECIMALS_TO_LINE_UP or "e" in number(sizes.max()):
+        return None
+    is_all = len(sizes) < _SAMPLE_SIZE
+    return next((fewer for fewer in range(most) if is_all and (sizes.round(fewer) == sizes).all()), most)

@@ -8,9 +8,11 @@ import unicodedata
 from functools import cache
 
 _ASCII_FOR = {
-    **dict.fromkeys("─━–—−", "-"),
-    **dict.fromkeys("│┃┊▏▕▎▊", "|"),
+    **dict.fromkeys("─–—−╸", "-"),
+    **dict.fromkeys("│┃┊▏▕▎▍", "|"),
     **dict.fromkeys("┤├┬┴┼┌┐└┘╭╮╰╯", "+"),
+    "━": "=",
+    **dict(zip("✖✔◆●≈", "x+@*~", strict=True)),
     **dict(zip("▁▂▃▄▅▆▇█░▒▓", "__..oo##:+%", strict=True)),
     **dict(zip("▲▼‹›◂▸…·×÷µ•⏎σ≥≤±→←↑↓", "^v<><>~.x/u*>s><+><^v", strict=True)),
 }

@@ -30,4 +30,6 @@ class Progress:
     status: str | None
     ending: str | None  # why it ended, in a word or two
     duration_s: float | None
-    summary: str  # for a job without findings, such as "1,200 steps, loss 2.77"
+    steps: float | None
+    final_loss: float | None
+    loss_trend: tuple[float, ...] | None

@@ -16,13 +16,16 @@ if TYPE_CHECKING:
 else:
     Array = Any
 
+MOST_SERIES = 6  # in one chart: there are that many colours
+
 
 @dataclass(frozen=True)
 class Mark:
-    """A labelled place on the x axis."""
+    """A labelled place on an axis."""
 
     x: float
     label: str
+    role: Literal["plain", "cursor", "warning", "error"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Histogram:
     marks: Sequence[Mark] = ()
     log_counts: bool | None = False  # None: log where the tallest bin is at least 3 times the third tallest
     summary: str | None = None  # replaces n and the percentiles, where `values` only approximate them
+    unit: str = ""  # as a column's type has it
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Series:
     label: str
     x: Array
     y: Array
+    colour: int | None = None  # a number that it has in every chart, such as its run's
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,11 @@ class LineChart:
     log_x: bool = False
     joined: bool = True  # False draws points only
     marks: Sequence[Mark] = ()
+    unit: str = ""
+    x_unit: str = ""
+    thresholds: Sequence[Mark] = ()  # on the y axis
+    highlights: Series | None = None  # some of the first series' points
+    has_warm_up: bool = False  # its first values may lie far off, and are then left out
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,9 @@ class Bars:
     parts: dict[str, Array]
     cursor: int | None = None
     flags: dict[int, str] | None = None  # a word beside some bars, such as "straggler"
+    unit: str = ""
+    threshold: Mark | None = None
+    flags_warn: bool = True  # False where they only point something out
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,8 @@ class Heatmap:
     row_labels: Sequence[str]
     column_labels: Sequence[str]
     pool: Literal["max", "mean"] = "max"  # how cells merge when there are more than the terminal has
+    limits: tuple[float, float] | None = None  # of the shades, where it shares them with another
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -105,12 +120,38 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Branch:
+    text: str
+    depth: int = 0  # 0 is a root
+    severity: str | None = None
+    place: str = ""  # where it was seen
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Causes, each with what follows from it."""
+
+    title: str
+    branches: Sequence[Branch]
+
+
+@dataclass(frozen=True)
+class Quotation:
+    """Lines of a log. The one that it is about stays in view."""
+
+    title: str
+    lines: Sequence[tuple[int, str]]
+    about: int
+
+
+@dataclass(frozen=True)
 class Panels:
     """Figures in a grid, row by row."""
 
     title: str
     figures: Sequence[Figure]
-    columns: int = 2
+    columns: int | None = 2  # None: as many as suit the room
 
 
-Figure: TypeAlias = Histogram | OverlaidHistograms | LineChart | Bars | Heatmap | Timeline | Note | Panels
+Words: TypeAlias = Note | Tree | Quotation
+Figure: TypeAlias = Histogram | OverlaidHistograms | LineChart | Bars | Heatmap | Timeline | Panels | Words

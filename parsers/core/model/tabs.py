@@ -40,6 +40,7 @@ class HomeTab(Tab):
     """The one tab that has no logs of its own, and speaks for all the others."""
 
     findings_view: str  # in full, such as "overview.findings"
+    jobs_view: str
     causes_view: str  # the findings, folded under their roots
     files_view: str
 

@@ -44,6 +44,7 @@ class Focus:
     row: Row
     column: Column
     large: bool = False  # the chart has the whole screen
+    columns: tuple[Column, ...] = ()  # all that are declared
 
 
 Chart: TypeAlias = Callable[[Focus], Figure | None]  # None where it does not apply to this row
@@ -95,7 +96,7 @@ class View:
     rows: Callable[..., pd.DataFrame]  # (data), or (data, **values) with `narrow_by`
     columns: tuple[Column, ...]
     sort: Sort | None = None  # None keeps the order of `rows`
-    charts: tuple[Chart, ...] = ()  # the distribution of the cursor's column always follows these
+    charts: tuple[Chart, ...] = ()  # charts of the columns always follow these
     drill: Drill | None = None
     title: str = ""  # on screen; by default the name, capitalised
     empty: str = ""  # why there may be no rows
@@ -104,6 +105,9 @@ class View:
     comparable: Callable[[Data], pd.DataFrame] | None = None  # replaces `rows` in comparisons, to make them fair
     gate: Gate | None = None  # views with a gate are the ones that `compare` shows by default
     exports: tuple[SpecialExport, ...] = ()
+    noun: str = "row"  # what a row stands for, in a comparison's answer
+    has_rows: Callable[[Data], object] = lambda data: True  # must be quick; the screen passes over a view without any
+    in_report: bool = False
 
     @property
     def label(self) -> str:
@@ -130,3 +134,10 @@ class Kind:
     set_of: Callable[[str], str | None] = lambda file: None  # where several runs are one job, such as shards
     summary: Callable[[Data], str] = lambda data: ""  # a few words beside the run's name, such as "8 ranks"
     setup: Callable[[Data], Mapping[str, str]] = lambda data: {}  # what must agree for a fair comparison
+    compared: Callable[[Data, Data, tuple[str, str]], Iterable[str]] = lambda before, after, names: ()  # in sentences
+    grid: Chart | None = None  # its main charts on one screen
+
+    def first_view(self, data: Data) -> str:
+        """The full name of the view that its tab opens on."""
+        name = self.opening_view(data) if self.opening_view else self.views[0].name
+        return f"{self.name}.{name}"

@@ -16,9 +16,9 @@ from parsers.core.tables.table import Table, table_of
 
 _CHANGE_COLUMNS = (
     Column("column", TEXT, "The view's column that this row compares.", key=True),
-    Column("before", NUMBER, "Its value in the baseline; empty for an added row."),
-    Column("after", NUMBER, "Its value in the other run; empty for a removed row."),
-    Column("change", NUMBER, "after − before."),
+    Column("before", NUMBER, "Its value in the baseline; empty for an added row.", is_mixed=True),
+    Column("after", NUMBER, "Its value in the other run; empty for a removed row.", is_mixed=True),
+    Column("change", NUMBER, "after − before.", is_mixed=True),
     Column("percent", PERCENT, "The change as a percentage of |before|."),
     Column("status", TEXT, f"One of: {', '.join(STATUSES)}. Only `regressed` fails a gate.", order=STATUSES),
 )
@@ -31,6 +31,11 @@ class Pair:
 
     before: Data
     after: Data
+
+    @property
+    def runs(self) -> tuple[str, str]:
+        before, after = (next(iter(side.runs.values())) for side in (self.before, self.after))
+        return before, after
 
     def cautions(self) -> Iterator[str]:
         """Yields what makes the comparison unfair, or is worse than any of its rows."""
@@ -64,7 +69,9 @@ def compare(pairs: Sequence[Pair], view: View, fail_over: float | None = None) -
     name = f"{pairs[0].before.kind.name}.{view.name}"
     if not can_compare(view):
         raise GpulensError(f"{name} has no key to join two runs on")
-    frame = pd.concat([_compare_pair(pair, view, fail_over) for pair in pairs], ignore_index=True)
+    if not _measures(view, list(view.columns)):
+        return _differing_texts(name, pairs, view)
+    frame = pd.concat([comparison_of_pair(pair, view, fail_over) for pair in pairs], ignore_index=True)
     is_gated = frame["column"] == (view.gate.column if view.gate else None)
     heaviest_first = -frame["weight"].fillna(0)
     order = np.lexsort((heaviest_first, _status_ranks(frame), ~is_gated))  # by the last of these first
@@ -106,14 +113,41 @@ def _key_text(rows: pd.DataFrame, keys: Sequence[Column]) -> "pd.Series[str] | s
     return text
 
 
-def _compare_pair(pair: Pair, view: View, fail_over: float | None) -> pd.DataFrame:
+def _differing_texts(name: str, pairs: Sequence[Pair], view: View) -> Table:
+    """For a view without quantities, such as settings: the keys whose value differs, or that one side lacks."""
+    keys = [column.name for column in view.keys]
+    value = next(column for column in view.columns if not column.key)
+    frames = []
+    for pair in pairs:
+        old, new = (_comparable_table(side, view).frame for side in (pair.before, pair.after))
+        rows = _join(old, new, keys)
+        rows["before"] = _rows_at(old, rows["row_before"])[value.name].astype("str")
+        rows["after"] = _rows_at(new, rows["row_after"])[value.name].astype("str")
+        rows["status"] = np.select(
+            [rows["row_before"].isna(), rows["row_after"].isna()], ["added", "removed"], "changed"
+        )
+        differs = (rows["before"].fillna("") != rows["after"].fillna("")) | (rows["status"] != "changed")
+        frames.append(rows[differs].assign(run=pair.runs[1], column=value.name))
+    frame = pd.concat(frames).assign(change=np.nan, percent=np.nan)
+    frame = frame.sort_values("status", key=lambda status: status != "changed", kind="stable").reset_index(drop=True)
+    columns = [replace(each, type=TEXT) if each.name in ("before", "after") else each for each in _CHANGE_COLUMNS]
+    return Table(name, frame, (RUN, *view.keys, *columns), several_runs=len(pairs) > 1)
+
+
+def comparison_of_pair(pair: Pair, view: View, fail_over: float | None = None) -> pd.DataFrame:
+    """The rows of a comparison, in no order. Treat them as read-only."""
+    return pair.after.derived(_compared_with, pair.before, view, fail_over)
+
+
+def _compared_with(new_data: Data, old_data: Data, view: View, fail_over: float | None) -> pd.DataFrame:
+    pair = Pair(old_data, new_data)
     old_table = _comparable_table(pair.before, view)
     new_table = _comparable_table(pair.after, view)
     keys = [column.name for column in view.keys]
     joined = _join(old_table.frame, new_table.frame, keys)
     before = _rows_at(old_table.frame, joined["row_before"])
     after = _rows_at(new_table.frame, joined["row_after"])
-    run = next(iter(pair.after.runs.values()))
+    _, run = pair.runs
     frames = []
     for column in _measures(view, [*old_table.columns, *new_table.columns]):
         gate = view.gate if view.gate and view.gate.column == column.name else None
@@ -128,20 +162,15 @@ def _comparable_table(data: Data, view: View) -> Table:
     rows = data.derived(view.comparable or view.rows)
     # Comparable rows need not have all of the view's columns, and a count for each step is no whole number.
     present = [column for column in view.columns if column.name in rows or column.is_family]
-    columns = [replace(column, type=NUMBER) if _is_measure(column) else column for column in present]
+    columns = [replace(column, type=NUMBER) if column.is_quantity else column for column in present]
     return table_of(data.kind.name, replace(view, columns=tuple(columns)), rows)
 
 
 def _measures(view: View, found: list[Column]) -> list[Column]:
     """The columns to compare, each once and as the view declares it."""
     declared = {column.name: column for column in view.columns}
-    measures = {column.name: declared.get(column.name, column) for column in found if _is_measure(column)}
+    measures = {column.name: declared.get(column.name, column) for column in found if column.is_quantity}
     return list(measures.values())
-
-
-def _is_measure(column: Column) -> bool:
-    """Whether it holds a quantity, which a line's or a rank's number is not."""
-    return column.type.numeric and not column.key and column.type.look != "label"
 
 
 def _join(before: pd.DataFrame, after: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from parsers.core.errors import UnreadableError
 from parsers.core.loading.results import FileResult
+from parsers.core.model.figures import MOST_SERIES
 from parsers.core.model.findings import Finding
 from parsers.core.model.options import Option
 from parsers.core.model.views import Kind
@@ -70,6 +71,12 @@ class Data:
     def runs(self) -> dict[str, str]:
         """Each file's run."""
         return {result.source.name: self.kind.run_of(result.source.name) for result in self.results}
+
+    @cached_property
+    def run_numbers(self) -> dict[str, int]:
+        """What gives a run the same colour everywhere. It is empty if there are more runs than colours."""
+        runs = dict.fromkeys(self.runs.values())
+        return {run: number for number, run in enumerate(runs)} if len(runs) <= MOST_SERIES else {}
 
     @cached_property
     def partial_files(self) -> frozenset[str]:

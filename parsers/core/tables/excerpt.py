@@ -1,36 +1,62 @@
-"""The text around a line of an input, numbered exactly as its readers number it."""
+"""The text of an input, with its lines numbered exactly as its readers number them."""
 
+import re
+from collections import deque
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
+from parsers.core.limits import MB
+from parsers.core.model.figures import Array
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.stream import Stream
 from parsers.core.tables.data import Data
 
-LINES_AROUND = 1000
+BYTES_AROUND = 128 * MB  # on each side of the line asked for
 
 
-def excerpt(data: Data, file: str, line: int) -> pd.DataFrame:
+def excerpt(data: Data, file: str, line: int, bytes_around: int = BYTES_AROUND) -> pd.DataFrame:
+    """The columns `line` and `text`, and `is_whole`, which says whether these are all of the file's lines."""
     try:
         with data.open(file) as stream:
-            data.monitor.start(f"Finding line {line:,}", stream.source.identity.size)
-            rows = list(_lines_between(stream, line - LINES_AROUND, line + LINES_AROUND))
+            data.monitor.start("Reading the log", stream.source.identity.size)
+            chunks, is_whole = _chunks_around(stream, line, bytes_around)
     except OSError as error:
         raise GpulensError(f"{file}: {cause_of(error)}") from None
     except UnreadableError as error:
         raise GpulensError(f"{file}: {error}") from None
-    return _without_overdrawn(pd.DataFrame(rows, columns=["line", "text"]), line)
+    numbers = np.concatenate([np.zeros(0, np.int64), *(chunk.numbers for chunk in chunks)])
+    texts = pa.chunked_array([chunk.lines.text for chunk in chunks], pa.string())
+    frame = pd.DataFrame({"line": numbers, "text": pd.array(texts, dtype="str"), "is_whole": is_whole})
+    return _without_overdrawn(frame, line)
 
 
-def _lines_between(stream: Stream, first: int, last: int) -> Iterator[tuple[int, str]]:
+def lines_matching(texts: "pd.Series[str]", pattern: re.Pattern[str]) -> Array:
+    """The positions of the lines in which the pattern occurs."""
+    return np.flatnonzero(texts.str.contains(pattern.pattern, case=not pattern.flags & re.IGNORECASE))
+
+
+def _chunks_around(stream: Stream, line: int, bytes_around: int) -> tuple[list[Chunk], bool]:
+    """The chunk with the line and those near it, and whether they are all."""
+    kept: deque[Chunk] = deque()
+    bytes_before = bytes_after = 0
+    is_whole = True
     for chunk in _chunks(stream):
-        if chunk.numbers[-1] >= first:
-            yield from chunk.lines.where((chunk.numbers >= first) & (chunk.numbers <= last))
-        if chunk.numbers[-1] > last:
-            return
+        if bytes_after > bytes_around:
+            return list(kept), False
+        kept.append(chunk)
+        if chunk.numbers[0] > line:
+            bytes_after += len(chunk.data)
+        elif chunk.numbers[-1] < line:
+            bytes_before += len(chunk.data)
+            while bytes_before - len(kept[0].data) > bytes_around:
+                bytes_before -= len(kept.popleft().data)
+                is_whole = False
+    return list(kept), is_whole
 
 
 def _chunks(stream: Stream) -> Iterator[Chunk]:
@@ -42,9 +68,8 @@ def _chunks(stream: Stream) -> Iterator[Chunk]:
 
 def _without_overdrawn(frame: pd.DataFrame, line: int) -> pd.DataFrame:
     """Keeps only the last state of a progress bar, as a terminal does. The line asked for keeps all that have text."""
-    asked_for = frame["line"] == line
-    overdrawn = frame["line"].duplicated(keep="last")
-    has_several_states = frame["line"].duplicated(keep=False)
-    blank = frame["text"].astype("str").str.strip() == ""
-    dropped = (overdrawn & ~asked_for) | (asked_for & has_several_states & blank)
-    return frame[~dropped]
+    dropped = (frame["line"].diff(-1) == 0).to_numpy(bool, copy=True)
+    states = np.flatnonzero(frame["line"] == line)
+    if len(states) > 1:
+        dropped[states] = frame["text"].iloc[states].str.strip() == ""
+    return frame[~dropped] if dropped.any() else frame

@@ -36,6 +36,14 @@ def passing(table: Table, terms: Iterable[Term]) -> Array:
     return mask
 
 
+def nearest_passing(table: Table, terms: Iterable[Term], near: int) -> int | None:
+    """The position of the closest row for which the terms hold. Terms on columns that the table lacks are ignored."""
+    names = {column.name for column in table.columns}
+    usable = [term for term in terms if term.column is None or term.column in names]
+    matches = np.flatnonzero(passing(table, usable))
+    return int(matches[np.argmin(np.abs(matches - near))]) if len(matches) else None
+
+
 def _holds_in_any_text(table: Table, term: Term) -> Array:
     found = np.zeros(len(table), bool)
     for column in table.columns:

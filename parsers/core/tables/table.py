@@ -33,6 +33,9 @@ class Table:
         names = ", ".join(column.name for column in self.columns)
         raise GpulensError(f"{self.name} has no column {name!r}. Its columns are {names}")
 
+    def sorted_column_first(self) -> tuple[Column, ...]:
+        return tuple(sorted(self.columns, key=lambda column: not self.sort or column.name != self.sort.column))
+
     def row(self, position: int) -> Row:
         return {str(name): plain(values.iloc[position]) for name, values in self.frame.items()}
 
@@ -66,7 +69,7 @@ def table_of(kind: str, view: View, frame: pd.DataFrame) -> Table:
     frame = frame.reset_index(drop=True)
     for column in columns:
         frame[column.name] = _typed(frame[column.name], column)
-    return Table(f"{kind}.{view.name}", frame, tuple(columns), view.sort, _has_several_runs(frame))
+    return Table(f"{kind}.{view.name}", frame, tuple(columns), view.sort, has_several_runs(frame))
 
 
 def _with_family_members(declared: tuple[Column, ...], frame: pd.DataFrame) -> list[Column]:
@@ -83,7 +86,7 @@ def _with_family_members(declared: tuple[Column, ...], frame: pd.DataFrame) -> l
     return columns
 
 
-def _has_several_runs(frame: pd.DataFrame) -> bool:
+def has_several_runs(frame: pd.DataFrame) -> bool:
     if "run" not in frame or frame.empty:
         return False
     return bool((frame["run"] != frame["run"].iloc[0]).any())

@@ -1,6 +1,6 @@
 """Everything that was read, as views."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 
 import pandas as pd
@@ -17,11 +17,10 @@ from parsers.core.model.registry import (
     tab_named,
     view_named,
 )
-from parsers.core.model.views import View
 from parsers.core.tables.data import Data, OverviewData
 from parsers.core.tables.jobs import jobs_of
-from parsers.core.tables.query import Query
-from parsers.core.tables.table import Table, table_of
+from parsers.core.tables.query import Query, whole_table
+from parsers.core.tables.table import Table
 from parsers.core.tables.unread import left_unread
 
 
@@ -34,9 +33,17 @@ class Workspace:
         options: Mapping[str, str] | None = None,
         previous: "Workspace | None" = None,
         in_full: "Callable[[str], Workspace | None] | None" = None,
+        only_jobs: Collection[str] = (),
     ) -> None:
-        """Kinds that are as they were in `previous` keep what it computed. `in_full` reads a kind's deferred files."""
-        self.results = tuple(results)
+        """Kinds that are as they were in `previous` keep what it computed. `in_full` reads a kind's deferred files.
+
+        With `only_jobs`, it has just the files of those jobs.
+        """
+        self.all_results = tuple(results)
+        self.only_jobs = tuple(only_jobs)
+        self.results = self.all_results
+        if only_jobs:
+            self.results = tuple(result for result in results if self.jobs.get(result.source.name) in only_jobs)
         self.options = dict(options or {})
         self._in_full = in_full
         self._data = self._unchanged_data(previous) if previous else {}
@@ -63,8 +70,8 @@ class Workspace:
 
     @cached_property
     def jobs(self) -> dict[str, str]:
-        """The job of each file that has one."""
-        return jobs_of(self.results)
+        """The job of each file that has one, including those that `only_jobs` leaves out."""
+        return jobs_of(self.all_results)
 
     @cached_property
     def unread(self) -> list[FileResult]:
@@ -90,11 +97,8 @@ class Workspace:
         return self.data(kind).findings() if kind in self.kinds else []
 
     def whole(self, view: str, query: Query) -> Table:
-        """The view before the query is applied. A view with `narrow_by` has already used those of its terms."""
         kind, declared = view_named(view)
-        equalities = [term for term in query.where if term.operator == "="]
-        narrowing = [(term.column, term.value) for term in equalities if term.column in declared.narrow_by]
-        return self.data(kind.name).derived(_table, declared, *narrowing)
+        return whole_table(self.data(kind.name), declared, query)
 
     def query(self, view: str, query: Query) -> Table:
         return query.apply(self.whole(view, query))
@@ -103,7 +107,9 @@ class Workspace:
         # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.
         if kind in kind_names():
             return Data(kind_named(kind), self._readable_results(kind), self._options_of(kind), self._jobs_of(kind))
-        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds], self.jobs)
+        names = {result.source.name for result in self.results}
+        jobs = {file: job for file, job in self.jobs.items() if file in names}
+        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds], jobs)
 
     def _unchanged_data(self, previous: "Workspace") -> dict[str, Data]:
         unchanged = {}
@@ -124,8 +130,3 @@ class Workspace:
     def _options_of(self, kind: str) -> dict[str, str]:
         names = [option.name for option in options_of(kind)]
         return {name: self.options[name] for name in names if name in self.options}
-
-
-def _table(data: Data, view: View, *narrowing: tuple[str, str]) -> Table:
-    rows = view.rows(data, **dict(narrowing)) if narrowing else data.derived(view.rows)
-    return table_of(data.kind.name, view, rows)

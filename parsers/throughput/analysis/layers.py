@@ -19,6 +19,14 @@ KEYS = {
     "pipeline_mp_size": "Pipeline stages.",
     "dp_size": "Data-parallel ranks.",
 }
+LABELS = {
+    "num_attention_heads": "heads",
+    "tensor_mp_size": "TP",
+    "train_micro_batch_size_per_gpu": "micro batch",
+    "train_batch_size": "batch",
+    "pipeline_mp_size": "PP",
+    "dp_size": "DP",
+}
 FIGURES = tuple(
     LayerFigure(section, part, is_duration)
     for part in ("transformer", "attention", "mlp")

@@ -11,7 +11,7 @@ from parsers.core.model.figures import Array
 
 BANDWIDTH_BOUND_BYTES = 1 << 20  # below this, latency decides, and it is noisy
 SETUP = ("ranks", "groups", "nodes", "nodes_in_a_group", "gpu")  # only tests that agree in these are compared
-_SLOW_SHARE = 0.8  # of the median bandwidth of the other tests
+SLOW_SHARE = 0.8  # of the median bandwidth of the other tests
 _LARGEST_SIZES = 3  # a test must be slow at all of them: one dip is noise
 
 
@@ -76,7 +76,7 @@ def _against_the_others(bandwidths: pd.DataFrame) -> Iterator[tuple[tuple[str, i
             busbw_gb_s=own[-1],
             usual_gb_s=usual[-1],
             others=len(others),
-            is_slow=bool((own < _SLOW_SHARE * usual).all()),
+            is_slow=bool((own < SLOW_SHARE * usual).all()),
         )
         yield (run, line), comparison
 
@@ -98,7 +98,7 @@ def _peers(values: Array, hosts_of_tests: Sequence[Sequence[str]]) -> Array:
     if not best_of_host:
         return everyone
     usual_best = np.median(list(best_of_host.values()))
-    weak_hosts = {host for host, best in best_of_host.items() if best < _SLOW_SHARE * usual_best}
+    weak_hosts = {host for host, best in best_of_host.items() if best < SLOW_SHARE * usual_best}
     is_sound = np.array([weak_hosts.isdisjoint(hosts) for hosts in hosts_of_tests])
     sound_tests_are_outnumbered = 0 < is_sound.mean() <= 0.5
     return is_sound if sound_tests_are_outnumbered else everyone

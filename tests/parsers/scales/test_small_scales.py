@@ -57,4 +57,10 @@ def test_calibration_shows_what_the_provided_scale_clips(write, gpulens):
     rows = parsers.load(log).table("scales.calibration")
     assert rows["provided_clip_frac"].tolist() == pytest.approx([0.5, 0, np.nan], nan_ok=True)
     assert rows["unsafe"].tolist() == [True, False, False]
-    assert gpulens("show", "scales.calibration", log).out.split()[2:5] == ["input_scale", "clip_frac", "provided_scale"]
+    assert gpulens("show", "scales.calibration", log).out.split()[2:7] == [
+        "input",
+        "scale",
+        "clips",
+        "provided",
+        "scale",
+    ]

@@ -109,7 +109,7 @@ def test_the_drill_and_the_charts(load):
 
     focus = Focus(workspace.data("throughput"), table.frame, 0, table.row(0), table.column("host"))
     bars, grid = (chart(focus) for chart in HOSTS.charts)
-    assert bars.parts["%"].tolist() == [25] + [100] * 9
+    assert bars.parts["share"].tolist() == [0.25] + [1] * 9
     assert grid.row_labels[-1] == "n10"
     assert grid.values[0, 1:].tolist() == [25] * 9
 

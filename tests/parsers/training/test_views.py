@@ -33,7 +33,14 @@ def two_epochs(tmp_path):
 
 def focus_on(log, view, position=0):
     table = log.workspace.query(f"training.{view.name}", Query())
-    return Focus(log.workspace.data("training"), table.frame, position, table.row(position), table.columns[1])
+    return Focus(
+        log.workspace.data("training"),
+        table.frame,
+        position,
+        table.row(position),
+        table.columns[1],
+        columns=table.columns,
+    )
 
 
 def test_tables(load, two_epochs):

@@ -110,7 +110,7 @@ def test_without_a_terminal_the_findings_and_files_are_printed(gpulens, write):
 def test_show_prints_the_table_and_its_chart(gpulens, write):
     out = gpulens("show", "scales.layers", write(scale_log()), "--sort", "layer").out
     assert out.splitlines()[1].startswith("blocks.0.ffn")
-    assert "─ blocks.0.ffn · scale · n=4" in out
+    assert "─ blocks.0.ffn · scale · n 4" in out
 
 
 @pytest.mark.parametrize(

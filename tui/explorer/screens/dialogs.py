@@ -60,7 +60,7 @@ class Page(Dialog[None]):
     """Text to read and scroll."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q,i,question_mark,enter", "dismiss"),
+        Binding("q,i,question_mark,f1,enter", "dismiss"),
         Binding("j", "scroll(1)"),
         Binding("k", "scroll(-1)"),
         Binding("space", "scroll(10)"),
@@ -95,15 +95,32 @@ class PickerEntry:
         return Text.assemble(self.name.ljust(_PICKER_NAME_WIDTH), " ", (self.about, "dim"))
 
 
-class Picker(Dialog[str]):
-    """A list that typing narrows. It returns the key of the chosen entry."""
+class Picker(Dialog[T]):
+    """A list that typing narrows."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "step(1)"), Binding("up", "step(-1)")]
 
-    def __init__(self, title: str, entries: dict[str, PickerEntry]) -> None:
-        super().__init__(title, "type to search · Enter picks · Esc closes")
+    def __init__(self, title: str, entries: dict[str, PickerEntry], keys: str, start_at: str | None = None) -> None:
+        super().__init__(title, keys)
         self._entries = entries
         self._listed = list(entries)
+        self._start_at = start_at
+
+    def result_of(self, key: str) -> T:
+        raise NotImplementedError
+
+    def line_of(self, key: str) -> Text:
+        return self._entries[key].line()
+
+    @property
+    def highlighted(self) -> str | None:
+        position = self.query_one(OptionList).highlighted
+        return None if position is None else self._listed[position]
+
+    def redraw_highlighted(self) -> None:
+        options = self.query_one(OptionList)
+        if options.highlighted is not None:
+            options.replace_option_prompt_at_index(options.highlighted, self.line_of(self._listed[options.highlighted]))
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -118,9 +135,11 @@ class Picker(Dialog[str]):
         self._narrow(event.value.strip().lower())
 
     def on_input_submitted(self) -> None:
-        highlighted = self.query_one(OptionList).highlighted
-        if highlighted is not None:
-            self.dismiss(self._listed[highlighted])
+        if self.highlighted is not None:
+            self.dismiss(self.result_of(self.highlighted))
+
+    def on_option_list_option_selected(self) -> None:
+        self.on_input_submitted()
 
     def action_step(self, step: int) -> None:
         move_highlight(self.query_one(OptionList), step)
@@ -130,8 +149,21 @@ class Picker(Dialog[str]):
         matching = [key for key, score in scores.items() if any(score)]
         self._listed = sorted(matching, key=lambda key: scores[key], reverse=True)
         options = self.query_one(OptionList)
-        options.set_options(self._entries[key].line() for key in self._listed)
-        options.highlighted = 0 if self._listed else None
+        options.set_options(map(self.line_of, self._listed))
+        if not typed and self._start_at in self._listed:
+            options.highlighted = self._listed.index(self._start_at)
+        else:
+            options.highlighted = 0 if self._listed else None
+
+
+class Palette(Picker[str]):
+    """Returns the key of the chosen entry."""
+
+    def __init__(self, entries: dict[str, PickerEntry]) -> None:
+        super().__init__("Views and actions", entries, "type to search · Enter picks · Esc closes")
+
+    def result_of(self, key: str) -> str:
+        return key
 
 
 class Prompt(Dialog[None]):

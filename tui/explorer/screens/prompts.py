@@ -6,15 +6,19 @@ from dataclasses import replace
 from os.path import expanduser
 from pathlib import Path
 
+from parsers.core.model.columns import Column
 from parsers.core.model.terms import Term, format_terms, parse_terms
 from parsers.core.tables.filtering import passing
 from parsers.core.tables.table import Table
 from tui.explorer.screens.dialogs import Prompt
-from tui.explorer.screens.pages import FILTER_HELP
 from tui.explorer.state.explorer import ExplorerState
 
+FILTER_HELP = "rank=3 dur_ms>1 name~gemm word · all must hold · = != < <= > >= ~ !~"
 
-def filter_prompt(state: ExplorerState, apply: Callable[[tuple[Term, ...]], None], history: list[str]) -> Prompt:
+
+def filter_prompt(
+    state: ExplorerState, cursor: Column | None, apply: Callable[[tuple[Term, ...]], None], history: list[str]
+) -> Prompt:
     """Starts with the current filter, and completes the names of columns."""
 
     def accept(text: str) -> None:
@@ -32,7 +36,8 @@ def filter_prompt(state: ExplorerState, apply: Callable[[tuple[Term, ...]], None
 
     current = format_terms(state.navigation.here.query.where)
     value = f"{current} " if current else ""
-    return Prompt("Filter", value, FILTER_HELP, accept, complete, history)
+    title = f"Filter · this column is {cursor.name}" if cursor else "Filter"
+    return Prompt(title, value, FILTER_HELP, accept, complete, history)
 
 
 def _check_terms(terms: tuple[Term, ...], table: Table) -> None:

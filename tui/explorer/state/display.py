@@ -10,6 +10,9 @@ class Display(Protocol):
     def show_rows(self, sheet: Sheet | None, message: str = "") -> None:
         """Puts the rows into the table. The message stands in for them where there are none."""
 
+    def show_findings(self) -> None:
+        """Marks the rows that they are about, and counts them."""
+
     def draw_bars(self) -> None:
         """Brings the lines above and below the table up to date."""
 

@@ -1,6 +1,9 @@
 """The parts of the explorer's state, and how a change in one reaches the others."""
 
-from parsers.core.model.registry import all_tabs
+from collections.abc import Collection
+
+from parsers.core.model.registry import all_tabs, home_tab, kind_named, tab_named
+from parsers.core.model.views import Kind, Row
 from parsers.core.monitor import Monitor
 from tui.explorer.state.background import LatestTask
 from tui.explorer.state.display import Display
@@ -11,6 +14,7 @@ from tui.explorer.state.opening import OpeningPhase, OpeningView
 from tui.explorer.state.rows import RowFetcher, RowsPhase
 from tui.explorer.state.session import Session
 from tui.explorer.state.startup import Startup
+from tui.report.contents import ReportPart
 
 _VIEW_KEYS = {"v", "V"}
 _LEAVING_KEYS = {"q", "escape", "tab", "shift+tab"} | {str(tab.digit) for tab in all_tabs()}
@@ -28,7 +32,42 @@ class ExplorerState:
         self.findings = FindingFetcher(self.session, display)
         self.exports = RunningExports(display.call_later)
         self.details_task = LatestTask(display.call_later)
+        self.search_task = LatestTask(display.call_later)
+        self.pins: list[ReportPart] = []
         self._display = display
+
+    @property
+    def kind(self) -> Kind:
+        return kind_named(self.navigation.here.subject.kind)
+
+    @property
+    def findings_at_cursor(self) -> list[Row]:
+        """Those of the cursor's run or, where rows have none, of the tab."""
+        kind, run = self.navigation.here.subject.kind, self._value_at_cursor("run")
+        if run is None or not tab_named(kind).has_runs:
+            return self.findings.found.of_tab(kind)
+        return self.findings.found.of_run(kind, run)
+
+    @property
+    def job_at_cursor(self) -> str | None:
+        data = self.session.workspace.data(self.navigation.here.subject.kind)
+        run = self._value_at_cursor("run")
+        of_run = (data.job_of(file) for file, own in data.runs.items() if own == run)
+        return next(of_run, None) or self._value_at_cursor("job")
+
+    def _value_at_cursor(self, name: str) -> str | None:
+        sheet = self.rows.sheet
+        value = sheet.value(min(self.navigation.here.row, len(sheet) - 1), name) if sheet else None
+        return value if isinstance(value, str) else None
+
+    def show_only(self, jobs: Collection[str]) -> None:
+        """Scopes every tab, and starts each afresh: its filters and cursors were of other rows."""
+        kind = self.navigation.here.subject.kind
+        self.session.show_only(jobs)
+        self.findings.forget()
+        workspace = self.session.workspace
+        self.navigation.start_over(workspace.data(kind if kind in workspace.filled_tabs else home_tab().kind))
+        self.place_changed()
 
     def close(self) -> None:
         self.session.close()
@@ -47,7 +86,7 @@ class ExplorerState:
         """The monitor of the work that the user is waiting for, if there is any."""
         if self.session.reading:
             return self.session.loader.monitor
-        tasks = (*self.exports.tasks, self.details_task, self.rows.task)
+        tasks = (*self.exports.tasks, self.details_task, self.search_task, self.rows.task)
         return next((task.monitor for task in tasks if task.running), None)
 
     def is_ready_for(self, key: str) -> bool:
@@ -56,8 +95,10 @@ class ExplorerState:
             return True
         if self._before_first_rows:
             return self._is_ready_before_first_rows(key)
-        if key in _VIEW_KEYS:
+        if key in _VIEW_KEYS and self.navigation.knows_filled_views:
             return True
+        if self.search_task.running:
+            return False
         if key == _TOP_FINDING_KEY and self.findings.undecided:
             return False
         return self.rows.phase is RowsPhase.SHOWN
@@ -70,7 +111,7 @@ class ExplorerState:
 
     @property
     def _tasks(self) -> list[LatestTask]:
-        return [self.details_task, self.rows.task, self.findings.task, *self.exports.tasks]
+        return [self.details_task, self.search_task, self.rows.task, self.findings.task, *self.exports.tasks]
 
     @property
     def _before_first_rows(self) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from tui.explorer.state.background import LatestTask, OnUiThread
-from tui.export.saving import Export
 
 
 class RunningExports:
@@ -18,7 +17,9 @@ class RunningExports:
     def running(self) -> bool:
         return any(task.running for task in self.tasks)
 
-    def start(self, export: Export, done: Callable[[str], object], failed: Callable[[Exception], object]) -> None:
+    def start(
+        self, write: Callable[[], str], done: Callable[[str], object], failed: Callable[[Exception], object]
+    ) -> None:
         """`done` gets the message for the user. A failure calls off quitting, so that the user can try again."""
 
         def stay_open(error: Exception) -> None:
@@ -28,4 +29,4 @@ class RunningExports:
         task = LatestTask(self._on_ui_thread)
         self.tasks = [earlier for earlier in self.tasks if earlier.running]
         self.tasks.append(task)
-        task.run(export.write, done, stay_open)
+        task.run(write, done, stay_open)

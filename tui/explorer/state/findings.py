@@ -1,6 +1,11 @@
-"""The root causes that the tab bar counts and that `!` opens."""
+"""The findings that the tab bar counts, that the banner names, and that mark rows."""
 
-from parsers.core.model.registry import home_tab, tab_named
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from parsers.core.model.findings import Rows
+from parsers.core.model.registry import home_tab, tab_named, view_named
 from parsers.core.model.views import Row
 from parsers.core.tables.query import Query
 from parsers.core.tables.table import rows_in
@@ -9,12 +14,61 @@ from tui.explorer.state.background import LatestTask
 from tui.explorer.state.display import Display
 from tui.explorer.state.session import Session
 
+# For some columns of a view, the severity of the rows that have certain texts in them.
+FlaggedRows = dict[tuple[str, ...], dict[tuple[str, ...], str]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Both lists have the worst first."""
+
+    causes: list[Row] = field(default_factory=list)
+    all: list[Row] = field(default_factory=list)
+
+    def of_tab(self, kind: str) -> list[Row]:
+        tab = tab_named(kind)
+        return [cause for cause in self.causes if tab.covers(cause["kind"])]
+
+    def of_run(self, kind: str, run: str | None) -> list[Row]:
+        return self._by_run.get((kind, run), [])
+
+    def flagged_in(self, view: str) -> FlaggedRows:
+        """The rows that findings are about: in their evidence, and in the kind's other views with the same keys."""
+        flagged: FlaggedRows = defaultdict(dict)
+        kind, declared = view_named(view)
+        keys = {"run", *(column.name for column in declared.keys)}
+        for finding in reversed(self._alarms_with_rows[kind.name]):
+            evidence: Rows = finding["evidence"]
+            terms = {term.column: term.value for term in evidence.where if term.column == "run"}
+            terms |= {term.column: term.value for term in evidence.cursor if term.column}
+            if evidence.view == view or keys.issuperset(terms):
+                flagged[tuple(map(str, terms))][tuple(terms.values())] = finding["severity"]
+        return flagged
+
+    @cached_property
+    def _by_run(self) -> dict[tuple[str, str | None], list[Row]]:
+        """A finding that another explains is replaced by that root, which may be in another run of its job."""
+        roots = {(row["job"], f"{row['rule']} {row['subject']}"): row for row in self.all if not row["caused_by"]}
+        by_run: dict[tuple[str, str | None], dict[int, Row]] = defaultdict(dict)
+        for finding in self.all:
+            root = roots.get((finding["job"], finding["caused_by"]), finding)
+            by_run[finding["kind"], finding["run"]][id(root)] = root
+        return {run: list(distinct.values()) for run, distinct in by_run.items()}
+
+    @cached_property
+    def _alarms_with_rows(self) -> dict[str, list[Row]]:
+        by_kind = defaultdict(list)
+        for finding in self.all:
+            if finding["severity"] != "info" and isinstance(finding["evidence"], Rows) and finding["evidence"].cursor:
+                by_kind[finding["kind"]].append(finding)
+        return by_kind
+
 
 class FindingFetcher:
     """Works out the findings in the background, each time that a reading is complete."""
 
     def __init__(self, session: Session, display: Display) -> None:
-        self.found: list[Row] = []  # worst first; they stay while newer ones are worked out
+        self.found = Findings()  # they stay while newer ones are worked out
         self.task = LatestTask(display.call_later, one_at_a_time=True)
         self._session = session
         self._display = display
@@ -30,11 +84,10 @@ class FindingFetcher:
         """Whether it is too early to say that there is no finding."""
         if self._asked_of is None:
             return True
-        return self.task.running and not self.found
+        return self.task.running and not self.found.causes
 
-    def worst_for(self, kind: str) -> Row | None:
-        tab = tab_named(kind)
-        return next((finding for finding in self.found if tab.covers(finding["kind"])), None)
+    def forget(self) -> None:
+        self.found = Findings()
 
     def catch_up(self) -> None:
         if self._session.reading or not self.outdated:
@@ -43,11 +96,11 @@ class FindingFetcher:
         self._asked_of = workspace
         self.task.run(lambda: _findings_of(workspace), self._show, self._display.tell_error)
 
-    def _show(self, findings: list[Row]) -> None:
+    def _show(self, findings: Findings) -> None:
         self.found = findings
-        self._display.draw_bars()
+        self._display.show_findings()
 
 
-def _findings_of(workspace: Workspace) -> list[Row]:
-    table = workspace.query(home_tab().causes_view, Query())
-    return list(rows_in(table.frame))
+def _findings_of(workspace: Workspace) -> Findings:
+    views = (home_tab().causes_view, home_tab().findings_view)
+    return Findings(*(list(rows_in(workspace.query(view, Query()).frame)) for view in views))

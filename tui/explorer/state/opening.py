@@ -54,5 +54,6 @@ class OpeningView:
     def _open_home(self, found_logs: bool) -> None:
         # The findings are a verdict, so they wait until every file is read.
         has_verdict = found_logs and not self._session.reading
-        view = home_tab().causes_view if has_verdict else home_tab().files_view
+        home = self._session.workspace.data(home_tab().kind)
+        view = home.kind.first_view(home) if has_verdict else home_tab().files_view
         self._navigation.to_view(view, remember=False)

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.terms import Term
+from parsers.core.tables.filtering import nearest_passing
 from parsers.core.tables.query import Query
 from parsers.core.tables.workspace import Workspace
 from parsers.core.words import counted
@@ -13,7 +14,7 @@ from tui.explorer.state.display import Display
 from tui.explorer.state.navigation import Navigation, Place
 from tui.explorer.state.opening import OpeningPhase, OpeningView
 from tui.explorer.state.session import Session
-from tui.explorer.state.sheet import Sheet
+from tui.explorer.state.sheet import Sheet, identity
 from tui.text.escaping import explained
 
 _MOST_FILES_EXPLAINED = 3  # in the place of an empty table
@@ -34,6 +35,8 @@ class _Request:
     query: Query
     row: int
     seek: tuple[Term, ...]
+    hidden: frozenset[str]
+    marks: dict[int, tuple[Term, ...]]  # those to find again in newer data, by their positions so far
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,10 @@ class FetchedRows:
     workspace: Workspace
     sheet: Sheet
     summary: str  # a few words about the tab's inputs
+    answers: list[str]
     caution: str
+    filled_views: list[str]
+    moved_marks: dict[int, int | None]
     sought_row: int | None  # the row that the place's `seek` found
 
 
@@ -82,12 +88,16 @@ class RowFetcher:
             return
         if self.sheet and self._opening.phase is not OpeningPhase.CHOOSING:
             place = self._navigation.here
-            place.seek = self.sheet.identity(place.row)
+            place.seek = identity(self.sheet.table, min(place.row, len(self.sheet) - 1))
         self._ask()
 
     def _ask(self) -> None:
         place = self._navigation.here
-        request = _Request(place, self._session.workspace, place.query, place.row, place.seek)
+        workspace = self._session.workspace
+        marks = {}
+        if place.marked_in is not None and place.marks:
+            marks = {position: identity(place.marked_in, position) for position in place.marks}
+        request = _Request(place, workspace, place.query, place.row, place.seek, place.hidden, marks)
         place.seek = ()
         self._asked_of = request.workspace
         if place.subject.kind not in request.workspace.filled_tabs:
@@ -113,6 +123,10 @@ class RowFetcher:
         cursor_moved_meanwhile = rows.place.row != request.row
         if rows.sought_row is not None and not cursor_moved_meanwhile:
             rows.place.scroll_with_cursor(rows.sought_row)
+        moved = (rows.moved_marks.get(position, position) for position in rows.place.marks)
+        rows.place.marks = [position for position in moved if position is not None and position < len(rows.sheet.whole)]
+        rows.place.marked_in = rows.sheet.whole
+        self._navigation.filled_views[rows.place.subject.kind] = rows.filled_views
         self._show(rows, _why_empty(rows))
 
     def _show(self, rows: FetchedRows | None, message: str) -> None:
@@ -125,14 +139,20 @@ class RowFetcher:
 def _fetched(request: _Request) -> FetchedRows:
     """Reads records, so it belongs in the background."""
     subject, workspace = request.place.subject, request.workspace
-    sheet = Sheet(subject.whole(workspace, request.query), request.query)
+    whole = subject.whole(workspace, request.query)
+    sheet = Sheet(whole, request.query, request.hidden)
+    data = workspace.data(subject.kind)
+    marks = {} if whole is request.place.marked_in else request.marks
     return FetchedRows(
         place=request.place,
         workspace=workspace,
         sheet=sheet,
         summary=_summary(workspace, subject.kind),
+        answers=subject.answers(workspace, request.query),
         caution=subject.caution(workspace),
-        sought_row=sheet.find(request.seek, near=request.row) if request.seek else None,
+        filled_views=[view.name for view in data.kind.views if view.has_rows(data)],
+        moved_marks={position: nearest_passing(whole, terms, position) for position, terms in marks.items()},
+        sought_row=nearest_passing(sheet.table, request.seek, request.row) if request.seek else None,
     )
 
 
@@ -140,7 +160,8 @@ def _summary(workspace: Workspace, kind: str) -> str:
     """`212 files`, `3 runs`, or a single run's name and what its kind says of it."""
     data = workspace.data(kind)
     if not tab_named(kind).has_runs:
-        return counted(len(data.runs), "file")
+        jobs = len(set(data.jobs.values()))
+        return " · ".join([counted(jobs, "job"), counted(len(data.runs), "file")])
     runs = set(data.runs.values())
     if not runs:
         return ""

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -27,7 +27,7 @@ class Session:
         self.startup = startup
         pipe_names = {pipe.path: pipe.shown_name for pipe in startup.pipes}
         self.loader = Loader(startup.paths, startup.settings, names=pipe_names)
-        self.workspace = Workspace([], startup.options)
+        self.workspace = Workspace([], startup.options, only_jobs=startup.only_jobs)
         self.following = startup.follow or bool(startup.pipes)
         self.reading = True
         self.messages: list[str] = []  # for the user, oldest first
@@ -71,8 +71,16 @@ class Session:
 
     def set_options(self, values: Mapping[str, str]) -> None:
         with self._lock:
-            options = checked_options(self.workspace.options | dict(values))
-            self.workspace = Workspace(self.workspace.results, options, self.workspace)
+            old = self.workspace
+            options = checked_options(old.options | dict(values))
+            self.workspace = Workspace(old.all_results, options, old, only_jobs=old.only_jobs)
+        self._on_change()
+
+    def show_only(self, jobs: Collection[str]) -> None:
+        """No jobs stand for all."""
+        with self._lock:
+            old = self.workspace
+            self.workspace = Workspace(old.all_results, old.options, old, only_jobs=jobs)
         self._on_change()
 
     def turn_dials(self, options: Iterable[Option[Any]], key: str) -> None:
@@ -127,7 +135,8 @@ class Session:
     def _publish(self, done: bool, changed: bool = True) -> None:
         with self._lock:
             if changed:
-                self.workspace = Workspace(self.loader.results, self.workspace.options, self.workspace)
+                old = self.workspace
+                self.workspace = Workspace(self.loader.results, old.options, old, only_jobs=old.only_jobs)
             asked_again = self._wake.is_set()
             self.reading = not done or asked_again
         self._on_change()

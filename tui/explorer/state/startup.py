@@ -14,4 +14,7 @@ class Startup:
     pipes: list[Pipe] = field(default_factory=list)
     follow: bool = False
     ascii: bool = False
+    theme: str = "dark"
+    mouse: bool = True
+    only_jobs: tuple[str, ...] = ()
     label: str = ""  # stays in view, to say that the data is generated

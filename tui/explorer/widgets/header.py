@@ -1,160 +1,126 @@
-"""The lines above the table: the tabs, the views, the top finding, and the settings with the filter."""
+"""The lines at the top: the tabs, the finding about the cursor's run, and what the rows come to."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rich.style import Style
 from rich.text import Text
 
-from parsers.core.model.registry import all_tabs, kind_named, tab_named
+from parsers.core.model.registry import all_tabs, tab_named
 from parsers.core.model.tabs import Tab
-from parsers.core.model.terms import format_terms
 from parsers.core.model.views import Row
+from parsers.core.words import counted
 from tui.explorer.state.explorer import ExplorerState
-from tui.explorer.state.navigation import Place
-from tui.explorer.state.subjects import Comparison
-from tui.explorer.widgets.lines import TextLines, spread
+from tui.explorer.themes import Look
+from tui.explorer.widgets.lines import TextLines, on_click, spread
 from tui.text.escaping import one_line
+from tui.text.fitting import wrapped
+from tui.text.styles import ACCENT, FAINT, SIGNS
 
-_SEVERITY_MARKS = {"error": ("!!", "bold red"), "warning": ("!", "bold magenta"), "info": ("i", "bold")}
-_MOST_EARLIER_PLACES = 3  # named in the trail, before the current one
+_LINES_OF_SCREEN_PER_LEADING_LINE = 6
 
 
 @dataclass(frozen=True)
 class _TabFormat:
-    alarms: str  # the format of the count of errors and warnings
-    padding: str = ""
+    logo: str = ""
+    padding: str = " "
+    gap: str = " "  # before a count
     most_letters: int | None = None
 
 
 # From the widest to the narrowest. The first that fits is used.
 _TAB_FORMATS = (
-    _TabFormat(" {}!", padding=" "),
-    _TabFormat(" {}!"),
-    _TabFormat("!{}"),
-    _TabFormat("!{}", most_letters=5),
+    _TabFormat(logo=" gpulens "),
+    _TabFormat(),
+    _TabFormat(padding=""),
+    _TabFormat(padding="", gap=""),
+    _TabFormat(padding="", gap="", most_letters=5),
+    _TabFormat(padding="", gap="", most_letters=0),
 )
-_VIEW_SEPARATORS = (" │ ", "│")
 
 
 class HeaderBars(TextLines):
-    def __init__(self, state: ExplorerState) -> None:
+    def __init__(self, state: ExplorerState, look: Look) -> None:
         super().__init__("header")
         self._state = state
+        self._look = look
 
-    def draw(self, width: int) -> None:
-        place = self._state.navigation.here
-        workspace = self._state.session.workspace
-        alarms = _alarms_by_tab(self._state.findings.found)
-        lines = [
-            _tab_bar(place.subject.kind, workspace.filled_tabs, alarms, width),
-            spread(self._views(width), self._inputs(), width),
-        ]
-        if banner := self._banner(width):
-            lines.append(banner)
-        if settings := _settings_line(place, workspace.options, width):
-            lines.append(settings)
-        self.set_lines_and_height(*lines)
+    def draw(self, width: int, height: int) -> None:
+        scope = self._scope()
+        bar = spread(self._tabs(width - min(width // 4, scope.cell_len)), scope + self._description(), width)
+        bar.stylize_before(self._look.bar)
+        leading = self._leading_lines(width) or self._banner(width)
+        self.set_lines_and_height(bar, *leading[: height // _LINES_OF_SCREEN_PER_LEADING_LINE])
 
-    def _views(self, width: int) -> Text:
-        """The tab's views or, below one of them, the way that led here."""
-        navigation = self._state.navigation
-        if navigation.can_go_back:
-            return _trail_bar([place.subject.label for place in navigation.trail])
-        subject = navigation.here.subject
-        labels = [view.label for view in kind_named(subject.kind).views]
-        return _view_bar(labels, subject.label, width)
+    def _tabs(self, room: int) -> Text:
+        """Those that have something to show."""
+        current = self._state.navigation.here.subject.kind
+        filled = self._state.session.workspace.filled_tabs
+        tabs = [tab for tab in all_tabs() if tab.kind in filled or tab.kind == current]
+        for format in _TAB_FORMATS:
+            line = Text.assemble((format.logo, f"bold {ACCENT}"), *(self._tab(tab, format, current) for tab in tabs))
+            if line.cell_len <= room:
+                break
+        return line
 
-    def _inputs(self) -> Text:
-        """What the tab's rows come from, and how many of its files are damaged or were not read."""
-        session, shown = self._state.session, self._state.rows.shown
-        results = session.workspace.results_of(self._state.navigation.here.subject.kind)
-        damaged = sum(result.damaged for result in results)
-        tab = tab_named(self._state.navigation.here.subject.kind)
-        unread = sum(
-            not result.damaged and (tab.covers(result.kind) or not result.kind) for result in session.workspace.unread
-        )
-        counts = {"partial": damaged, "unread": unread}
-        warning = "".join(f"{count:,} {word}  " for word, count in counts.items() if count)
-        summary = shown.summary if shown else ""
-        description = " · ".join(filter(None, (session.startup.label, summary)))
-        return Text.assemble((warning, "bold magenta"), (one_line(description), "dim"), " ")
+    def _tab(self, tab: Tab, format: _TabFormat, current: str) -> Text:
+        is_current = tab.kind == current
+        text = Text.assemble(" ", (str(tab.digit), "" if is_current else FAINT))
+        text.append(f" {tab.label[: format.most_letters]}".rstrip())
+        counts = Counter(cause["severity"] for cause in self._state.findings.found.of_tab(tab.kind))
+        if worst := next((severity for severity in ("error", "warning") if counts[severity]), None):
+            text.append(f"{format.gap}{SIGNS[worst].symbol}{counts[worst]}", "" if is_current else SIGNS[worst].style)
+        text.append(format.padding or " " * is_current)
+        text.stylize_before(on_click(f"tab('{tab.kind}')") + (self._look.current_tab if is_current else Style()))
+        return text
 
-    def _banner(self, width: int) -> Text | None:
-        """A caution about the rows, or else the worst finding of the tab's own kind."""
+    def _scope(self) -> Text:
+        jobs = self._state.session.workspace.only_jobs
+        if not jobs:
+            return Text()
+        name = jobs[0].rpartition("/")[2] if len(jobs) == 1 else counted(len(jobs), "job")
+        return Text.assemble((f"only {one_line(name)}", f"bold {ACCENT}"), "  ")
+
+    def _description(self) -> Text:
         shown = self._state.rows.shown
+        words = " · ".join(filter(None, (self._state.session.startup.label, shown.summary if shown else "")))
+        return Text.assemble((one_line(words), FAINT), " ")
+
+    def _leading_lines(self, width: int) -> list[Text]:
+        """The finding that led here, or else the subject's answers, and its caution. All are wrapped, not cut."""
+        shown, finding = self._state.rows.shown, self._state.navigation.here.finding
+        lines = _signed(finding["severity"], finding["message"], width) if finding else []
+        for number, answer in enumerate(shown.answers if shown else ()):
+            lines += [Text(line.plain, "" if number else "bold") for line in wrapped(answer, max(3, width))]
         if shown and shown.caution:
-            return _finding_line("warning", shown.caution, more=0, width=width)
+            lines += _signed("warning", shown.caution, width)[:2]
+        return lines
+
+    def _banner(self, width: int) -> list[Text]:
         kind = self._state.navigation.here.subject.kind
-        own = [finding for finding in self._state.findings.found if finding["kind"] == kind]
-        if not own:
-            return None
-        return _finding_line(own[0]["severity"], own[0]["message"], more=len(own) - 1, width=width)
+        of_tab = self._state.findings.found.of_tab(kind)
+        if not of_tab or not tab_named(kind).has_runs:
+            return []
+        if own := self._state.findings_at_cursor:
+            return [_finding_line(own, width)]
+        return [spread(Text(" No finding in this run.", FAINT), _key_hint(f"{len(of_tab):,} in others"), width)]
 
 
-def _alarms_by_tab(findings: Sequence[Row]) -> dict[Tab, int]:
-    """How many errors and warnings each tab speaks for."""
-    by_kind = Counter(finding["kind"] for finding in findings if finding["severity"] != "info")
-    return {tab: sum(count for kind, count in by_kind.items() if tab.covers(kind)) for tab in all_tabs()}
+def _signed(severity: str, message: str, width: int) -> list[Text]:
+    lines = wrapped(message, max(3, width - 2))
+    return [Text.assemble(" ", " " if number else SIGNS[severity], line) for number, line in enumerate(lines)]
 
 
-def _tab_bar(current: str, filled: Collection[str], alarms: Mapping[Tab, int], width: int) -> Text:
-    for format in _TAB_FORMATS:
-        line = Text().join(_tab(tab, format, alarms[tab], current, filled) for tab in all_tabs())
-        if line.cell_len <= width:
-            break
-    return line
+def _key_hint(words: str) -> Text:
+    return Text.assemble(("!", f"bold {ACCENT}"), (f" {words} ", FAINT))
 
 
-def _tab(tab: Tab, format: _TabFormat, alarms: int, current: str, filled: Collection[str]) -> Text:
-    if tab.kind == current:
-        style, alarm_style = "reverse bold", ""
-    elif tab.kind in filled:
-        style, alarm_style = "", "bold red"
-    else:
-        style, alarm_style = "dim", "bold red"
-    label = f" {tab.digit} {tab.label[: format.most_letters]}"
-    count = format.alarms.format(alarms) if alarms else ""
-    return Text.assemble(label, (count, alarm_style), format.padding, style=style)
-
-
-def _view_bar(labels: Sequence[str], current: str, width: int) -> Text:
-    views = [Text(one_line(label), "bold underline" if label == current else "") for label in labels]
-    for separator in _VIEW_SEPARATORS:
-        line = Text(" ") + Text.assemble((separator, "dim")).join(views)
-        if line.cell_len <= width:
-            break
-    return line
-
-
-def _trail_bar(labels: Sequence[str]) -> Text:
-    *earlier, current = map(one_line, labels)
-    way_here = "".join(f"{label} › " for label in earlier[-_MOST_EARLIER_PLACES:])
-    return Text.assemble(" ", way_here, (current, "bold underline"))
-
-
-def _finding_line(severity: str, message: str, more: int, width: int) -> Text:
-    left = Text.assemble(" ", _SEVERITY_MARKS[severity], " ", one_line(message))
-    right = Text(f"+{more} " if more else "", "dim")
-    return spread(left, right, width, keep_right=True)
-
-
-def _settings_line(place: Place, option_values: Mapping[str, str], width: int) -> Text:
-    """The baseline, the view's options and the filter. It is empty if there are none."""
-    line = Text()
-    if isinstance(place.subject, Comparison):
-        baseline = place.subject.baseline.rpartition("/")[2]
-        line += Text.assemble((" baseline ", "dim"), one_line(baseline), " ")
-    options = place.subject.view.options
-    for option in options:
-        keys = f" {option.dial.down} {option.dial.up}" if option.dial else ""
-        value = one_line(option_values.get(option.name, option.default)) or "unset"
-        line += Text.assemble(f" {option.name} ", (value, "bold"), (keys, "dim"), " ")
-    if options:
-        line.append(" O sets ", "dim")
-    if place.query.where:
-        # The run comes last: its long path would push out what the user needs to see.
-        terms = sorted(place.query.where, key=lambda term: term.column == "run")
-        line += Text.assemble((" / ", "bold"), one_line(format_terms(terms)))
-    line.truncate(width, overflow="ellipsis")
-    return line
+def _finding_line(findings: Sequence[Row], width: int) -> Text:
+    """The first one's whole message if that fits, and else its title."""
+    first, more = findings[0], len(findings) - 1
+    right = Text.assemble((f"+{more:,}  " if more else "", FAINT), _key_hint("evidence"))
+    message = one_line(first["message"])
+    fits = len(message) + right.cell_len + len(" ▲  ") <= width
+    left = Text.assemble(" ", SIGNS[first["severity"]], " ", message if fits else one_line(first["title"]))
+    return spread(left, right, width)

@@ -1,11 +1,56 @@
-"""Which columns of a table are in view, and how wide each is."""
+"""Which of a table's columns are in view, and how wide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from parsers.core.model.columns import Column
+from tui.explorer.state.ornaments import Sparklines
+from tui.explorer.state.sheet import Sheet
 
-GAP = 2  # cells between two columns
+GAP = 2
 _NARROWEST_TEXT = 10
+_ROOM_FOR_BARS = 100  # from this width, a bar is worth scrolling other columns out of view
+_ROOM_FOR_SPARKLINES = 70
+_ROOM_FOR_MINOR_COLUMNS = 105
+
+
+@dataclass(frozen=True)
+class Widths:
+    of_columns: dict[Column, int]  # with their ornaments
+    of_ornaments: dict[Column, int]
+
+    @classmethod
+    def fitted(cls, sheet: Sheet, available: int, widened: Collection[str] = ()) -> "Widths":
+        """Long texts are cut, and then get back what is spare, sentences first. Ornaments get what is left."""
+        natural = dict(sheet.widths)
+        has_sentences = any(column.type.look == "prose" for column in natural)
+        widths = {
+            column: min(width, available) if column.name in widened else _cut(column, width, available, has_sentences)
+            for column, width in natural.items()
+        }
+        if total_width(widths) > available and available < _ROOM_FOR_MINOR_COLUMNS:
+            widths = {column: width for column, width in widths.items() if not column.minor} or widths
+
+        ornaments = {}
+        for column, ornament in sheet.ornaments.items():
+            least = ornament.widths[0]
+            room = _ROOM_FOR_SPARKLINES if isinstance(ornament, Sparklines) else _ROOM_FOR_BARS
+            if column in widths and (available >= room or total_width(widths) + least < available):
+                ornaments[column] = least
+                widths[column] += least + 1
+                natural[column] += least + 1
+
+        for column in sorted(widths, key=lambda column: column.type.look != "prose"):
+            widths[column] += max(0, min(available - total_width(widths), natural[column] - widths[column]))
+        for column, least in ornaments.items():
+            extra = max(0, min(available - total_width(widths), sheet.ornaments[column].widths[1] - least))
+            ornaments[column] += extra
+            widths[column] += extra
+        return cls(widths, ornaments)
+
+
+def total_width(widths: Mapping[Column, int]) -> int:
+    return sum(widths.values()) + GAP * (len(widths) - 1)
 
 
 def frozen_count(columns: Sequence[Column]) -> int:
@@ -14,26 +59,16 @@ def frozen_count(columns: Sequence[Column]) -> int:
     return min(len(columns), 2 if starts_with_run else 1)
 
 
-def fitted_widths(natural: Mapping[Column, int], available: int) -> dict[Column, int]:
-    """The width of each column. Long texts are cut, and then get back what is spare, sentences first."""
-    widths = {column: _cut_width(column, width, available) for column, width in natural.items()}
-    spare = available - sum(widths.values()) - GAP * (len(widths) - 1)
-    sentences = [column for column in natural if column.type.look == "prose"]
-    for column in [*sentences, *natural]:
-        missing = natural[column] - widths[column]
-        extra = max(0, min(spare, missing))
-        widths[column] += extra
-        spare -= extra
-    return widths
-
-
-def _cut_width(column: Column, width: int, available: int) -> int:
-    """A run gets a fifth of the table, and another text two fifths. A number is never cut."""
+def _cut(column: Column, width: int, available: int, has_sentences: bool) -> int:
+    """A run gets a fifth of the table, a name beside sentences a quarter, and other text more. Numbers stay."""
     if column.type.storage != "text":
         return width
-    fifths = 1 if column.name == "run" else 2
-    widest = max(_NARROWEST_TEXT, available * fifths // 5)
-    return min(width, widest)
+    share = 0.4
+    if column.name == "run":
+        share = 0.2
+    elif has_sentences and column.type.look != "prose":
+        share = 0.25
+    return min(width, max(_NARROWEST_TEXT, int(available * share)))
 
 
 def in_view(widths: Mapping[Column, int], first: int, available: int) -> dict[Column, int]:
@@ -50,10 +85,10 @@ def in_view(widths: Mapping[Column, int], first: int, available: int) -> dict[Co
     return shown
 
 
-def scrolled_to(cursor: int, widths: Mapping[Column, int], first: int, available: int) -> int:
+def scrolled_to(wanted: Column, widths: Mapping[Column, int], first: int, available: int) -> int:
     """The first scrolling column, as near to `first` as shows the cursor's column in full."""
     columns = list(widths)
-    wanted = columns[cursor]
+    cursor = columns.index(wanted)
     first = max(frozen_count(columns), min(first, cursor))
     while first < cursor and in_view(widths, first, available).get(wanted) != widths[wanted]:
         first += 1

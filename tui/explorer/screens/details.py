@@ -1,4 +1,4 @@
-"""The contents of the help and details pages."""
+"""The contents of the details page."""
 
 from collections.abc import Iterable
 
@@ -9,14 +9,12 @@ from rich.text import Text
 
 from parsers.core.model.columns import Column
 from parsers.core.model.figures import Array
-from parsers.core.model.views import View
+from parsers.core.quantities import number
 from parsers.core.tables.sorting import as_floats
 from parsers.core.tables.table import Table
-from tui.explorer.screens.keys import GROUPS, keys_of
-from tui.text.cells import cell_text, number
+from tui.text.cells import cell_text
 from tui.text.escaping import escape_controls, one_line
-
-FILTER_HELP = "rank=3 dur_ms>1 name~gemm word · all must hold · = != < <= > >= ~ !~"
+from tui.text.styles import ACCENT
 
 _WIDEST_NAME = 28
 _LONGEST_VALUE = 20_000
@@ -27,37 +25,23 @@ _LONGEST_COMMON_VALUE = 40
 _Entry = tuple[str, str]  # a name, and the text beside it
 
 
-def help_page(view: View) -> RenderableType:
-    key_sections = [_section(title, keys_of(bindings)) for title, bindings in GROUPS.items()]
-    entries = []
-    for option in view.options:
-        if option.dial:
-            entries.append((f"{option.dial.down} {option.dial.up}", f"{option.name} down, up"))
-    entries += [(column.name, column.help) for column in view.columns]
-    return Group(
-        *key_sections,
-        _section("Filters", [], FILTER_HELP),
-        _section(f"This view: {view.label}", entries, view.help),
-    )
-
-
 def details_page(table: Table, position: int, column: Column) -> RenderableType:
     """Statistics of the cursor's column, and every value of its row."""
     row = table.row(position)
     values = [(each.name, _in_full(row[each.name], each)) for each in table.columns]
     return Group(
-        _section(f"Column {column.name}", _statistics(table, column), column.help),
-        _section("Row", values),
+        section(f"Column {column.name}", _statistics(table, column), column.help),
+        section("Row", values),
     )
 
 
-def _section(title: str, entries: Iterable[_Entry], about: str = "") -> RenderableType:
+def section(title: str, entries: Iterable[_Entry], about: str = "") -> RenderableType:
     grid = Grid.grid(padding=(0, 2))
     grid.add_column(style="bold", overflow="fold", max_width=_WIDEST_NAME)
     grid.add_column(overflow="fold")
     for name, text in entries:
         grid.add_row(Text(one_line(name)), Text(escape_controls(text)))
-    heading = [Text(one_line(title), "bold underline")]
+    heading = [Text(one_line(title), f"bold {ACCENT}")]
     if about:
         heading.append(Text(about))
     return Group(*heading, grid, Text())

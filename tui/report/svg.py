@@ -1,0 +1,183 @@
+"""Figures as inline SVG. They show the same points, bins and axes as on the screen."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from parsers.core.model.figures import MOST_SERIES, Bars, Heatmap, Histogram, LineChart, OverlaidHistograms, Timeline
+from parsers.core.quantities import SHARE, quantity
+from tui.charts import Controls
+from tui.charts.axes import HUGE, Axis, brief
+from tui.charts.bins import Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
+from tui.charts.curves import Curves, extremes
+from tui.charts.heatmap import pooled_grid
+from tui.charts.timeline import coverage, whole_time
+from tui.report.canvas import LINE_HEIGHT, Canvas, escaped
+
+_PLOT_HEIGHT = 220
+_LABEL_WIDTH = 250
+_MOST_BARS = 40
+_MOST_BINS = 80
+_MOST_CELLS = (32, 100)  # of a heatmap: rows and columns
+_TIMELINE_CELLS = 400
+_COLUMN_LABELS = 8
+_BAR_MARGIN = 0.15  # of a row's height
+
+
+class _Picture(NamedTuple):
+    canvas: Canvas | None
+    notes: Sequence[str] = ()
+    legend: Sequence[tuple[int, str]] = ()  # colours and names
+
+
+@np.errstate(all="ignore")
+def drawn(figure: LineChart | Histogram | OverlaidHistograms | Bars | Heatmap | Timeline, controls: Controls) -> str:
+    match figure:
+        case LineChart():
+            picture = _lines(figure, controls)
+        case Histogram():
+            picture = _histograms({"": figure}, controls)
+        case OverlaidHistograms():
+            picture = _histograms(figure.members, controls)
+        case Bars():
+            picture = _bars(figure)
+        case Heatmap():
+            picture = _heatmap(figure)
+        case Timeline():
+            picture = _timeline(figure, controls)
+    notes = "".join(f" · {escaped(note)}" for note in picture.notes)
+    legend = "".join(
+        f' <span><b style="color:var(--{_colour(number)})">■</b> {escaped(name)}</span>'
+        for number, name in picture.legend
+    )
+    content = picture.canvas.svg() if picture.canvas else "<p>No values.</p>"
+    return f"<figure><figcaption><b>{escaped(figure.title)}</b>{notes}{legend}</figcaption>{content}</figure>"
+
+
+def _colour(number: int) -> str:
+    return f"s{number % MOST_SERIES}"
+
+
+def _lines(figure: LineChart, controls: Controls) -> _Picture:
+    chart = Curves.of(figure, controls)
+    if chart is None:
+        return _Picture(None)
+    canvas = Canvas(_PLOT_HEIGHT)
+    canvas.axes(chart.x_axis, chart.y_axis)
+    for mark in chart.marks:
+        if mark.role != "cursor":
+            canvas.mark(mark, chart.x_axis)
+    for threshold in figure.thresholds:
+        canvas.threshold(threshold, chart.y_axis)
+    for curve in reversed(chart.curves):
+        for stretch in curve.stretches:
+            xs = np.nan_to_num(chart.x_axis.position(stretch.x)).clip(0, 1)
+            ys = np.nan_to_num(chart.y_axis.position(stretch.y)).clip(0, 1)
+            if figure.joined and len(xs) > 1:
+                kept = extremes((xs * canvas.width / 2).astype(int), ys)
+                canvas.line(xs[kept], ys[kept], _colour(curve.colour))
+            else:
+                for x, y in np.unique(np.column_stack([xs, ys]).round(2), axis=0):
+                    canvas.dot(x, y, _colour(curve.colour))
+    legend = [(curve.colour, curve.label) for curve in chart.curves if len(chart.curves) > 1]
+    notes = list(chart.notes)
+    if points := figure.highlights:
+        notes.append(f"dots: {points.label}")
+        for x, y in zip(points.x, points.y, strict=True):
+            if chart.x_axis.holds(x) and chart.y_axis.holds(y):
+                canvas.dot(float(chart.x_axis.position(x)), float(chart.y_axis.position(y)), "green", radius=4)
+    return _Picture(canvas, notes, legend)
+
+
+def _histograms(members: dict[str, Histogram], controls: Controls) -> _Picture:
+    """One shows its counts, and several their shares."""
+    first = next(iter(members.values()))
+    log_values = controls.log_x != all(map(has_heavy_tail, members.values()))
+    samples = {name: Sample.of(member, log_values) for name, member in members.items()}
+    samples = {name: sample for name, sample in samples.items() if len(sample.values)}
+    if not samples:
+        return _Picture(None)
+    axis = axis_for(first, list(samples.values()), log_values).part(controls.pan, controls.visible_share)
+    are_several = len(samples) > 1
+    counts = np.array([sample.counts(axis, _MOST_BINS, controls.zoom > 0) for sample in samples.values()], float)
+    log_counts = wants_log_counts(counts[0]) if first.log_counts is None else first.log_counts
+    log_counts = log_counts != controls.log_y and not are_several
+    if are_several:
+        counts /= [[sample.size] for sample in samples.values()]
+    y_axis = count_axis(counts.max(), log_counts, SHARE if are_several else "")
+
+    canvas = Canvas(_PLOT_HEIGHT)
+    canvas.axes(axis, y_axis)
+    for member, number in np.argwhere(counts):
+        xs = (number / _MOST_BINS, (number + 0.9) / _MOST_BINS)
+        canvas.box(xs, (0, float(y_axis.position(counts[member, number]))), _colour(member), 0.6 if are_several else 1)
+    for mark in first.marks:
+        canvas.mark(mark, axis)
+    summaries = [f"{name} {members[name].summary or sample.summary(first.unit)}" for name, sample in samples.items()]
+    return _Picture(canvas, legend=list(enumerate(summaries))) if are_several else _Picture(canvas, summaries)
+
+
+def _row(number: int, count: int, margin: float = 0) -> tuple[float, float]:
+    """The bottom and the top of a row, counted from the top."""
+    return 1 - (number + 1 - margin) / count, 1 - (number + margin) / count
+
+
+def _bars(figure: Bars) -> _Picture:
+    if not len(figure.labels) or not figure.parts:
+        return _Picture(None)
+    first = max(0, min((figure.cursor or 0) - _MOST_BARS // 2, len(figure.labels) - _MOST_BARS))
+    shown = range(first, min(first + _MOST_BARS, len(figure.labels)))
+    values = np.column_stack([np.asarray(part, float) for part in figure.parts.values()])
+    sizes = np.abs(np.nan_to_num(values, posinf=0, neginf=0)).clip(max=HUGE)
+    axis = Axis.around(0, max(sizes.sum(axis=1).max(), figure.threshold.x if figure.threshold else 0) or 1)
+    canvas = Canvas(len(shown) * LINE_HEIGHT, left=_LABEL_WIDTH, right=_LABEL_WIDTH // 2 + 30)
+    for number, bar in enumerate(shown):
+        ys = _row(number, len(shown), _BAR_MARGIN)
+        ends = axis.position(np.append(0, sizes[bar].cumsum()))
+        for part in np.flatnonzero(sizes[bar]).tolist():
+            canvas.box((ends[part], ends[part + 1]), ys, _colour(part), 0.3 if values[bar, part] < 0 else 1)
+        total = quantity(np.nansum(values[bar]), figure.unit) if np.isfinite(values[bar]).any() else ""
+        flag = (figure.flags or {}).get(bar)
+        canvas.label(sum(ys) / 2, figure.labels[bar])
+        canvas.text(ends[-1], sum(ys) / 2, f"{total} ◂ {flag}" if flag else total, shift=(6, 4))
+    if figure.threshold:
+        canvas.mark(figure.threshold, axis)
+    notes = [f"{len(shown)} of {len(figure.labels):,}"] if len(shown) < len(figure.labels) else []
+    return _Picture(canvas, notes, list(enumerate(figure.parts)) if len(figure.parts) > 1 else [])
+
+
+def _heatmap(figure: Heatmap) -> _Picture:
+    values = np.where(np.isfinite(figure.values), figure.values, np.nan)
+    if np.isnan(values).all():
+        return _Picture(None)
+    low, high = figure.limits or (np.nanmin(values), np.nanmax(values))
+    grid, rows, columns = pooled_grid(values, *_MOST_CELLS, figure.pool)
+    canvas = Canvas(len(rows) * LINE_HEIGHT, left=_LABEL_WIDTH)
+    for number, row in enumerate(rows):
+        ys = _row(number, len(rows))
+        canvas.label(sum(ys) / 2, figure.row_labels[row])
+        for column in np.flatnonzero(~np.isnan(grid[number])).tolist():
+            share = np.nan_to_num((grid[number, column] - low) / (high - low or 1))
+            canvas.box((column / len(columns), (column + 1) / len(columns)), ys, _colour(0), 0.05 + 0.95 * share)
+    for column in range(0, len(columns), max(1, len(columns) // _COLUMN_LABELS)):
+        canvas.text(column / len(columns), 0, figure.column_labels[columns[column]][:12], shift=(0, LINE_HEIGHT))
+    return _Picture(canvas, [f"from {brief(low, figure.unit)} (pale) to {brief(high, figure.unit)}"])
+
+
+def _timeline(figure: Timeline, controls: Controls) -> _Picture:
+    lanes = [lane for lane in figure.lanes if np.isfinite(np.asarray(lane.starts, float)).any()][:_MOST_BARS]
+    if not lanes:
+        return _Picture(None)
+    axis = whole_time(lanes, figure.unit).part(controls.pan, controls.visible_share)
+    edges = np.linspace(axis.low, axis.high, _TIMELINE_CELLS + 1)
+    canvas = Canvas(len(lanes) * LINE_HEIGHT, left=_LABEL_WIDTH // 2)
+    canvas.axes(axis)
+    for number, lane in enumerate(lanes):
+        ys = _row(number, len(lanes), _BAR_MARGIN)
+        canvas.label(sum(ys) / 2, lane.label)
+        shares = coverage(lane, len(figure.classes), edges)
+        for cell in np.flatnonzero(shares.sum(axis=0) > 0.01):
+            xs = (cell / _TIMELINE_CELLS, (cell + 1) / _TIMELINE_CELLS)
+            canvas.box(xs, ys, _colour(int(shares[:, cell].argmax())), min(1, shares[:, cell].sum()))
+    return _Picture(canvas, legend=list(enumerate(figure.classes)))
