@@ -41,20 +41,24 @@ def _options():
 
 
 def _views():
-    lines = ["## Views", "", "Bold columns are the key on which two runs are joined. `*` stands for a family.", ""]
+    introduction = (
+        "Bold columns are the key on which two runs are joined. `*` stands for a family. "
+        "*Pooled* says what a group of rows gets."
+    )
+    lines = ["## Views", "", introduction, ""]
     for name, view in all_views().items():
         description = markdown(view.help)
         if view.gate:
             description += f" `--fail-over` judges `{view.gate.column}`."
         rows = [_column_row(column) for column in declared_columns(kind_of_view(name), view)]
-        lines += [f"### {name}", "", description, *_table(["Column", "Unit", "Worse", "Meaning"], rows)]
+        lines += [f"### {name}", "", description, *_table(["Column", "Unit", "Worse", "Pooled", "Meaning"], rows)]
     return lines
 
 
 def _column_row(column):
     name = f"**`{column.name}`**" if column.key else f"`{column.name}`"
     unit = column.type.unit or column.type.storage
-    return name, unit, column.worse or "", markdown(column.help)
+    return name, unit, column.worse or "", column.pooling or "", markdown(column.help)
 
 
 def _table(header, rows):

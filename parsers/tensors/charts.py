@@ -4,6 +4,7 @@ import numpy as np
 
 from parsers.core.model.figures import Bars, Figure, Histogram, LineChart, Mark, Note, Panels, Series
 from parsers.core.model.views import Chart, Focus, Row
+from parsers.core.quantities import number
 from parsers.tensors import options
 from parsers.tensors.analysis.formats import FORMATS, QuantisationFormat
 from parsers.tensors.analysis.histograms import StoredHistograms
@@ -129,8 +130,8 @@ def _histogram(record: Row, log_counts: bool | None = None) -> Figure:
         return _nothing_to_draw(record)
     points, weights = StoredHistograms.unpacked(record["histograms"]).of_values(record["min"], record["max"])
     finite = record["count"] - record["nan"] - record["inf"]
-    statistics = "  ".join(f"{name} {record[name]:.3g}" for name in ("min", "max", "mean", "std"))
-    return Histogram(_title(record), points, weights, log_counts=log_counts, summary=f"n={finite:,}  {statistics}")
+    statistics = " · ".join(f"{name} {number(record[name], 3)}" for name in ("min", "max", "mean", "std"))
+    return Histogram(_title(record), points, weights, log_counts=log_counts, summary=f"n {finite:,} · {statistics}")
 
 
 def _range_marks(format: QuantisationFormat, absmax: float) -> list[Mark]:

@@ -288,7 +288,7 @@ async def test_ascii_and_resizing(demo):
         await user.resize(250, 70)
         assert len(user.explorer.chart.drawn.figures) > 3
         await user.resize(30, 8)
-        assert "blocks" in user.screen
+        assert "ffn.2" in user.screen
 
 
 @pytest.mark.parametrize("kind", [tab.kind for tab in all_tabs()])

@@ -1,4 +1,4 @@
-"""The tasks of docs/guide.md, from `gpulens demo`."""
+"""What a user does in `gpulens demo`, in a few keys each."""
 
 import csv
 

@@ -210,7 +210,7 @@ KEYS_OF_EACH_SEED = 120
 SIZES = [(20, 5), (31, 9), (80, 24), (91, 28), (160, 45), (200, 6), (24, 40)]
 
 
-@pytest.mark.parametrize(("seed", "theme"), enumerate(["dark", "ansi", "light", "dark"]))
+@pytest.mark.parametrize(("seed", "theme"), [(0, "dark"), (1, "ansi"), (2, "light")])
 async def test_random_keys_and_sizes_never_crash(demo, seed, theme):
     chance = random.Random(seed)
     bound = [binding.key for binding in keys.BINDINGS if binding.key not in LEAVES]

@@ -10,6 +10,7 @@ from parsers.core.model.figures import Array, Histogram
 from parsers.core.quantities import SECONDS_IN
 from tui.charts.axes import Axis, brief, can_be_placed
 
+BINS_PER_ROOT = 2.5  # n values get about this many times √n bins
 _MARGIN = 0.03
 _TOWERING_RATIO = 3  # of the tallest bin to the third tallest
 _HEAVY_TAIL = 20  # the largest value over the median, from which the axis is logarithmic

@@ -8,7 +8,7 @@ from rich.text import Text
 from parsers.core.model.figures import MOST_SERIES, Array, Histogram, OverlaidHistograms
 from parsers.core.quantities import SHARE, quantity
 from tui.charts.axes import Axis
-from tui.charts.bins import Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
+from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
 from tui.charts.controls import Controls
 from tui.charts.drawing import POINTS, Drawing, legend, nothing, style_of, zoom_notes
 from tui.charts.plot import USUAL_INDENT, Plot, canvas_rows, y_labels
@@ -17,7 +17,6 @@ from tui.text.styles import ACCENT, series_colour
 
 _BIN_WIDTHS = (1, 2, 3, 4, 6, 9, 14)  # in cells; + and - step through them
 _WIDEST_DEFAULT_BIN = _BIN_WIDTHS.index(4)
-_BINS_PER_ROOT = 2.5  # n values get about this many times √n bins
 
 
 @np.errstate(all="ignore")
@@ -94,7 +93,7 @@ def _bin_count(size: int, width: int, level: int) -> int:
     """The number of bins for so many values, with each bin a whole number of cells wide."""
     columns = width - USUAL_INDENT
     possible_counts = columns / np.array(_BIN_WIDTHS)
-    nearest = int(np.argmin(np.abs(possible_counts - _BINS_PER_ROOT * np.sqrt(size))))
+    nearest = int(np.argmin(np.abs(possible_counts - BINS_PER_ROOT * np.sqrt(size))))
     default = min(nearest, _WIDEST_DEFAULT_BIN)
     chosen = int(np.clip(default - level, 0, len(_BIN_WIDTHS) - 1))
     return max(2, columns // _BIN_WIDTHS[chosen])

@@ -15,6 +15,7 @@ LINE_HEIGHT = 18
 _MARGIN = 24
 _ROLE_COLOURS = {"plain": "faint", "cursor": "faint", "warning": "yellow", "error": "red"}
 _PIXELS_PER_CHARACTER = 7
+_LABEL_REACH = 0.4  # of the width, within which the labels of two marks could meet
 
 
 def escaped(text: str) -> str:
@@ -29,7 +30,7 @@ class Canvas:
         self._height = height
         self._left = left
         self._elements: list[str] = []
-        self._labels_of_marks = 0
+        self._marked: list[float] = []
 
     def svg(self) -> str:
         return f'<svg viewBox="0 0 {WIDTH} {self._height + 2 * _MARGIN}" role="img">{"".join(self._elements)}</svg>'
@@ -71,8 +72,9 @@ class Canvas:
             x = float(axis.position(mark.x))
             self.line([x, x], [0, 1], _ROLE_COLOURS[mark.role], dashed=True)
             anchor, side = ("start", 4) if x < 0.7 else ("end", -4)
-            self.text(x, 1, mark.label, anchor, (side, self._labels_of_marks * LINE_HEIGHT - 4))
-            self._labels_of_marks += 1
+            neighbours = sum(abs(other - x) < _LABEL_REACH for other in self._marked)
+            self.text(x, 1, mark.label, anchor, (side, neighbours * LINE_HEIGHT - 4))
+            self._marked.append(x)
 
     def threshold(self, mark: Mark, axis: Axis) -> None:
         if axis.holds(mark.x):

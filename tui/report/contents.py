@@ -1,6 +1,6 @@
 """What a report says, whatever its format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from parsers.core.errors import GpulensError
@@ -60,7 +60,9 @@ def report_of(workspace: Workspace, pins: Sequence[ReportPart] = ()) -> Report:
     for kind in workspace.kinds:
         data = workspace.data(kind)
         views = [view for view in data.kind.views if view.in_report and view.has_rows(data)]
-        chapters[tab_named(kind).label] = [part for view in views for part in _view_part(workspace, data, view)]
+        chapters[tab_named(kind).label] = _each_chart_once(
+            part for view in views for part in _view_part(workspace, data, view)
+        )
     return Report(_summary(workspace, len(jobs)), {title: parts for title, parts in chapters.items() if parts})
 
 
@@ -101,6 +103,15 @@ def _causes(workspace: Workspace) -> Iterator[ReportPart]:
         yield ReportPart(figures=list(filter(None, (chart(focus) for chart in charts))))
     if len(table) > _MOST_CAUSES:
         yield ReportPart(sentences=[f"And {len(table) - _MOST_CAUSES:,} more: gpulens check lists them all."])
+
+
+def _each_chart_once(parts: Iterable[ReportPart]) -> list[ReportPart]:
+    titles: set[str] = set()
+    result = []
+    for part in parts:
+        result.append(replace(part, figures=[figure for figure in part.figures if figure.title not in titles]))
+        titles.update(figure.title for figure in part.figures)
+    return result
 
 
 def _view_part(workspace: Workspace, data: Data, view: View) -> Iterator[ReportPart]:

@@ -51,7 +51,7 @@ def _tree(tree: Tree) -> str:
     blocks = []
     for branch in tree.branches:
         if branch.severity:
-            place = " · ".join(dict.fromkeys(filter(None, (tree.title, branch.place))))
+            place = tree.place_of(branch)
             blocks.append(f"**{SIGNS[branch.severity].symbol} {markdown(branch.text).strip()}** ({markdown(place)})")
         else:
             bullet = "  " * (branch.depth - 1) + "- " if branch.depth else ""

@@ -88,7 +88,7 @@ def _figure(figure: Figure, controls: Controls) -> Iterator[str]:
 def _tree(tree: Tree) -> Iterator[str]:
     for branch in tree.branches:
         if branch.severity:
-            place = " · ".join(dict.fromkeys(filter(None, (tree.title, branch.place))))
+            place = tree.place_of(branch)
             yield f'<h3>{_signed(branch.severity, branch.text)} <small class="faint">{escaped(place)}</small></h3>'
         elif branch.depth:
             yield f'<p class="branch" style="margin-left: {branch.depth}em">└ {escaped(branch.text)}</p>'

@@ -1,5 +1,6 @@
 """Figures as inline SVG. They show the same points, bins and axes as on the screen."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from parsers.core.model.figures import MOST_SERIES, Bars, Heatmap, Histogram, Li
 from parsers.core.quantities import SHARE, quantity
 from tui.charts import Controls
 from tui.charts.axes import HUGE, Axis, brief
-from tui.charts.bins import Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
+from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
 from tui.charts.curves import Curves, extremes
 from tui.charts.heatmap import pooled_grid
 from tui.charts.timeline import coverage, whole_time
@@ -100,7 +101,8 @@ def _histograms(members: dict[str, Histogram], controls: Controls) -> _Picture:
         return _Picture(None)
     axis = axis_for(first, list(samples.values()), log_values).part(controls.pan, controls.visible_share)
     are_several = len(samples) > 1
-    counts = np.array([sample.counts(axis, _MOST_BINS, controls.zoom > 0) for sample in samples.values()], float)
+    bins = min(_MOST_BINS, math.ceil(BINS_PER_ROOT * math.sqrt(min(sample.size for sample in samples.values()))) + 1)
+    counts = np.array([sample.counts(axis, bins, controls.zoom > 0) for sample in samples.values()], float)
     log_counts = wants_log_counts(counts[0]) if first.log_counts is None else first.log_counts
     log_counts = log_counts != controls.log_y and not are_several
     if are_several:
@@ -110,7 +112,7 @@ def _histograms(members: dict[str, Histogram], controls: Controls) -> _Picture:
     canvas = Canvas(_PLOT_HEIGHT)
     canvas.axes(axis, y_axis)
     for member, number in np.argwhere(counts):
-        xs = (number / _MOST_BINS, (number + 0.9) / _MOST_BINS)
+        xs = (number / bins, (number + 0.9) / bins)
         canvas.box(xs, (0, float(y_axis.position(counts[member, number]))), _colour(member), 0.6 if are_several else 1)
     for mark in first.marks:
         canvas.mark(mark, axis)

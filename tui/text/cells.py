@@ -141,7 +141,7 @@ def _common_decimals(sizes: Array, digits: int, column: Column) -> int | None:
     if column.type.look == "moment":
         most = decimals_for(sizes.max(), _DIGITS_OF_A_MOMENT)
     elif not column.type.unit_is_in_cells and sizes.max() / _WIDEST_RATIO_TO_LINE_UP <= sizes.min():
-        most = decimals_for(sizes.max(), digits)
+        most = decimals_for(float(np.median(sizes)), digits)
     else:
         return None
     if most > _MOST_DECIMALS_TO_LINE_UP or "e" in number(sizes.max()):

@@ -134,6 +134,13 @@ class Tree:
     title: str
     branches: Sequence[Branch]
 
+    def place_of(self, branch: Branch) -> str:
+        """For where the title is not shown above the branch."""
+        file, colon, line = branch.place.partition(":")
+        if self.title.endswith(file):
+            return f"{self.title}{colon}{line}"
+        return f"{self.title} · {branch.place}"
+
 
 @dataclass(frozen=True)
 class Quotation:
