@@ -23,16 +23,15 @@ SMALL = (80, 24)
 WIDE = (150, 30)
 # For each screenshot, the size of the terminal and the keys to press.
 SCENES = {
-    "overview": ((124, 38), ""),
+    "overview": ((132, 43), ""),
     "scales": (SMALL, "2"),
     "tensors": ((110, 24), ["3", "!", "enter"]),
     "training": ((124, 36), "4d"),
     "kernels": ((124, 32), "5!"),
-    "groups": ((110, 30), "5VlF"),
+    "groups": ((110, 30), "5VllF"),
     "timeline": ((110, 22), "5vvvn"),
     "throughput": (WIDE, "6"),
     "compare": ((110, 28), "6Vb"),
-    "help": (SMALL, "?"),
 }
 
 

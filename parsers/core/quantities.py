@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 SHARE = "0 to 1"  # the unit of a fraction, which reads as a percentage
 SIZE = "bytes"
+GIGABYTE = "GB"
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "µs": 1e-6}
 
 # Numbers outside this range get an exponent.
@@ -34,6 +35,7 @@ _DURATIONS = (
 )
 # Buffers come in powers of two.
 _SIZES = tuple(_Step(name, 1024**power, 1024**power) for power, name in enumerate(("B", "KiB", "MiB", "GiB", "TiB")))
+_FILE_SIZES = tuple(_Step(name, 1000**power, 1000**power) for power, name in enumerate(("B", "kB", "MB", "GB", "TB")))
 _ROUNDS_UP_FROM = 0.9995  # 999.6 ms reads better as 1 s than as 1,000 ms
 
 
@@ -62,6 +64,8 @@ def fitting_unit(value: float, unit: str) -> Unit | None:
         return Unit("%", 0.01)
     if unit == SIZE:
         steps, size = _SIZES, 1.0
+    elif unit == GIGABYTE:
+        steps, size = _FILE_SIZES, 1e9
     elif unit in SECONDS_IN:
         steps, size = _DURATIONS, SECONDS_IN[unit]
     else:

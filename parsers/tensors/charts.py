@@ -4,7 +4,7 @@ import numpy as np
 
 from parsers.core.model.figures import Bars, Figure, Histogram, LineChart, Mark, Note, Panels, Series
 from parsers.core.model.views import Chart, Focus, Row
-from parsers.core.quantities import number
+from parsers.core.quantities import GIGABYTE, number
 from parsers.tensors import options
 from parsers.tensors.analysis.formats import FORMATS, QuantisationFormat
 from parsers.tensors.analysis.histograms import StoredHistograms
@@ -83,7 +83,7 @@ def size_by_format(focus: Focus) -> Figure:
     flags = {bar: f"{misses:,} miss" for bar, misses in enumerate(rows["misses"]) if misses}
     sizes = np.append(rows["size_gb"], focus.row["stored_gb"])
     cursor = formats.index(focus.row["format"])
-    return Bars("size, GB", [*formats, "as stored"], {"size_gb": sizes}, cursor=cursor, flags=flags)
+    return Bars("size", [*formats, "as stored"], {"size": sizes}, cursor, flags, GIGABYTE)
 
 
 def absmax_by_channel(focus: Focus) -> Figure | None:

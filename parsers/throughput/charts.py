@@ -63,7 +63,7 @@ def operator_shares(focus: Focus) -> Figure | None:
         return None
     names = rows["op"].tolist()
     cursor = names.index(focus.row["op"]) if "op" in focus.row else None
-    title = f"share of the layer's time · hidden_size={focus.row['hidden_size']}"
+    title = f"share of the layer's time · hidden size {focus.row['hidden_size']}"
     return Bars(title, names, {"share": as_floats(rows["time_frac"])}, cursor, unit=SHARE)
 
 
@@ -198,7 +198,7 @@ def _heatmap(focus: Focus, sweep: _Sweep) -> Figure | None:
         return None
     grid = plane.pivot_table(values=sweep.measure, index=down, columns=across, aggfunc="max")
     return Heatmap(
-        f"{_title(sweep.measure, focus.row, held)} · {down} × {across}",
+        f"{_title(sweep.measure, focus.row, held)} · {_words(down)} × {_words(across)}",
         grid.to_numpy(float),
         row_labels=[str(size) for size in grid.index],
         column_labels=[str(size) for size in grid.columns],

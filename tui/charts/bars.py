@@ -36,7 +36,7 @@ def draw(figure: Bars, width: int, height: int, controls: Controls) -> Drawing:
     shown = _bars_in_view(figure, max(1, height - _has_legend(figure)))
     flags = figure.flags or {}
     totals = {bar: f" {quantity(values[bar].sum(), figure.unit)}" for bar in shown if has_value[bar]}
-    label_width = min(width // 3, max(len(figure.labels[bar]) for bar in shown))
+    label_width = min(width * 2 // 5, max(len(figure.labels[bar]) for bar in shown))
     flag_width = max((len(_FLAG_ARROW + flag) for flag in flags.values()), default=0)
     room = max(1, width - label_width - _MARGINS - max(map(len, totals.values()), default=0) - flag_width)
     threshold = figure.threshold.x if figure.threshold else 0

@@ -18,6 +18,7 @@ class Controls:
     pan: float = 0.0  # where that starts
     cursor: float | None = None  # where values are read out
     in_colour: bool = True  # without colour, or without Braille, curves differ by their markers
+    in_a_grid: bool = False  # which has one legend for all, and names the x axis
 
     @property
     def log_y(self) -> bool:

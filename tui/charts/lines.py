@@ -1,5 +1,7 @@
 """Curves. L makes the y axis logarithmic; + and - change the smoothing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from rich.text import Text
 
@@ -9,7 +11,7 @@ from tui.charts.axes import brief
 from tui.charts.controls import Controls
 from tui.charts.curves import Curve, Curves
 from tui.charts.dots import BRAILLE, WHOLE_CELLS, cells_of, coinciding_share, dots_of
-from tui.charts.drawing import POINTS, Drawing, legend, nothing
+from tui.charts.drawing import POINTS, Drawing, colour_numbers, legend, nothing
 from tui.charts.plot import Plot, canvas_rows, y_labels
 from tui.text.styles import FAINT, GOOD, series_colour
 
@@ -23,7 +25,8 @@ def draw(figure: LineChart, width: int, height: int, controls: Controls) -> Draw
     chart = Curves.of(figure, controls)
     if chart is None:
         return nothing("No positive values for a log axis: press L." if controls.log_y else "No finite values.")
-    has_legend = len(chart.curves) > 1 or figure.highlights is not None or controls.cursor is not None
+    needs_names = len(chart.curves) > 1 and not controls.in_a_grid
+    has_legend = needs_names or figure.highlights is not None or controls.cursor is not None
     rows = canvas_rows(height, [mark for mark in chart.marks if chart.x_axis.holds(mark.x)], has_legend)
     plot = Plot(width, rows, _y_labels(chart, rows), chart.x_axis, chart.marks)
     for threshold in figure.thresholds:
@@ -35,7 +38,10 @@ def draw(figure: LineChart, width: int, height: int, controls: Controls) -> Draw
 
     are_few_points = not figure.joined and sum(len(series.x) for series in figure.series) <= plot.columns
     in_braille = (controls.in_colour or len(chart.curves) == 1) and not are_few_points
-    notes = [*chart.notes, *_draw_curves(plot, chart, figure, in_braille)]
+    coinciding = _draw_curves(plot, chart, figure, in_braille)
+    notes = [] if controls.in_a_grid else [*chart.notes, *coinciding]
+    if controls.in_a_grid and chart.y_axis.log:
+        notes.append("log")
     if figure.highlights:
         _draw_highlights(plot, chart, figure.highlights)
 
@@ -43,6 +49,16 @@ def draw(figure: LineChart, width: int, height: int, controls: Controls) -> Draw
     if has_legend:
         lines.append(_legend(figure, chart, "━" if in_braille else POINTS, cursor_x, width))
     return Drawing(lines, notes, _stops(chart, plot.columns))
+
+
+def shared_legend(charts: Sequence[LineChart], width: int, controls: Controls) -> Text | None:
+    """One legend for several charts, if they have the same series on the same x axis."""
+    if len({(chart.x_label, *((each.label, each.colour) for each in chart.series)) for chart in charts}) != 1:
+        return None
+    first = charts[0]
+    colours = colour_numbers([series.colour for series in first.series])
+    labels = [series.label for series in first.series]
+    return legend(labels, "━" if controls.in_colour else POINTS, width, colours)
 
 
 def _y_labels(chart: Curves, rows: int) -> dict[int, str]:
@@ -55,16 +71,17 @@ def _y_labels(chart: Curves, rows: int) -> dict[int, str]:
 
 
 def _draw_curves(plot: Plot, chart: Curves, figure: LineChart, in_braille: bool) -> list[str]:
-    """Returns a note if the first two coincide."""
+    """Returns a note if others coincide with the first."""
     resolution = BRAILLE if in_braille else WHOLE_CELLS
     width, height = plot.columns * resolution.across, plot.rows * resolution.down
     dots = [dots_of(curve, chart, width, height, figure.joined) for curve in chart.curves]
     for cell in cells_of(dots, resolution):
         glyph = cell.braille if in_braille else POINTS[cell.curve]
         plot.put(cell.column, cell.row, glyph, series_colour(chart.curves[cell.curve].colour))
-    if figure.joined and any(coinciding_share(dots[0], other, resolution) > _COINCIDING_SHARE for other in dots[1:]):
-        return ["curves coincide"]
-    return []
+    coincide = [coinciding_share(dots[0], other, resolution) > _COINCIDING_SHARE for other in dots[1:]]
+    if not figure.joined or not any(coincide):
+        return []
+    return ["curves coincide" if all(coincide) else "some coincide"]
 
 
 def _draw_highlights(plot: Plot, chart: Curves, points: Series) -> None:
@@ -82,7 +99,8 @@ def _legend(figure: LineChart, chart: Curves, glyphs: str, cursor_x: float | Non
         line = Text.assemble((f" {figure.x_label} ", FAINT), (place, "bold"), " ")
         values = [_value_at(curve, cursor_x, figure.unit) for curve in chart.curves]
     labels = [curve.label for curve in chart.curves]
-    line += legend(labels, glyphs, width - line.cell_len, [curve.colour for curve in chart.curves], values)
+    if values or len(labels) > 1:
+        line += legend(labels, glyphs, width - line.cell_len, [curve.colour for curve in chart.curves], values)
     if figure.highlights:
         line += Text.assemble(" ", (_HIGHLIGHT, GOOD), f" {figure.highlights.label}")
     return line

@@ -11,6 +11,7 @@ from tui.charts import bars, words
 # A further chart is only drawn where it gets this much.
 _GOOD_WIDTH = 56
 _GOOD_HEIGHT = 11
+_LEAST_LIST_HEIGHT = 9  # of bars, which scroll
 _LEAST_WORDS_HEIGHT = 5
 _WIDE_CHART = 100  # more gains little
 _TALL_CHART = 15
@@ -37,7 +38,9 @@ class _Stack:
         return self.room - sum(_TALL_CHART if height is None else height for height in self.heights)
 
     def takes(self, figure: Figure, height: int | None) -> bool:
-        least = _LEAST_WORDS_HEIGHT if isinstance(figure, figures.Words) else _GOOD_HEIGHT
+        least = _GOOD_HEIGHT if height is None else _LEAST_LIST_HEIGHT
+        if isinstance(figure, figures.Words):
+            least = _LEAST_WORDS_HEIGHT
         return not self.figures or self.spare >= min(height or least, least)
 
     def add(self, figure: Figure, height: int | None) -> None:

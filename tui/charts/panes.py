@@ -11,7 +11,7 @@ from parsers.core.model import figures
 from parsers.core.model.figures import Figure
 from tui.charts import bars, heatmap, histogram, lines, timeline, words
 from tui.charts.controls import Controls
-from tui.charts.drawing import Drawing, nothing
+from tui.charts.drawing import Drawing, nothing, zoom_notes
 from tui.charts.packing import packed, shares_of
 from tui.text.escaping import one_line
 from tui.text.frames import framed, padded, rule
@@ -87,15 +87,20 @@ def _panels(figure: figures.Panels, width: int, height: int, controls: Controls)
         shown = shown[:most]
     rows = [shown[start : start + columns] for start in range(0, len(shown), columns)]
     own = controls if figure.columns is None else replace(controls, log=0)
-    result: list[Text] = []
+    curves = [each for each in shown if isinstance(each, figures.LineChart)]
+    key = lines.shared_legend(curves, width, controls) if len(curves) == len(shown) > 1 else None
+    own = replace(own, in_a_grid=key is not None)
+    result: list[Text] = [key] if key else []
     stops: Sequence[float] = ()
-    for row, row_height in zip(rows, shares_of(height, len(rows), gap=0), strict=True):
+    for row, row_height in zip(rows, shares_of(height - len(result), len(rows)), strict=True):
         widths = shares_of(width, len(row), gap=1)
         panes = [_pane(each, size, row_height, own, has_frame=False) for each, size in zip(row, widths, strict=True)]
         stops = stops or panes[0].stops
         pieces = [padded(pane.lines, size, row_height) for pane, size in zip(panes, widths, strict=True)]
         result += [Text(" ").join(of_line) for of_line in zip(*pieces, strict=True)]
     notes = [f"{len(shown)} of {len(figure.figures)}"] if len(shown) < len(figure.figures) else []
+    if key:
+        notes += [f"by {curves[0].x_label}", *zoom_notes(controls)]
     return Drawing(result, notes, stops)
 
 

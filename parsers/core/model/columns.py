@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from parsers.core.quantities import SECONDS_IN, SHARE, SIZE
+from parsers.core.quantities import GIGABYTE, SECONDS_IN, SHARE, SIZE
 
 Pooling = Literal["sum", "mean", "max", "min"]
 
 _PERCENTILE_POINT = re.compile(r"(_p\d+)_(?=\d)")  # as in p99_9
 
 # What a name ends in to say its unit.
-_SUFFIXES = {"s": "_s", "ms": "_ms", "µs": "_us", "GB": "_gb", "GB/s": "_gb_s", "dB": "_db", SHARE: "_frac"}
+_SUFFIXES = {"s": "_s", "ms": "_ms", "µs": "_us", GIGABYTE: "_gb", "GB/s": "_gb_s", "dB": "_db", SHARE: "_frac"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ColumnType:
     @property
     def unit_is_in_cells(self) -> bool:
         """Whether each value is written in the unit that fits it."""
-        return self.is_duration or self.unit in (SHARE, SIZE, "%")
+        return self.is_duration or self.unit in (SHARE, SIZE, GIGABYTE, "%")
 
 
 TEXT = ColumnType("text")
@@ -52,7 +52,7 @@ MILLISECONDS = ColumnType("number", "ms")
 MICROSECONDS = ColumnType("number", "µs")
 AT_SECOND = ColumnType("number", "s", "moment")  # a point in time, which needs more digits than a duration
 AT_MILLISECOND = ColumnType("number", "ms", "moment")
-GIGABYTES = ColumnType("number", "GB")
+GIGABYTES = ColumnType("number", GIGABYTE)
 GB_PER_SECOND = ColumnType("number", "GB/s")
 TFLOPS = ColumnType("number", "TFLOP/s")
 DECIBELS = ColumnType("number", "dB")
@@ -93,6 +93,11 @@ class Column:
         if not self.is_quantity:
             return None
         return self.pooled or ("sum" if self.type == COUNT else "mean")
+
+    @property
+    def is_share_of_total(self) -> bool:
+        """Whether it only restates another column, as shares that add up to 1."""
+        return self.type.unit == SHARE and self.pooled == "sum"
 
     @property
     def words(self) -> str:

@@ -25,15 +25,17 @@ _MOST_LABEL_COLUMNS = 2
 
 def figures_of(view: View, focus: Focus) -> Iterator[Figure]:
     """The view's own charts that say something of this row, then the cursor's column, then the other quantities."""
+    titles = set()
     for number, chart in enumerate(view.charts):
         figure = chart(focus)
         if figure and not says_nothing(figure):
+            titles.add(figure.title)
             yield figure
             if number == 0 and isinstance(figure, LineChart) and (between := difference(figure)):
                 yield between
     for column in _columns_to_chart(focus):
         figure = column_chart(replace(focus, column=column))
-        if figure and not says_nothing(figure):
+        if figure and not says_nothing(figure) and figure.title not in titles:
             yield figure
 
 
@@ -60,8 +62,11 @@ def says_nothing(figure: Figure) -> bool:
 
 
 def _columns_to_chart(focus: Focus) -> list[Column]:
-    quantities = [column for column in focus.columns if column.is_quantity and not column.hidden]
-    return list(dict.fromkeys([focus.column, *quantities]))
+    quantities = [
+        column for column in focus.columns if column.is_quantity and not (column.hidden or column.is_share_of_total)
+    ]
+    in_order = [*quantities, focus.column] if focus.column.key else [focus.column, *quantities]
+    return list(dict.fromkeys(in_order))
 
 
 def column_chart(focus: Focus, most_bars: int = _MOST_ROWS_AS_BARS) -> Figure | None:

@@ -19,6 +19,7 @@ from parsers.core.model.figures import (
     Series,
 )
 from parsers.core.quantities import number
+from parsers.core.words import short_paths
 
 T = TypeVar("T")
 
@@ -113,8 +114,9 @@ def difference(chart: LineChart) -> LineChart | None:
             between.append(replace(other, x=x, y=y))
     if not between:
         return None
-    minuend = between[0].label if len(between) == 1 else "each"
-    title = f"{chart.title} · {minuend} − {base.label}"
+    names = short_paths(series.label for series in chart.series)
+    minuend = names[between[0].label] if len(between) == 1 else "each"
+    title = f"{chart.title} · {minuend} − {names[base.label]}"
     return replace(chart, title=title, series=between, thresholds=[Mark(0, "equal")], highlights=None)
 
 

@@ -65,7 +65,7 @@ def _share_bars(table: Table, column: Column) -> ShareBars | None:
     if finite.min() < 0 or finite.max() == 0:
         return None
     is_a_total = column.pooling == "sum" and column.type.unit != SHARE
-    has_its_share = any(other.type.unit == SHARE and other.pooling == "sum" for other in table.columns)
+    has_its_share = any(other.is_share_of_total for other in table.columns)
     if not is_a_total or has_its_share:
         return ShareBars(values / finite.max(), None)
     totals = finite.sum()
