@@ -17,6 +17,8 @@ from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
 _RECENT_BYTES = 4096
+# From about 17,000 characters, RE2's automaton outgrows its memory and a search is a thousand times slower.
+_LONGEST_JOINED_PATTERN = 8000
 
 
 class TextScan:
@@ -117,8 +119,7 @@ class TextScan:
 
     def _start_matching_readers(self, chunk: Chunk, last_resort: bool) -> list[tuple[TextReader, Batch]]:
         waiting = [reader for reader in self._waiting if reader.last_resort == last_resort]
-        any_signature = "|".join(f"(?:{reader.signature})" for reader in waiting)
-        if not waiting or not chunk.has(any_signature):  # one search settles most chunks
+        if not any(map(chunk.has, _joined_signatures(waiting))):  # this settles most chunks
             return []
         matching = [reader for reader in waiting if chunk.has(reader.signature)]
         self._waiting = [reader for reader in self._waiting if reader not in matching]
@@ -160,3 +161,14 @@ class TextScan:
             return False
         # A line without any number is no record.
         return any(line.startswith(last) and b"0" in line for line in earlier)
+
+
+def _joined_signatures(readers: Sequence[type[TextReader]]) -> list[str]:
+    """A few patterns that together find any of the readers' signatures."""
+    patterns: list[str] = []
+    for signature in sorted((f"(?:{reader.signature})" for reader in readers), key=len):
+        if patterns and len(patterns[-1]) + len(signature) <= _LONGEST_JOINED_PATTERN:
+            patterns[-1] += f"|{signature}"
+        else:
+            patterns.append(signature)
+    return patterns
