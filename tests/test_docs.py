@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import pytest
 from docs.generate import PAGE, reference
 
 ROOT = Path(__file__).parents[1]
+PRINTED_TABLE = re.compile(r"^\$ gpulens (show (?:.*\\\n)*.*)\n((?:[^$`…\n].*\n)+)", re.MULTILINE)
+PRINTED_TABLES = [found for page in sorted(ROOT.glob("docs/*.md")) for found in PRINTED_TABLE.findall(page.read_text())]
 
 
 def test_the_reference_is_current():
@@ -19,6 +22,16 @@ def test_the_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "table"), PRINTED_TABLES, ids=[command.split()[1] for command, _ in PRINTED_TABLES]
+)
+def test_a_table_in_the_manual_is_what_its_command_prints(gpulens, demo, monkeypatch, command, table):
+    monkeypatch.chdir(demo.parent)
+    monkeypatch.setenv("COLUMNS", "120")
+    printed = gpulens(*shlex.split(command.replace("\\\n", ""))).out
+    assert printed.split()[: len(table.split())] == table.split()
 
 
 def test_the_examples_for_developers_work_as_written(tmp_path):

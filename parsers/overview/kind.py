@@ -133,7 +133,7 @@ FILES = View(
         Column("path", PATH, "The file, as reached from the paths given.", key=True),
         Column("kind", TEXT, "The kind of log found in it.", key=True),
         Column("format", TEXT, "The reader that took it."),
-        Column("bytes", BYTES, "Size on disk."),
+        Column("bytes", BYTES, "Size on disk.", pooled="sum"),
         Column("records", COUNT, "Records read."),
         Column("skipped", COUNT, "Things that look like records and could not be read.", worse="higher"),
         Column(

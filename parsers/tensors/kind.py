@@ -44,8 +44,8 @@ STATS = View(
     columns=(
         _LAYER,
         _NAME,
-        Column("dtype", TEXT, "The element type, as PyTorch names it."),
-        Column("shape", TEXT, "The size of each axis."),
+        Column("dtype", TEXT, "The element type, as PyTorch names it.", shown_after="inf"),
+        Column("shape", TEXT, "The size of each axis.", shown_after="dtype"),
         Column("absmax", NUMBER, "Largest magnitude.", worse="higher", pooled="max"),
         Column("std", NUMBER, "Population standard deviation."),
         Column("nan", COUNT, "NaN values.", worse="higher"),

@@ -18,8 +18,10 @@ from parsers.core.model.figures import (
 )
 from parsers.core.tables.overlay import difference, overlaid
 from tui.charts import Controls, draw
+from tui.charts.axes import brief
 from tui.charts.bins import wants_log_counts
-from tui.charts.curves import smoothed
+from tui.charts.curves import Curves, smoothed
+from tui.charts.drawing import legend
 from tui.charts.timeline import coverage
 
 
@@ -52,7 +54,9 @@ def test_a_one_step_spike_among_a_million_points_is_visible():
 
 def test_a_crowded_legend_keeps_what_tells_the_names_apart():
     series = [Series(f"runs/result_{n}.txt", np.arange(2), np.arange(2) + n) for n in range(10, 16)]
-    assert text_of(LineChart("t", series, "step"))[-1].split()[1::2] == ["10", "11", "12", "13", "14", "15"]
+    assert text_of(LineChart("t", series, "step"))[-1].split()[1::2] == [f"result_{n}" for n in range(10, 16)]
+    labels = [one.label for one in series]
+    assert legend(labels, "━", 40).plain.split()[1::2] == ["10", "11", "12", "13", "14", "15"]
 
 
 def test_smoothing_is_a_centred_mean():
@@ -173,3 +177,35 @@ def test_two_heatmaps_share_a_scale():
     heatmaps = {name: Heatmap("t", np.array([[0.0, top]]), ["r"], ["a", "b"]) for name, top in (("x", 1), ("y", 10))}
     shaded = text_of(overlaid(heatmaps))[2]
     assert ("█" in shaded[:40], "█" in shaded[40:]) == (False, True)
+
+
+def test_a_later_curves_nans_are_marked_and_not_bridged():
+    x = np.arange(100.0)
+    diverged = np.where((x >= 40) & (x < 70), np.nan, 2.0)
+    chart = LineChart("t", [Series("good", x, np.ones(100)), Series("bad", x, diverged)], "step")
+    assert "not finite (30) in bad" in "".join(text_of(chart))
+    stretches = Curves.of(chart, Controls()).curves[1].stretches
+    assert [(each.x[0], each.x[-1]) for each in stretches] == [(0, 39), (70, 99)]
+
+
+def test_a_heatmaps_read_out_is_of_all_that_the_cell_holds():
+    values = np.ones((2, 1000))
+    values[1, 505] = 99
+    heatmap = Heatmap("t", values, ["r0", "r1"], [str(column) for column in range(1000)])
+    assert "highest 99 in r1" in text_of(heatmap, cursor=0.505)[-1]
+
+
+def test_overlaid_curves_keep_the_marks_of_all():
+    x = np.arange(10.0)
+    charts = {name: LineChart("t", [Series(name, x, x)], "step", marks=[Mark(3, name)]) for name in "ab"}
+    assert [mark.label for mark in overlaid(charts).marks] == ["a", "b"]
+
+
+@pytest.mark.parametrize(("value", "label"), [(999_700, "1M"), (999.7, "1,000"), (12_345, "12.3k"), (9_999, "10k")])
+def test_a_label_that_rounds_up_has_no_exponent(value, label):
+    assert brief(value) == label
+
+
+def test_a_crowded_legend_names_files_by_what_tells_them_apart():
+    labels = [f"{folder}/{name}.txt" for folder, name in (("titan", "bf16"), ("titan", "nvfp4"), ("other", "megatron"))]
+    assert legend(labels, "━", 36).plain.split() == ["━", "bf16", "━", "nvfp4", "━", "megatron"]

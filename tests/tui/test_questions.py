@@ -7,10 +7,12 @@ import shlex
 import numpy as np
 import pytest
 
+from parsers.core.tables.excerpt import spans_matching
 from tests.logs import scale_line, scale_log, training_log
 from tests.tui.driver import exploring
 from tui.demo import OPTIONS
 from tui.explorer.screens import keys
+from tui.explorer.state.log import search_pattern
 
 LOSSES = 2 + 1 / np.arange(1, 41)
 
@@ -224,3 +226,10 @@ async def test_random_keys_and_sizes_never_crash(demo, seed, theme):
                 await user.press("escape")
             assert "A fault in gpulens" not in user.words
             assert "No chart" not in user.words
+
+
+@pytest.mark.parametrize(
+    ("search", "spans"), [("los+", [(2, 6), (8, 12)]), (r"(\w+\s*)+!", []), ("(?<=, )l", [(8, 9)]), ("Loss", [(2, 6)])]
+)
+def test_what_a_search_highlights(search, spans):
+    assert spans_matching("é Loss, loss" + " and more" * 20, search_pattern(search)) == spans

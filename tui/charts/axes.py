@@ -128,7 +128,7 @@ def brief(value: float, unit: str = "") -> str:
     """The value to three significant digits, in few characters."""
     if fitting_unit(value, unit):
         return quantity(value, unit)
-    size = abs(value)
+    size = abs(float(f"{value:.3g}"))  # 999,700 is 1M
     for suffix, power in _SUFFIXES.items():
         if max(power, _SUFFIX_FROM) <= size < power * 1000:
             return f"{value / power:.3g}{suffix}"

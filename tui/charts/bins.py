@@ -41,6 +41,10 @@ class Sample:
     def size(self) -> int:
         return len(self.values) if self.weights is None else round(self.weights.sum())
 
+    @property
+    def notes(self) -> list[str]:
+        return [f"{self.left_out:,} off the axis"] if self.left_out else []
+
     def counts(self, axis: Axis, bins: int, only_in_view: bool = False) -> Array:
         positions = np.nan_to_num(axis.position(self.values))
         weights = self.weights
@@ -78,6 +82,15 @@ def wants_log_counts(counts: Array) -> bool:
         return False
     third_tallest = np.sort(counts)[-3]
     return bool(counts.max() >= _TOWERING_RATIO * third_tallest)
+
+
+def log_notes(log_counts: bool, log_values: bool) -> list[str]:
+    notes = []
+    if log_counts:
+        notes.append("log counts")
+    if log_values:
+        notes.append("log axis")
+    return notes
 
 
 def count_axis(most: float, log: bool, unit: str = "") -> Axis:

@@ -14,6 +14,7 @@ from tui.charts.controls import Controls
 from tui.charts.drawing import colour_numbers, zoom_notes
 
 _MOST_RESTARTS = 50  # where x goes back more often, the points are sorted instead
+_MOST_GAPS = 50  # more are too small to be seen
 _WINDOW_GROWTH = 3  # each press of + averages so many times more points
 _SAMPLE_SIZE = 100
 _WARM_UP_POINTS = 2
@@ -53,8 +54,8 @@ class Curves:
         """None if there is no point to draw."""
         shown = figure.series[:MOST_SERIES]
         log_y = controls.log_y != _has_heavy_tail(shown)
-        window = _WINDOW_GROWTH ** max(0, controls.level) if figure.joined else 1
-        marks = [*figure.marks, *_first_gap(shown)]
+        window = _window(figure, controls)
+        marks = [*figure.marks, *_first_gaps(shown)]
         whole_extent = [series.x[0] for series in shown if len(series.x)] + [mark.x for mark in marks]
         clipped_start = None
         if figure.has_warm_up and not controls.zoom and not log_y:
@@ -73,18 +74,29 @@ class Curves:
         if controls.zoom:
             curves = [replace(curve, stretches=_in_view(curve.stretches, x_axis, figure.joined)) for curve in curves]
 
-        notes = [f"by {figure.x_label}", *zoom_notes(controls)]
+        notes = shared_notes(figure, controls)
         if clipped_start is not None:
             notes.append(f"start at {brief(clipped_start, figure.unit)} clipped")
         if log_y:
             notes.append("log")
-        if window > 1:
-            notes.append(f"mean of {window:,}")
-        if len(shown) < len(figure.series):
-            notes.append(f"{len(shown)} of {len(figure.series)} shown")
-        return cls(
-            curves, whole_x_axis, x_axis, _y_axis(_all_stretches(curves), figure, log_y), marks, notes, clipped_start
-        )
+        y_axis = _y_axis(_all_stretches(curves), figure, log_y)
+        return cls(curves, whole_x_axis, x_axis, y_axis, marks, notes, clipped_start)
+
+
+def shared_notes(figure: LineChart, controls: Controls) -> list[str]:
+    """The notes that do not depend on the values, and so hold for a whole grid."""
+    notes = [f"by {figure.x_label}", *zoom_notes(controls)]
+    if (window := _window(figure, controls)) > 1:
+        notes.append(f"mean of {window:,}")
+    if len(figure.series) > MOST_SERIES:
+        notes.append(f"{MOST_SERIES} of {len(figure.series)} shown")
+    return notes
+
+
+def _window(figure: LineChart, controls: Controls) -> int:
+    """How many points are averaged."""
+    window: int = _WINDOW_GROWTH ** max(0, controls.level)
+    return window if figure.joined else 1
 
 
 def smoothed(values: Array, window: int) -> Array:
@@ -137,13 +149,14 @@ def _without_warm_up(shown: Sequence[Series]) -> tuple[Sequence[Series], float |
 
 
 def _stretches(series: Series, log_x: bool, log_y: bool, window: int) -> list[Stretch]:
-    """The points that can be drawn, cut where x goes back, so that a restart is no line across the chart."""
+    """The points that can be drawn, cut at a restart and at values that are not finite: no line bridges those."""
     x, y = np.asarray(series.x, float), np.asarray(series.y, float)
     usable = np.isfinite(x) & np.isfinite(y)
     if log_x:
         usable &= x > 0
     if log_y:
         usable &= y > 0
+    gaps_so_far = np.cumsum(~np.isfinite(y))[usable]
     x, y = x[usable], y[usable]
     if not len(x):
         return []
@@ -151,7 +164,9 @@ def _stretches(series: Series, log_x: bool, log_y: bool, window: int) -> list[St
     if len(restarts) > _MOST_RESTARTS:
         order = np.argsort(x, kind="stable")
         return [Stretch(x[order], smoothed(y[order], window))]
-    pieces = zip(np.split(x, restarts), np.split(y, restarts), strict=True)
+    gaps = np.flatnonzero(np.diff(gaps_so_far)) + 1
+    cuts = np.union1d(restarts, gaps) if len(gaps) <= _MOST_GAPS else restarts
+    pieces = zip(np.split(x, cuts), np.split(y, cuts), strict=True)
     return [Stretch(xs, smoothed(ys, window)) for xs, ys in pieces]
 
 
@@ -170,14 +185,17 @@ def _in_view(stretches: Sequence[Stretch], axis: Axis, joined: bool) -> list[Str
     return result
 
 
-def _first_gap(shown: Sequence[Series]) -> list[Mark]:
-    """A mark at the first series' first value that is not finite, if there is one."""
-    for series in shown[:1]:
+def _first_gaps(shown: Sequence[Series]) -> list[Mark]:
+    """A mark at each series' first value that is not finite."""
+    names = short_paths(series.label for series in shown)
+    marks = []
+    for series in shown:
         x, y = np.asarray(series.x, float), np.asarray(series.y, float)
         gaps = np.flatnonzero(np.isfinite(x) & ~np.isfinite(y))
         if len(gaps):
-            return [Mark(x[gaps[0]], f"not finite ({len(gaps):,})", "error")]
-    return []
+            whose = f" in {names[series.label]}" if len(shown) > 1 else ""
+            marks.append(Mark(x[gaps[0]], f"not finite ({len(gaps):,}){whose}", "error"))
+    return marks
 
 
 def _x_axis(stretches: Sequence[Stretch], places: Sequence[float], figure: LineChart) -> Axis:

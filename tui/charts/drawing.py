@@ -9,7 +9,6 @@ from rich.text import Text
 from parsers.core.model.figures import MOST_SERIES, Mark
 from tui.charts.controls import Controls
 from tui.text import styles
-from tui.text.escaping import one_line
 from tui.text.fitting import fitted
 
 # Each says the same as a colour.
@@ -18,7 +17,8 @@ POINTS = "•×+o#~"
 
 _MARK_STYLES = {"plain": styles.FAINT, "cursor": styles.FAINT, "warning": styles.WARNING, "error": styles.ERROR}
 _LEGEND_PADDING = 4  # cells of an entry beside its name: the glyph and three spaces
-_SHORTEST_LEGEND_NAME = 6
+_SHORTEST_LEGEND_NAME = 12
+_FOLDERS_OR_SUFFIX = re.compile(r"^.*/(?=[^/]+\.[a-z]+$)|\.(?:txt|log|out|csv|jsonl?)$")
 _AROUND_PUNCTUATION = re.compile(r"(?<=[\W_])|(?=[\W_])")
 
 
@@ -58,23 +58,39 @@ def colour_numbers(wanted: Sequence[int | None]) -> list[int]:
 def legend(
     labels: Sequence[str], glyphs: Sequence[str], width: int, colours: Sequence[int] = (), values: Sequence[str] = ()
 ) -> Text:
-    """One line with each series' glyph, name and value. Names are shortened if they do not all fit."""
+    """One line with each series' glyph, name and value. Where names must be shortened, the first keep the most."""
     values = [f" {value}" for value in values] or [""] * len(labels)
-    width -= sum(map(len, values))
-    name_width = max(_SHORTEST_LEGEND_NAME, width // max(1, len(labels)) - _LEGEND_PADDING)
-    if len(set(labels)) > 1 and sum(len(label) + _LEGEND_PADDING for label in labels) > width:
-        labels = _what_differs(labels)
-    crowded = sum(len(label) + _LEGEND_PADDING for label in labels) > width
+    room = width - sum(map(len, values)) - _LEGEND_PADDING * len(labels)
+    for shorten in (_without_folders, _what_differs):
+        if sum(map(len, labels)) > room and len(set(labels)) > 1:
+            labels = shorten(labels)
     line = Text()
-    for series, label in enumerate(labels):
-        name = fitted(label, name_width) if crowded else Text(one_line(label))
-        name.rstrip()
+    for series, name_width in enumerate(_name_widths(labels, room)):
         glyph = (glyphs[series % len(glyphs)], styles.series_colour(colours[series] if colours else series))
-        line += Text.assemble(" ", glyph, " ", name, (values[series], "bold"), " ")
+        name = Text.assemble(" ", fitted(labels[series], name_width)) if name_width else ""
+        line += Text.assemble(" ", glyph, name, (values[series], "bold"), " ")
     return line
 
 
-def _what_differs(labels: Sequence[str]) -> list[str]:
+def _name_widths(labels: Sequence[str], room: int) -> list[int]:
+    """An equal share for each, but enough to be read. Those for which nothing is left go without a name."""
+    fits = sum(map(len, labels)) <= room
+    share = room if fits else max(_SHORTEST_LEGEND_NAME, room // len(labels))
+    widths = []
+    for label in labels:
+        wanted = min(len(label), share)
+        widths.append(wanted if wanted <= room else 0)
+        room -= widths[-1]
+    return widths
+
+
+def _without_folders(labels: Sequence[str]) -> Sequence[str]:
+    """Files by their stems, if those tell them apart."""
+    stems = [_FOLDERS_OR_SUFFIX.sub("", label) for label in labels]
+    return stems if len(set(stems)) == len(set(labels)) else labels
+
+
+def _what_differs(labels: Sequence[str]) -> Sequence[str]:
     """The labels without the words that all of them begin or end with."""
     split_labels = [_AROUND_PUNCTUATION.split(label) for label in labels]
     first = split_labels[0]

@@ -29,8 +29,9 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     if np.isnan(values).all():
         return nothing("No values.")
     limits = figure.limits or (np.nanmin(values), np.nanmax(values))
-    first = int(controls.pan * values.shape[1])
-    values = values[:, first : first + max(1, round(controls.visible_share * values.shape[1]))]
+    in_view = columns_in_view(figure, controls)
+    first = in_view.start
+    values = values[:, in_view]
     label_width = min(width // 4, max(map(len, figure.row_labels)))
     indent = label_width + 2
     grid_width = width - indent
@@ -52,14 +53,23 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     if cursor is None:
         lines.append(_key(figure, len(grid), limits, indent, controls.log_y))
     else:
-        lines.append(_read_out(figure, first + column_starts[cursor]))
+        bounds = first + np.append(column_starts, values.shape[1])
+        lines.append(_read_out(figure, slice(bounds[cursor], bounds[cursor + 1])))
     return Drawing(lines, zoom_notes(controls), controls.stops_in(range(grid.shape[1]), grid.shape[1]))
 
 
-def _read_out(figure: Heatmap, column: int) -> Text:
-    """The highest and the lowest value of a column, and their rows."""
-    values = np.asarray(figure.values[:, column], float)
-    line = Text(f" at {one_line(figure.column_labels[column])}:")
+def columns_in_view(figure: Heatmap, controls: Controls) -> slice:
+    count = figure.values.shape[1]
+    first = int(controls.pan * count)
+    return slice(first, first + max(1, round(controls.visible_share * count)))
+
+
+def _read_out(figure: Heatmap, columns: slice) -> Text:
+    """The highest and the lowest cell of those that hold these columns, and their rows."""
+    values = _pooled(np.asarray(figure.values[:, columns], float), np.array([0]), axis=1, how=figure.pool).ravel()
+    labels = figure.column_labels[columns]
+    place = labels[0] if len(labels) == 1 else f"{labels[0]} to {labels[-1]}"
+    line = Text(f" at {one_line(place)}:")
     if not np.isnan(values).all():
         for word, row in (("highest", np.nanargmax(values)), ("lowest", np.nanargmin(values))):
             figure_text = (brief(values[row], figure.unit), "bold")
@@ -107,13 +117,18 @@ def _hottest_rows(values: Array, starts: Array) -> Array:
     return np.array([rows[np.argmax(heat[rows])] for rows in groups])
 
 
+def intensities(grid: Array, limits: tuple[float, float], log: bool) -> Array:
+    """Each cell's place between the limits, from 0 to 1."""
+    low, high = limits
+    shares: Array = np.nan_to_num((grid - low) / ((high - low) or 1)).clip(0, 1)
+    if log:
+        shares = np.log1p(shares * (_LOG_RANGE - 1)) / np.log(_LOG_RANGE)
+    return shares
+
+
 def _shades(grid: Array, limits: tuple[float, float], log: bool) -> Array:
     """Each cell's index into the glyphs."""
-    low, high = limits
-    share = np.nan_to_num((grid - low) / ((high - low) or 1)).clip(0, 1)
-    if log:
-        share = np.log1p(share * (_LOG_RANGE - 1)) / np.log(_LOG_RANGE)
-    shades = np.minimum(share * len(_SHADES), len(_SHADES) - 1)
+    shades = np.minimum(intensities(grid, limits, log) * len(_SHADES), len(_SHADES) - 1)
     return np.where(np.isnan(grid), -1, shades).astype(int)
 
 

@@ -8,9 +8,9 @@ from rich.text import Text
 from parsers.core.model.figures import MOST_SERIES, Array, Histogram, OverlaidHistograms
 from parsers.core.quantities import SHARE, quantity
 from tui.charts.axes import Axis
-from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
+from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, log_notes, wants_log_counts
 from tui.charts.controls import Controls
-from tui.charts.drawing import POINTS, Drawing, legend, nothing, style_of, zoom_notes
+from tui.charts.drawing import POINTS, Drawing, colour_numbers, legend, nothing, style_of, zoom_notes
 from tui.charts.plot import USUAL_INDENT, Plot, canvas_rows, y_labels
 from tui.text.small_charts import RISING
 from tui.text.styles import ACCENT, series_colour
@@ -46,12 +46,10 @@ def draw(figure: Histogram, width: int, height: int, controls: Controls) -> Draw
     if cursor is not None:
         read_out = f"{counts[cursor]:,.0f} values, {counts[cursor] / sample.size:.2%}"
         lines.append(Text.assemble(f" {_range_of(cursor, bins, axis)}: ", (read_out, "bold")))
-    notes = [figure.summary or sample.summary(figure.unit), *_log_notes(log_counts, log_values), *zoom_notes(controls)]
+    notes = [figure.summary or sample.summary(figure.unit), *log_notes(log_counts, log_values), *zoom_notes(controls)]
     if controls.level:
         notes.append(f"{bins} bins")
-    if sample.left_out:
-        notes.append(f"{sample.left_out:,} off the axis")
-    return Drawing(lines, notes, _stops(counts, controls))
+    return Drawing(lines, notes + sample.notes, _stops(counts, controls))
 
 
 @np.errstate(all="ignore")
@@ -75,17 +73,18 @@ def draw_overlaid(figure: OverlaidHistograms, width: int, height: int, controls:
     if controls.log_y and shares.any():
         y_axis = Axis.around(shares[shares > 0].min() / 2, shares.max(), log=True, unit=SHARE)
     plot = Plot(width, rows, y_labels(y_axis, rows), axis)
+    colours = colour_numbers([members[label].colour for label in by_label])
     for column, number in enumerate(_bin_of_each_column(bins, plot.columns)):
         member = column % len(samples)
         glyph = None if controls.in_colour else POINTS[member]
-        _draw_column(plot, column, _height(shares[member, number], y_axis), series_colour(member), glyph)
+        _draw_column(plot, column, _height(shares[member, number], y_axis), series_colour(colours[member]), glyph)
 
-    notes = [*_log_notes(controls.log_y, log_values), *zoom_notes(controls)]
+    notes = [*log_notes(controls.log_y, log_values), *zoom_notes(controls)]
     values = [sample.summary(first.unit) for sample in samples]
     if (cursor := controls.cell_of_cursor(bins)) is not None:
         notes.append(_range_of(cursor, bins, axis))
         values = [f"{share:.2%}" for share in shares[:, cursor]]
-    key = legend(list(by_label), "█" if controls.in_colour else POINTS, width, values=values)
+    key = legend(list(by_label), "█" if controls.in_colour else POINTS, width, colours, values)
     return Drawing([*plot.lines(), key], notes, _stops(shares.sum(axis=0), controls))
 
 
@@ -120,12 +119,3 @@ def _stops(counts: Array, controls: Controls) -> list[float]:
 def _range_of(number: int, bins: int, axis: Axis) -> str:
     low, high = (quantity(axis.value(edge / bins), axis.unit) for edge in (number, number + 1))
     return f"{low} to {high}"
-
-
-def _log_notes(log_counts: bool, log_values: bool) -> list[str]:
-    notes = []
-    if log_counts:
-        notes.append("log counts")
-    if log_values:
-        notes.append("log axis")
-    return notes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from rich.text import Text
 
-from parsers.core.model.figures import Array, LineChart, Series
+from parsers.core.model.figures import MOST_SERIES, Array, LineChart, Series
 from parsers.core.quantities import quantity
 from tui.charts.axes import brief
 from tui.charts.controls import Controls
@@ -55,9 +55,9 @@ def shared_legend(charts: Sequence[LineChart], width: int, controls: Controls) -
     """One legend for several charts, if they have the same series on the same x axis."""
     if len({(chart.x_label, *((each.label, each.colour) for each in chart.series)) for chart in charts}) != 1:
         return None
-    first = charts[0]
-    colours = colour_numbers([series.colour for series in first.series])
-    labels = [series.label for series in first.series]
+    shown = charts[0].series[:MOST_SERIES]
+    colours = colour_numbers([series.colour for series in shown])
+    labels = [series.label for series in shown]
     return legend(labels, "━" if controls.in_colour else POINTS, width, colours)
 
 

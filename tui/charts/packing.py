@@ -12,6 +12,7 @@ from tui.charts import bars, words
 _GOOD_WIDTH = 56
 _GOOD_HEIGHT = 11
 _LEAST_LIST_HEIGHT = 9  # of bars, which scroll
+_LEAST_CHART_HEIGHT = 8  # of the only one, where the room would else be blank
 _LEAST_WORDS_HEIGHT = 5
 _WIDE_CHART = 100  # more gains little
 _TALL_CHART = 15
@@ -39,6 +40,8 @@ class _Stack:
 
     def takes(self, figure: Figure, height: int | None) -> bool:
         least = _GOOD_HEIGHT if height is None else _LEAST_LIST_HEIGHT
+        if all(isinstance(earlier, figures.Words) for earlier in self.figures):
+            least = min(least, _LEAST_CHART_HEIGHT)
         if isinstance(figure, figures.Words):
             least = _LEAST_WORDS_HEIGHT
         return not self.figures or self.spare >= min(height or least, least)

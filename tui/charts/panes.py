@@ -11,7 +11,8 @@ from parsers.core.model import figures
 from parsers.core.model.figures import Figure
 from tui.charts import bars, heatmap, histogram, lines, timeline, words
 from tui.charts.controls import Controls
-from tui.charts.drawing import Drawing, nothing, zoom_notes
+from tui.charts.curves import shared_notes
+from tui.charts.drawing import Drawing, nothing
 from tui.charts.packing import packed, shares_of
 from tui.text.escaping import one_line
 from tui.text.frames import framed, padded, rule
@@ -100,7 +101,7 @@ def _panels(figure: figures.Panels, width: int, height: int, controls: Controls)
         result += [Text(" ").join(of_line) for of_line in zip(*pieces, strict=True)]
     notes = [f"{len(shown)} of {len(figure.figures)}"] if len(shown) < len(figure.figures) else []
     if key:
-        notes += [f"by {curves[0].x_label}", *zoom_notes(controls)]
+        notes += shared_notes(curves[0], own)
     return Drawing(result, notes, stops)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from parsers.core.errors import GpulensError
-from parsers.core.model.figures import Figure, Words
+from parsers.core.model.figures import Figure, Quotation, Words
 from parsers.core.model.registry import home_tab, tab_named, view_named
 from parsers.core.model.views import View
 from parsers.core.tables.charts import figures_of, first_focus
@@ -18,6 +18,8 @@ from tui.charts import Controls
 from tui.text.cells import cell_writer, default_columns, is_constant
 
 _MOST_JOBS = 200
+_QUOTED_LINES = (8, 4)  # before and after the one that it is about
+_LONGEST_QUOTED_LINE = 2000
 _MOST_CAUSES = 200
 _MOST_CAUSES_WITH_EVIDENCE = 12
 _MOST_ROWS = 15
@@ -90,6 +92,12 @@ def _table_part(title: str, table: Table, most_rows: int) -> ReportPart:
         columns = [column for column in columns if column.key or not is_constant(table.frame[column.name])]
     shown = replace(table, frame=table.frame.iloc[:most_rows], columns=tuple(columns[:_MOST_COLUMNS]))
     return ReportPart(title, rows=shown if len(table) else None, row_count=len(table))
+
+
+def quoted_lines(quotation: Quotation) -> Iterator[tuple[str, bool]]:
+    """Each with its number, and whether it is the one that the quotation is about."""
+    for number, text in quotation.near(*_QUOTED_LINES):
+        yield f"{number:>6}  {text[:_LONGEST_QUOTED_LINE]}", number == quotation.about
 
 
 def _causes(workspace: Workspace) -> Iterator[ReportPart]:

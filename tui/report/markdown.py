@@ -1,16 +1,18 @@
 """A report as Markdown. Its charts are text, since trackers remove inline SVG."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from parsers.core.model.figures import Figure, Tree
+from parsers.core.model.figures import Figure, Note, Quotation, Tree
 from tui.charts import Controls, draw
-from tui.report.contents import Report, ReportPart
+from tui.report.contents import Report, ReportPart, quoted_lines
 from tui.text.cells import heading
 from tui.text.escaping import markdown, one_line
 from tui.text.styles import SIGNS
 
 _CHART_SIZE = (100, 16)
+_NUMBERED_ITEM = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
 def as_markdown(report: Report) -> str:
@@ -36,14 +38,26 @@ def _blocks(part: ReportPart) -> Iterator[str]:
     if part.left_out:
         yield part.left_out
     for figure in part.figures:
-        yield _tree(figure) if isinstance(figure, Tree) else _chart(figure, part.controls)
+        yield _figure(figure, part.controls)
     if part.command:
         yield _code([one_line(part.command)])
 
 
+def _figure(figure: Figure, controls: Controls) -> str:
+    match figure:
+        case Tree():
+            return _tree(figure)
+        case Note():
+            return "\n\n".join(map(_paragraph, figure.text.splitlines()))
+        case Quotation():
+            lines = (f"{'>' if is_the_one else ' '}{one_line(line)}" for line, is_the_one in quoted_lines(figure))
+            return _code([one_line(figure.title), *lines])
+    return _chart(figure, controls)
+
+
 def _paragraph(text: str) -> str:
     """Escaped, also where its first character would begin a heading, a list or a quotation."""
-    escaped = markdown(text).lstrip()
+    escaped = _NUMBERED_ITEM.sub(r"\1\\", markdown(text).lstrip())
     return f"\\{escaped}" if escaped.startswith(("#", "-", "+", "=")) else escaped
 
 

@@ -7,14 +7,12 @@ from parsers.core.model.columns import Column
 from parsers.core.model.figures import Figure, Note, Panels, Quotation, Tree
 from tui.charts import Controls
 from tui.report.canvas import escaped
-from tui.report.contents import Report, ReportPart
+from tui.report.contents import Report, ReportPart, quoted_lines
 from tui.report.svg import drawn
 from tui.text.cells import heading
 from tui.text.styles import SIGNS
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_QUOTED_LINES = (8, 4)  # before and after the one that it is about
-_LONGEST_QUOTED_LINE = 400
 
 
 def as_html(report: Report) -> str:
@@ -97,8 +95,5 @@ def _tree(tree: Tree) -> Iterator[str]:
 
 
 def _quoted_lines(quotation: Quotation) -> Iterator[str]:
-    before, after = _QUOTED_LINES
-    for number, text in quotation.lines:
-        if -before <= number - quotation.about <= after:
-            line = f"{number:>6}  {escaped(text[:_LONGEST_QUOTED_LINE])}"
-            yield f"<mark>{line}</mark>\n" if number == quotation.about else f"{line}\n"
+    for line, is_the_one in quoted_lines(quotation):
+        yield f"<mark>{escaped(line)}</mark>\n" if is_the_one else f"{escaped(line)}\n"

@@ -1,4 +1,4 @@
-"""Figures as inline SVG. They show the same points, bins and axes as on the screen."""
+"""Figures as inline SVG. They have the same points and axes as on the screen."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ from parsers.core.model.figures import MOST_SERIES, Bars, Heatmap, Histogram, Li
 from parsers.core.quantities import SHARE, quantity
 from tui.charts import Controls
 from tui.charts.axes import HUGE, Axis, brief
-from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, wants_log_counts
+from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, log_notes, wants_log_counts
 from tui.charts.curves import Curves, extremes
-from tui.charts.heatmap import pooled_grid
+from tui.charts.drawing import colour_numbers, zoom_notes
+from tui.charts.heatmap import columns_in_view, intensities, pooled_grid
 from tui.charts.timeline import coverage, whole_time
 from tui.report.canvas import LINE_HEIGHT, Canvas, escaped
 
@@ -20,6 +21,7 @@ _PLOT_HEIGHT = 220
 _LABEL_WIDTH = 250
 _MOST_BARS = 40
 _MOST_BINS = 80
+_MORE_BINS = 1.5  # for each press of +
 _MOST_CELLS = (32, 100)  # of a heatmap: rows and columns
 _TIMELINE_CELLS = 400
 _COLUMN_LABELS = 8
@@ -44,7 +46,7 @@ def drawn(figure: LineChart | Histogram | OverlaidHistograms | Bars | Heatmap | 
         case Bars():
             picture = _bars(figure)
         case Heatmap():
-            picture = _heatmap(figure)
+            picture = _heatmap(figure, controls)
         case Timeline():
             picture = _timeline(figure, controls)
     notes = "".join(f" · {escaped(note)}" for note in picture.notes)
@@ -101,7 +103,8 @@ def _histograms(members: dict[str, Histogram], controls: Controls) -> _Picture:
         return _Picture(None)
     axis = axis_for(first, list(samples.values()), log_values).part(controls.pan, controls.visible_share)
     are_several = len(samples) > 1
-    bins = min(_MOST_BINS, math.ceil(BINS_PER_ROOT * math.sqrt(min(sample.size for sample in samples.values()))) + 1)
+    usual_bins = min(_MOST_BINS, BINS_PER_ROOT * math.sqrt(min(sample.size for sample in samples.values())))
+    bins = math.ceil(usual_bins * _MORE_BINS**controls.level) + 1
     counts = np.array([sample.counts(axis, bins, controls.zoom > 0) for sample in samples.values()], float)
     log_counts = wants_log_counts(counts[0]) if first.log_counts is None else first.log_counts
     log_counts = log_counts != controls.log_y and not are_several
@@ -111,13 +114,19 @@ def _histograms(members: dict[str, Histogram], controls: Controls) -> _Picture:
 
     canvas = Canvas(_PLOT_HEIGHT)
     canvas.axes(axis, y_axis)
+    colours = colour_numbers([members[name].colour for name in samples])
     for member, number in np.argwhere(counts):
         xs = (number / bins, (number + 0.9) / bins)
-        canvas.box(xs, (0, float(y_axis.position(counts[member, number]))), _colour(member), 0.6 if are_several else 1)
+        ys = (0, float(y_axis.position(counts[member, number])))
+        canvas.box(xs, ys, _colour(colours[member]), 0.6 if are_several else 1)
     for mark in first.marks:
         canvas.mark(mark, axis)
     summaries = [f"{name} {members[name].summary or sample.summary(first.unit)}" for name, sample in samples.items()]
-    return _Picture(canvas, legend=list(enumerate(summaries))) if are_several else _Picture(canvas, summaries)
+    notes = [*log_notes(log_counts, log_values), *zoom_notes(controls)]
+    notes += [note for sample in samples.values() for note in sample.notes]
+    if are_several:
+        return _Picture(canvas, notes, list(zip(colours, summaries, strict=True)))
+    return _Picture(canvas, summaries + notes)
 
 
 def _row(number: int, count: int, margin: float = 0) -> tuple[float, float]:
@@ -149,22 +158,26 @@ def _bars(figure: Bars) -> _Picture:
     return _Picture(canvas, notes, list(enumerate(figure.parts)) if len(figure.parts) > 1 else [])
 
 
-def _heatmap(figure: Heatmap) -> _Picture:
+def _heatmap(figure: Heatmap, controls: Controls) -> _Picture:
     values = np.where(np.isfinite(figure.values), figure.values, np.nan)
     if np.isnan(values).all():
         return _Picture(None)
     low, high = figure.limits or (np.nanmin(values), np.nanmax(values))
-    grid, rows, columns = pooled_grid(values, *_MOST_CELLS, figure.pool)
+    in_view = columns_in_view(figure, controls)
+    grid, rows, columns = pooled_grid(values[:, in_view], *_MOST_CELLS, figure.pool)
+    columns += in_view.start
+    shares = intensities(grid, (low, high), controls.log_y)
     canvas = Canvas(len(rows) * LINE_HEIGHT, left=_LABEL_WIDTH)
     for number, row in enumerate(rows):
         ys = _row(number, len(rows))
         canvas.label(sum(ys) / 2, figure.row_labels[row])
         for column in np.flatnonzero(~np.isnan(grid[number])).tolist():
-            share = np.nan_to_num((grid[number, column] - low) / (high - low or 1))
-            canvas.box((column / len(columns), (column + 1) / len(columns)), ys, _colour(0), 0.05 + 0.95 * share)
+            xs = (column / len(columns), (column + 1) / len(columns))
+            canvas.box(xs, ys, _colour(0), 0.05 + 0.95 * shares[number, column])
     for column in range(0, len(columns), max(1, len(columns) // _COLUMN_LABELS)):
         canvas.text(column / len(columns), 0, figure.column_labels[columns[column]][:12], shift=(0, LINE_HEIGHT))
-    return _Picture(canvas, [f"from {brief(low, figure.unit)} (pale) to {brief(high, figure.unit)}"])
+    scale = f"from {brief(low, figure.unit)} (pale) to {brief(high, figure.unit)}"
+    return _Picture(canvas, [f"{scale}, log" if controls.log_y else scale, *zoom_notes(controls)])
 
 
 def _timeline(figure: Timeline, controls: Controls) -> _Picture:

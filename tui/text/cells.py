@@ -32,11 +32,12 @@ CellWriter = Callable[[Any], str]
 
 def default_columns(table: Table) -> list[Column]:
     """The columns that are shown unless the user chooses, in the order in which they are."""
-    in_order: list[Column] = []
+    in_order = list(table.columns)
     for column in table.columns:
-        names = [other.name for other in in_order]
-        place = names.index(column.shown_after) + 1 if column.shown_after in names else len(names)
-        in_order.insert(place, column)
+        names = [other.name for other in in_order if other != column]
+        if column.shown_after in names:
+            in_order.remove(column)
+            in_order.insert(names.index(column.shown_after) + 1, column)
     return [column for column in in_order if _is_shown(table, column)]
 
 
@@ -119,7 +120,7 @@ def _number_writer(values: Array, column: Column) -> CellWriter:
     if not len(sizes):
         return lambda value: cell_text(value, column)
     digits = _digits_to_tell_apart(sizes, _DIGITS_WITH_A_UNIT if column.type.unit_is_in_cells else _DIGITS)
-    decimals = _common_decimals(sizes, digits, column)
+    decimals = _common_decimals(sizes, digits, column, is_all=len(sample) == len(values))
     smallest = 0 if column.type.look == "moment" else sizes.min()
 
     def write(value: Any) -> str:
@@ -136,7 +137,7 @@ def _digits_to_tell_apart(sizes: Array, fewest: int) -> int:
     return needed if fewest < needed <= _MOST_DIGITS else fewest  # more would only show rounding errors
 
 
-def _common_decimals(sizes: Array, digits: int, column: Column) -> int | None:
+def _common_decimals(sizes: Array, digits: int, column: Column, is_all: bool) -> int | None:
     """The decimals that make values of about one size line up, without zeros that none of them needs."""
     if column.type.look == "moment":
         most = decimals_for(sizes.max(), _DIGITS_OF_A_MOMENT)
@@ -146,5 +147,4 @@ def _common_decimals(sizes: Array, digits: int, column: Column) -> int | None:
         return None
     if most > _MOST_DECIMALS_TO_LINE_UP or "e" in number(sizes.max()):
         return None
-    is_all = len(sizes) < _SAMPLE_SIZE
     return next((fewer for fewer in range(most) if is_all and (sizes.round(fewer) == sizes).all()), most)

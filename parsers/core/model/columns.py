@@ -76,6 +76,7 @@ class Column:
     repeats: str | None = None  # another column; where the two agree, this one is left off the screen
     minor: bool = False  # it gives way to the others on a narrow screen
     is_mixed: bool = False  # each row has another quantity in it, so that rows cannot be set against each other
+    named_by: str | None = None  # for a mixed column, the one that says which quantity a row has
     threshold: float | None = None  # that a finding cites; charts draw it
     trend: str | None = None  # an undeclared column with a few values of a curve, for a sparkline
 

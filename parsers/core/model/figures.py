@@ -37,6 +37,7 @@ class Histogram:
     log_counts: bool | None = False  # None: log where the tallest bin is at least 3 times the third tallest
     summary: str | None = None  # replaces n and the percentiles, where `values` only approximate them
     unit: str = ""  # as a column's type has it
+    colour: int | None = None  # where it is overlaid; as a Series has it
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,9 @@ class Quotation:
     title: str
     lines: Sequence[tuple[int, str]]
     about: int
+
+    def near(self, before: int, after: int) -> list[tuple[int, str]]:
+        return [(number, text) for number, text in self.lines if -before <= number - self.about <= after]
 
 
 @dataclass(frozen=True)

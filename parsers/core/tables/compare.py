@@ -16,9 +16,9 @@ from parsers.core.tables.table import Table, table_of
 
 _CHANGE_COLUMNS = (
     Column("column", TEXT, "The view's column that this row compares.", key=True),
-    Column("before", NUMBER, "Its value in the baseline; empty for an added row.", is_mixed=True),
-    Column("after", NUMBER, "Its value in the other run; empty for a removed row.", is_mixed=True),
-    Column("change", NUMBER, "after − before.", is_mixed=True),
+    Column("before", NUMBER, "Its value in the baseline; empty for an added row.", is_mixed=True, named_by="column"),
+    Column("after", NUMBER, "Its value in the other run; empty for a removed row.", is_mixed=True, named_by="column"),
+    Column("change", NUMBER, "after − before.", is_mixed=True, named_by="column"),
     Column("percent", PERCENT, "The change as a percentage of |before|."),
     Column("status", TEXT, f"One of: {', '.join(STATUSES)}. Only `regressed` fails a gate.", order=STATUSES),
 )

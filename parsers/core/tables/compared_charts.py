@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from parsers.core.model.figures import Figure, LineChart
+from parsers.core.model.figures import Figure, LineChart, OverlaidHistograms
 from parsers.core.model.terms import equalities
 from parsers.core.model.views import Chart, Focus, Row, View
 from parsers.core.tables.answers import names_of
@@ -37,9 +37,12 @@ def difference_of_first_rows(pair: Pair, view: View) -> Figure | None:
 def _of_both_runs(view: View, chart: Chart, pair_of: PairOfRun, focus: Focus) -> Figure | None:
     pair = pair_of(focus.data, focus.row["run"])
     figure = _overlaid(view, chart, pair, focus.row)
+    colours = [focus.data.run_numbers.get(run) for run in pair.runs]
+    if isinstance(figure, OverlaidHistograms):
+        members = zip(figure.members.items(), colours, strict=True)
+        return replace(figure, members={name: replace(each, colour=own) for (name, each), own in members})
     if not isinstance(figure, LineChart) or len(figure.series) != len(pair.runs):
         return figure
-    colours = [focus.data.run_numbers.get(run) for run in pair.runs]
     return replace(figure, series=[replace(each, colour=own) for each, own in zip(figure.series, colours, strict=True)])
 
 

@@ -3,10 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
 from parsers.core.limits import MB
@@ -17,6 +19,7 @@ from parsers.core.sources.stream import Stream
 from parsers.core.tables.data import Data
 
 BYTES_AROUND = 128 * MB  # on each side of the line asked for
+_FENCE = "\x1f"  # no line on screen has it
 
 
 def excerpt(data: Data, file: str, line: int, bytes_around: int = BYTES_AROUND) -> pd.DataFrame:
@@ -38,6 +41,17 @@ def excerpt(data: Data, file: str, line: int, bytes_around: int = BYTES_AROUND) 
 def lines_matching(texts: "pd.Series[str]", pattern: re.Pattern[str]) -> Array:
     """The positions of the lines in which the pattern occurs."""
     return np.flatnonzero(texts.str.contains(pattern.pattern, case=not pattern.flags & re.IGNORECASE))
+
+
+def spans_matching(text: str, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
+    """Where the pattern occurs in a line. As in `lines_matching`, RE2 does the work, which cannot take for ever."""
+    flags = "(?i)" if pattern.flags & re.IGNORECASE else ""
+    try:
+        fenced = pc.replace_substring_regex(text, flags + pattern.pattern, f"{_FENCE}\\0{_FENCE}").as_py()
+    except pa.ArrowInvalid:  # it looks around or back, which only Python's own engine can
+        return [match.span() for match in pattern.finditer(text)]
+    ends = list(accumulate(map(len, fenced.split(_FENCE))))
+    return list(zip(ends[::2], ends[1::2], strict=False))
 
 
 def _chunks_around(stream: Stream, line: int, bytes_around: int) -> tuple[list[Chunk], bool]:

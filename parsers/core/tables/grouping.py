@@ -33,7 +33,11 @@ def grouped(table: Table, by: Sequence[str]) -> Table:
     for column in table.columns:
         if column.name not in names and (how := column.pooling):
             of_groups = groups[column.name]
-            values[column.name] = of_groups.sum(min_count=1) if how == "sum" else of_groups.agg(how)
+            pooled = of_groups.sum(min_count=1) if how == "sum" else of_groups.agg(how)
+            if column.is_mixed:  # a loss and a learning rate have no mean
+                quantities = groups[column.named_by].nunique() if column.named_by else of_groups.count()
+                pooled = pooled.where(quantities == 1)
+            values[column.name] = pooled
             columns.append(_pooled_column(column, how))
 
     total = next((column for column in columns if column.pooling == "sum" and column.type.is_duration), _ROWS)

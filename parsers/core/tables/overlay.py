@@ -59,10 +59,13 @@ def _shared_title(figures: Mapping[str, Figure]) -> str:
 def _overlaid_curves(charts: Mapping[str, LineChart]) -> LineChart:
     first = next(iter(charts.values()))
     series = [replace(chart.series[0], label=name) for name, chart in charts.items() if chart.series]
-    together = replace(first, title=_shared_title(charts), series=series, highlights=None)
+    marks = list(dict.fromkeys(mark for chart in charts.values() for mark in chart.marks))
+    together = replace(first, title=_shared_title(charts), series=series, marks=marks, highlights=None)
     if len({chart.title for chart in charts.values()}) == 1:
         return together
+    title = "each on its own scale"
     if first.has_warm_up and min(len(each.x) for each in series) > _FEWEST_POINTS_TO_SKIP_ONE:
+        title += ", without its first point"
         series = [replace(each, x=each.x[1:], y=each.y[1:]) for each in series]
     ranges = np.array([_range_of(each.y) for each in series])
     whole_range = ranges[:, 1].max() - ranges[:, 0].min()
@@ -72,7 +75,7 @@ def _overlaid_curves(charts: Mapping[str, LineChart]) -> LineChart:
         replace(each, label=f"{each.label} {number(low, 3)} to {number(high, 3)}", y=(each.y - low) / (high - low or 1))
         for each, (low, high) in zip(series, ranges, strict=True)
     ]
-    return replace(together, title="each on its own scale", series=scaled, unit="", thresholds=(), has_warm_up=False)
+    return replace(together, title=title, series=scaled, unit="", thresholds=(), has_warm_up=False)
 
 
 def _range_of(values: Array) -> tuple[float, float]:

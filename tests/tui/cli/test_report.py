@@ -136,3 +136,17 @@ def test_two_training_runs(gpulens, write):
 def test_the_real_nvfp4_run_lies_below_the_bf16_run(gpulens, samples):
     runs = [samples / "training/torchtitan" / name for name in ("llama3_bf16.txt", "llama3_nvfp4.txt")]
     assert "lower at 72 of 77" in gpulens("compare", *runs).out
+
+
+def test_a_group_of_different_metrics_has_no_mean(gpulens, write):
+    log = write("".join(f"step {step} loss={4 - step} lr=0.001\n" for step in (1, 2, 3)))
+    (mixed,) = gpulens("export", "training.points", log, "--group-by", "run", "--as", "json").json
+    assert mixed["value"] is None
+    groups = gpulens("export", "training.points", log, "--group-by", "metric", "--as", "json").json
+    assert {group["metric"]: group["value"] for group in groups} == pytest.approx({"loss": 2, "lr": 0.001})
+
+
+def test_markdown_quotes_a_long_line_whole(gpulens, write):
+    error = f"RuntimeError: {'very ' * 60}last words"
+    log = write(f'step 1 loss=2\nstep 2 loss=1\nTraceback (most recent call last):\n  File "a.py", line 1\n{error}\n')
+    assert error in gpulens("report", log, "--as", "md").out

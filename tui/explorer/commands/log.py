@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from parsers.core.words import counted
 from tui.explorer.screens.dialogs import Prompt
 from tui.explorer.state.log import next_match, search_pattern
 
@@ -43,7 +44,7 @@ def _go_to_match(screen: Explorer, start: int, step: int) -> None:
 
     def show(match: tuple[int, int, int] | None) -> None:
         if match is None:
-            screen.tell("No line matches.")
+            screen.tell(f"No match in these {counted(len(sheet), 'line')}.")
         elif screen.table.sheet is sheet:
             place.row, number, count = match
             place.top = None

@@ -29,7 +29,7 @@ def next_view(screen: Explorer, step: int) -> None:
 
 def open_row(screen: Explorer) -> None:
     if row := screen.row_or_complaint():
-        is_a_finding = "severity" in row and row.get("message")
+        is_a_finding = "evidence" in row and row.get("message")
         _enter(screen, screen.place.subject.behind(row), row if is_a_finding else None)
 
 

@@ -81,7 +81,7 @@ def choose_columns(screen: Explorer) -> None:
 
     sheet = screen.table.sheet
     if sheet is not None:
-        screen.app.push_screen(ColumnChooser(sheet.whole.columns, sheet.columns), apply)
+        screen.app.push_screen(ColumnChooser(sheet.whole.columns, [*sheet.columns, *sheet.constants]), apply)
 
 
 def hide_column(screen: Explorer) -> None:

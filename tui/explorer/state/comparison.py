@@ -54,11 +54,15 @@ class Comparison(Subject):
     def answers(self, workspace: Workspace, query: Query) -> list[str]:
         """All that there is to say of a single other run, or the first sentence for each of the worst few."""
         data = workspace.data(self.kind)
-        column = next((term.value for term in query.where if term.column == "column"), None)
+        choices = [term for term in query.where if (term.column, term.operator) == ("column", "=")]
+        column = choices[0].value if choices else None
         worst_first = self.whole(workspace, query).frame["run"].unique().tolist() or self.other_runs(data)
         pairs = [Pair(data.only(self.baseline), data.only(run)) for run in worst_first[:_MOST_RUNS_ANSWERED]]
         of_each = [list(answers(pair, [self.of.view], column)) for pair in pairs]
-        return of_each[0] if len(of_each) == 1 else [sentences[0] for sentences in of_each if sentences]
+        said = of_each[0] if len(of_each) == 1 else [sentences[0] for sentences in of_each if sentences]
+        if said and len(query.where) > len(choices):
+            said[0] = f"Without the filter: {said[0]}"
+        return said
 
     def caution(self, workspace: Workspace) -> str:
         return "; ".join(cautions_of(self.pairs(workspace.data(self.kind))))

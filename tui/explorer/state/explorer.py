@@ -91,6 +91,8 @@ class ExplorerState:
 
     def is_ready_for(self, key: str) -> bool:
         """Whether a key can take effect now. It must act on the rows asked for, not on those still on screen."""
+        if self.details_task.running:  # the key is meant for the page that is about to open
+            return False
         if key in _LEAVING_KEYS:
             return True
         if self._before_first_rows:
@@ -126,8 +128,8 @@ class ExplorerState:
         return key in _KEYS_BEFORE_FIRST_ROWS
 
     def _session_changed(self) -> None:
-        if self.session.messages:
-            self._display.tell(self.session.messages.pop(0))
+        if messages := self.session.take_messages():
+            self._display.tell(" ".join(messages))
         place = self.navigation.here
         self.opening.choose()
         if self.navigation.here is not place:

@@ -66,7 +66,7 @@ class Navigation:
         self._place_of_view: dict[str, Place] = {}
         self._last_view_of_tab: dict[str, str] = {}
         self.filled_views: dict[str, Collection[str]] = {}  # of each tab, once it has been shown
-        self.to_view(home_tab().causes_view)
+        self.to_view(home_tab().causes_view, remember=False)
 
     def start_over(self, data: Data) -> None:
         for memory in (self._place_of_view, self._last_view_of_tab, self.filled_views):

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from parsers.core.errors import CancelledError, GpulensError
+from parsers.core.errors import CancelledError
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.previews import PreviewThrottle
 from parsers.core.model.options import Option
 from parsers.core.model.registry import checked_options
 from parsers.core.tables.workspace import Workspace
 from tui.explorer.state.startup import Startup
+from tui.text.escaping import explained
 
 POLL_SECONDS = 1.0
 _LONGEST_PREVIEW_GAP_SECONDS = 5  # so that a large folder keeps filling in
@@ -90,6 +91,9 @@ class Session:
                 value = option.value(self.workspace.options.get(option.name, option.default))
                 self.set_options({option.name: f"{option.dial.turned(value, key):g}"})
 
+    def take_messages(self) -> list[str]:
+        return [self.messages.pop(0) for _ in range(len(self.messages))]
+
     def _serve(self) -> None:
         rest = POLL_SECONDS
         with suppress(CancelledError):
@@ -118,8 +122,10 @@ class Session:
         self.loader.on_progress = self._previewer() if previews else None
         try:
             return self.loader.refresh() or bool(ended)
-        except GpulensError as error:
-            self.messages.append(str(error))
+        except CancelledError:
+            raise
+        except Exception as error:  # the thread must live on, or the screen would wait for ever
+            self.messages.append(explained(error))
             self.following = False
             return True
 

@@ -38,6 +38,8 @@ class Sheet:
         self._values: dict[tuple[str, int], list[Any]] = {}
         self.constants = {} if chosen else self._constants(wanted, query)  # the text of each, for the title
         self.columns = [column for column in wanted if column not in self.constants]  # those on screen
+        sorted_by = self.table.sort and self.table.sort.column
+        self.dispensable = {column for column in wanted if column.minor and not chosen and column.name != sorted_by}
         self.headings = {column: heading(column) + self._sort_arrow(column) for column in self.columns}
         # Columns widen with the pages that are seen, since measuring a million cells would take seconds.
         self.widths = {column: cell_len(text) for column, text in self.headings.items()}

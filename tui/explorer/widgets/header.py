@@ -71,7 +71,7 @@ class HeaderBars(TextLines):
         counts = Counter(cause["severity"] for cause in self._state.findings.found.of_tab(tab.kind))
         if worst := next((severity for severity in ("error", "warning") if counts[severity]), None):
             text.append(f"{format.gap}{SIGNS[worst].symbol}{counts[worst]}", "" if is_current else SIGNS[worst].style)
-        text.append(format.padding or " " * is_current)
+        text.append(" " if is_current else format.padding)
         text.stylize_before(on_click(f"tab('{tab.kind}')") + (self._look.current_tab if is_current else Style()))
         return text
 

@@ -29,7 +29,7 @@ class Widths:
             for column, width in natural.items()
         }
         if total_width(widths) > available and available < _ROOM_FOR_MINOR_COLUMNS:
-            widths = {column: width for column, width in widths.items() if not column.minor} or widths
+            widths = {column: width for column, width in widths.items() if column not in sheet.dispensable} or widths
 
         ornaments = {}
         for column, ornament in sheet.ornaments.items():

@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 
 from parsers.core.model.columns import Column
+from parsers.core.tables.excerpt import spans_matching
 from tui.explorer.state.findings import FlaggedRows
 from tui.explorer.state.navigation import Place
 from tui.explorer.state.sheet import Sheet
@@ -61,7 +62,8 @@ class RowPainter:
             if in_colour:
                 cell.stylize(SIGNS[severity].style if column.name in flagged_names else self._style(row, column))
             if self.place.search and column.type.look == "prose":
-                cell.highlight_regex(self.place.search, _FOUND if in_colour else Style(reverse=False))
+                for span in spans_matching(cell.plain, self.place.search):
+                    cell.stylize(_FOUND if in_colour else Style(reverse=False), *span)
             if has_cursor and column == self.cursor and column.type.look != "prose":
                 cell.stylize_before(self.look.cursor_cell)
             line += self._decorated(row, column, cell)

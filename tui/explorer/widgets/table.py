@@ -89,7 +89,8 @@ class SheetTable(TextLines, can_focus=True):
 
     @property
     def _inner_width(self) -> int:
-        return max(0, self.size.width - 2 * self.has_frame)
+        borders = 2 if self.has_frame else 0
+        return max(0, self.size.width - borders)
 
     @property
     def _available(self) -> int:
