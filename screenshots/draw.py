@@ -28,8 +28,9 @@ SCENES = {
     "tensors": ((110, 24), ["3", "!", "enter"]),
     "training": ((124, 36), "4d"),
     "kernels": ((124, 32), "5!"),
+    "gaps": ((124, 30), "5vvvv"),
     "groups": ((110, 30), "5VllF"),
-    "timeline": ((110, 22), "5vvvn"),
+    "timeline": ((124, 20), ["5", *"vvvv", "t"]),
     "throughput": (WIDE, "6"),
     "compare": ((110, 28), "6Vb"),
 }

@@ -1,36 +1,73 @@
 """The charts of the kernel views."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from parsers.core.model.figures import Array, Bars, Figure, Heatmap, Histogram, Lane, LineChart, Mark, Series, Timeline
+from parsers.core.model.figures import Bars, Figure, Heatmap, Histogram, LineChart, Mark, Series
 from parsers.core.model.symbols import short_names
-from parsers.core.model.views import Focus, Row
+from parsers.core.model.views import Focus
 from parsers.core.quantities import SIZE
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.steps import PARTS
+from parsers.core.tables.table import rows_in
+from parsers.kernels.analysis.busy import PARTS
+from parsers.kernels.analysis.categories import category_of_each_event
+from parsers.kernels.analysis.ranges import range_of_each_event
 from parsers.kernels.analysis.stragglers import straggling_tracks
 from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of
 from parsers.kernels.analysis.waiting import arrivals
-from parsers.kernels.records import CLASSES
+from parsers.kernels.labels import message_name, short_kernel_names, track_labels
+from parsers.kernels.records import COPY
 from parsers.kernels.rows import collectives
+from parsers.kernels.timeline import timeline_of_one_rank
 
 _MOST_CELLS = 1 << 21  # in the heatmap; beyond that, a column holds several collectives
+_MOST_KERNELS = 30
 _FEW_POOLS = 2  # with more, a column for each collective would leave most cells empty
 
 
-def durations(focus: Focus) -> Figure:
-    milliseconds = _calls_of_kernel(focus)["dur_ns"].to_numpy() / NS_PER_MS
+def durations(focus: Focus, key: str = "name") -> Figure:
+    milliseconds = _calls_of_row(focus, key)["dur_ns"].to_numpy() / NS_PER_MS
     marks = [Mark(focus.row["dur_ms"], "this call", "cursor")] if "dur_ms" in focus.row else []
-    return Histogram(f"{_short_name(focus.row)} · duration", milliseconds, marks=marks, unit="ms")
+    return Histogram(f"{_name_of_row(focus, key)} · duration", milliseconds, marks=marks, unit="ms")
 
 
-def totals_by_rank(focus: Focus) -> Figure:
-    totals = _calls_of_kernel(focus).groupby("track")["dur_ns"].sum()
-    return _track_bars(focus.data, f"{_short_name(focus.row)} · total", totals.to_frame("total_ms") / NS_PER_MS)
+def totals_by_rank(focus: Focus, key: str = "name") -> Figure:
+    totals = _calls_of_row(focus, key).groupby("track")["dur_ns"].sum()
+    return _track_bars(focus.data, f"{_name_of_row(focus, key)} · total", totals.to_frame("total_ms") / NS_PER_MS)
+
+
+def largest_kernels(focus: Focus, key: str) -> Figure | None:
+    totals = _calls_of_row(focus, key).groupby("name")["dur_ns"].sum().nlargest(_MOST_KERNELS)
+    if totals.empty:
+        return None
+    labels = [focus.data.derived(short_kernel_names)[name] for name in totals.index]
+    return Bars(
+        f"{_name_of_row(focus, key)} · its kernels", labels, {"total": totals.to_numpy() / NS_PER_MS}, unit="ms"
+    )
+
+
+def idle_by_reason(focus: Focus) -> Figure:
+    gaps = focus.rows[["track", "reason", "dur_ms"]]
+    totals = gaps[gaps["track"] == focus.row["track"]].groupby("reason")["dur_ms"].sum().sort_values(ascending=False)
+    reasons = totals.index.tolist()
+    title = f"{focus.data.derived(track_labels)[focus.row['track']]} · idle time by reason"
+    return Bars(title, reasons, {"idle": totals.to_numpy()}, reasons.index(focus.row["reason"]), unit="ms")
+
+
+def message_bars(focus: Focus) -> Figure:
+    in_run = (focus.rows["run"] == focus.row["run"]).to_numpy(bool)
+    rows = focus.rows[in_run]
+    labels = [message_name(row) for row in rows_in(rows)]
+    waits = rows["wait_ms"].fillna(0).to_numpy()
+    parts = (
+        {"transfer": rows["total_ms"].to_numpy() - waits, "wait": waits}
+        if waits.any()
+        else {"total": rows["total_ms"].to_numpy()}
+    )
+    return Bars("time by message", labels, parts, int(np.count_nonzero(in_run[: focus.position])), unit="ms")
 
 
 def rank_bars(focus: Focus) -> Figure:
@@ -53,7 +90,7 @@ def arrival_bars(focus: Focus) -> Figure:
 def step_bars(focus: Focus) -> Figure:
     in_run = (focus.rows["run"] == focus.row["run"]).to_numpy(bool)
     rows = focus.rows[in_run]
-    tracks = focus.data.derived(_track_labels)[rows["track"]]
+    tracks = _labels_of(focus.data, rows["track"])
     steps = ("step " + rows["step"].astype("str")).fillna("no step")
     labels = [f"{track} {step}" for track, step in zip(tracks, steps, strict=True)]
     parts = {_words(part): rows[part].to_numpy() for part in PARTS}
@@ -77,31 +114,12 @@ def bandwidth_by_size(focus: Focus) -> Figure | None:
     return LineChart("bus bandwidth, GB/s", series, "size", log_x=True, joined=False, marks=marks, x_unit=SIZE)
 
 
-def timeline(focus: Focus) -> Figure | None:
-    """The events of the cursor's track and step, in a lane for each stream."""
-    track, step = focus.row["track"], focus.row["step"]
-    events = events_of(focus.data)
-    start, stop = events["track"].searchsorted([track, track + 1])
-    events = events.iloc[start:stop]
-    in_step = events["step"].isna() if step is None else events["step"].isin([step])
-    events = events[in_step & events["start_ns"].notna()]
-    if events.empty:
-        return None
+def timeline_of_step(focus: Focus) -> Figure | None:
+    return timeline_of_one_rank(focus.data, focus.row, whole_step=True)
 
-    origin = tracks_of(focus.data)["origin_ns"][track]
-    lanes = [
-        Lane(
-            label=f"stream {stream}",
-            starts=(own["start_ns"].to_numpy() + origin) / NS_PER_MS,
-            ends=(own["end_ns"].to_numpy() + origin) / NS_PER_MS,
-            classes=own["category"].to_numpy(),
-        )
-        for stream, own in events.groupby("stream", dropna=False)
-    ]
-    title = str(focus.data.derived(_track_labels)[track])
-    if step is not None:
-        title += f" · step {step}"
-    return Timeline(title, lanes, CLASSES)
+
+def timeline_around(focus: Focus) -> Figure | None:
+    return timeline_of_one_rank(focus.data, focus.row, whole_step=False)
 
 
 def _heatmap_of_window(data: Data, window_id: int) -> Figure | None:
@@ -118,44 +136,45 @@ def _heatmap_of_window(data: Data, window_id: int) -> Figure | None:
     grid = np.full((len(tracks), last_position // per_column + 1), np.nan)
     cells = (tracks.get_indexer(pd.Index(calls["track"])), positions.to_numpy() // per_column)
     np.fmax.at(grid, cells, calls["lateness_ns"] / NS_PER_MS)
-    row_labels = data.derived(_track_labels)[tracks].tolist()
+    row_labels = _labels_of(data, tracks)
     column_labels = [str(column * per_column) for column in range(grid.shape[1])]
     return Heatmap("lateness · rank × collective", grid, row_labels, column_labels, unit="ms")
 
 
-def _calls_of_kernel(focus: Focus) -> pd.DataFrame:
-    """The calls of the cursor's kernel in the cursor's run."""
-    rows = focus.data.derived(_event_rows_by_name)[focus.row["name"]]
-    calls = events_of(focus.data)[["track", "dur_ns"]].take(rows)
-    track_is_in_run = (tracks_of(focus.data)["run"] == focus.row["run"]).to_numpy()
-    return calls.take(np.flatnonzero(track_is_in_run[calls["track"]]))
+def _calls_of_row(focus: Focus, key: str) -> pd.DataFrame:
+    """The kernels in the cursor's run that have its name, category, operator or range."""
+    data, value = focus.data, focus.row[key]
+    if key == "range":
+        values = range_of_each_event(data, value)
+    elif key == "category":
+        values = data.derived(category_of_each_event)
+    else:
+        values = events_of(data)[key].array
+    rows = np.flatnonzero(values.isna() if value is None else values == value)
+    calls = events_of(data)[["track", "name", "class_code", "dur_ns"]].take(rows)
+    track_is_in_run = (tracks_of(data)["run"] == focus.row["run"]).to_numpy()
+    return calls.take(np.flatnonzero(track_is_in_run[calls["track"]] & (calls["class_code"] != COPY)))
 
 
-def _event_rows_by_name(data: Data) -> dict[Hashable, Array]:
-    return {name: np.asarray(rows) for name, rows in events_of(data).groupby("name").indices.items()}
+def _name_of_row(focus: Focus, key: str) -> str:
+    value = focus.row[key]
+    return short_names([value])[value] if key == "name" else value or f"no {key}"
 
 
 def _track_bars(data: Data, title: str, by_track: pd.DataFrame, cursor_track: int | None = None) -> Bars:
     """A bar for each row, stacked from its columns, with the stragglers flagged."""
     tracks = by_track.index.tolist()
-    labels = data.derived(_track_labels)[tracks].tolist()
+    labels = _labels_of(data, tracks)
     parts = {_words(str(name)): values.to_numpy(float) for name, values in by_track.items()}
     cursor = None if cursor_track is None else tracks.index(cursor_track)
     flags = {tracks.index(track): "straggler" for track in straggling_tracks(data).intersection(tracks)}
     return Bars(title, labels, parts, cursor, flags, unit="ms")
 
 
+def _labels_of(data: Data, tracks: Iterable[int]) -> list[str]:
+    labels = data.derived(track_labels)
+    return [labels[track] for track in tracks]
+
+
 def _words(name: str) -> str:
     return name.removesuffix("_ms").replace("_", " ")
-
-
-def _track_labels(data: Data) -> Array:
-    """Labels such as `rank 3`, or `rank 3 w1` in a run with several windows."""
-    tracks = tracks_of(data)
-    labels = tracks["label"].where(tracks["member"].notna(), "?")
-    several_windows = tracks.groupby("run")["window"].transform("max") > 0
-    return labels.mask(several_windows, labels + " w" + tracks["window"].astype("str")).to_numpy()
-
-
-def _short_name(row: Row) -> str:
-    return short_names([row["name"]])[row["name"]]

@@ -7,6 +7,7 @@ HEADER_BYTES = 64 * MB
 NESTING = 500
 UNREADABLE_IN_A_ROW = 10_000
 MERGED_PROCESSES = 1024
+RANGE_NAMES = 100_000
 
 # A clock that wrapped or was never read gives values far beyond these.
 DURATION_HOURS = 24

@@ -62,7 +62,7 @@ METRICS = View(
     charts=_CURVES,
     drill=into("training.points", on=("metric", "worker")),
     empty="The log holds settings and events, but no metric yet.",
-    comparable=rows.comparable_metrics,
+    comparable=lambda data, baseline: data.derived(rows.comparable_metrics),
     gate=Gate("recent", error="recent_error", only=lambda metrics: metrics["worse"].notna()),
     noun="metric",
     has_rows=lambda data: data.count(records.POINTS),
@@ -97,7 +97,7 @@ RUNS = View(
     ),
     charts=_CURVES,
     drill=into("training.metrics", on=()),
-    comparable=rows.comparable_runs,
+    comparable=lambda data, baseline: data.derived(rows.comparable_runs),
     # Only a benchmark's run ends at a fixed goal, so that its length is a result.
     gate=Gate("duration_s", only=lambda runs: runs["is_mlperf"]),
     noun="run",

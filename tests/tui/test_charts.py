@@ -76,8 +76,12 @@ def test_timeline_coverage():
 
 
 def test_a_timeline_zooms_and_pans():
-    figure = Timeline("t", [Lane("s", np.array([0.0, 50]), np.array([50.0, 100]), np.array([0, 1]))], ["a", "b"])
-    lanes = [set(text_of(figure, **controls)[1][4:]) for controls in ({}, {"zoom": 1}, {"zoom": 1, "pan": 0.5})]
+    starts = np.arange(1000.0)
+    figure = Timeline("t", [Lane("s", starts, starts + 1, (starts >= 500).astype(int))], ["a", "b"])
+    lanes = [
+        set(text_of(figure, in_colour=False, **controls)[1][4:])
+        for controls in ({}, {"zoom": 1}, {"zoom": 1, "pan": 0.5})
+    ]
     assert lanes == [{"█", "▓"}, {"█"}, {"▓"}]
 
 

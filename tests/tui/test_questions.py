@@ -66,7 +66,7 @@ async def test_the_banner_speaks_of_the_cursors_run(demo):
 
 
 async def test_the_row_that_a_finding_is_about_is_flagged(demo):
-    async with exploring(demo) as user:
+    async with exploring(demo / "traces") as user:
         await user.press("5", "v")
         assert [line.split()[1] for line in user.lines[3:12] if line.startswith("▲")] == ["5"]
 
@@ -171,7 +171,7 @@ async def test_hiding_and_widening_a_column(write, tmp_path):
 
 
 async def test_the_mouse(demo):
-    async with exploring(demo, size=(120, 35)) as user:
+    async with exploring(demo / "traces", size=(120, 35)) as user:
         await user.click("Kernels")
         await user.click("Ranks")
         await user.click("compute  ")

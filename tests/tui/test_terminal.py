@@ -180,7 +180,9 @@ def test_a_piped_job_and_its_output_outlive_a_hang_up(start, tmp_path):
 def test_a_piped_job_outlives_a_killed_explorer(start, tmp_path):
     terminal = start(f"({WAITING_JOB}) | sh -c {shlex.quote(f'echo $$ >pid; exec {GPULENS} -')}; sleep 60")
     terminal.expect("row 1 of 3")
-    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+    pid = int((tmp_path / "pid").read_text())
+    os.kill(pid, signal.SIGKILL)
+    terminal.until(lambda: not any(Path(f"/proc/{pid}/fd").glob("*")))  # dying takes a moment
     (tmp_path / "go").touch()
     terminal.until(lambda: b"last words" in terminal.received)
 

@@ -158,7 +158,7 @@ def _of_gated_views(old: _Side, new: _Side, fail_over: float | None) -> list[_Co
     comparisons = []
     for kind in shared:
         pairs = _pairs(old, new, kind)
-        gated_views = [view for view in kind_named(kind).views if view.gate]
+        gated_views = [view for view in kind_named(kind).views if view.gate and view.gate.by_default]
         comparisons += [_Comparison(view, pairs, compare(pairs, view, fail_over)) for view in gated_views]
     return comparisons
 

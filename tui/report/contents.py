@@ -62,9 +62,8 @@ def report_of(workspace: Workspace, pins: Sequence[ReportPart] = ()) -> Report:
     for kind in workspace.kinds:
         data = workspace.data(kind)
         views = [view for view in data.kind.views if view.in_report and view.has_rows(data)]
-        chapters[tab_named(kind).label] = _each_chart_once(
-            part for view in views for part in _view_part(workspace, data, view)
-        )
+        parts = [*_breakdowns(data), *(part for view in views for part in _view_part(workspace, data, view))]
+        chapters[tab_named(kind).label] = _each_chart_once(parts)
     return Report(_summary(workspace, len(jobs)), {title: parts for title, parts in chapters.items() if parts})
 
 
@@ -111,6 +110,13 @@ def _causes(workspace: Workspace) -> Iterator[ReportPart]:
         yield ReportPart(figures=list(filter(None, (chart(focus) for chart in charts))))
     if len(table) > _MOST_CAUSES:
         yield ReportPart(sentences=[f"And {len(table) - _MOST_CAUSES:,} more: gpulens check lists them all."])
+
+
+def _breakdowns(data: Data) -> Iterator[ReportPart]:
+    by_run = data.derived(data.kind.breakdowns)
+    if by_run:
+        sentences = [f"{run}: {figure.in_words()}" for run, figure in by_run.items()]
+        yield ReportPart(sentences=sentences[:_MOST_ROWS])
 
 
 def _each_chart_once(parts: Iterable[ReportPart]) -> list[ReportPart]:

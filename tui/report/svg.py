@@ -14,7 +14,7 @@ from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_hea
 from tui.charts.curves import Curves, extremes
 from tui.charts.drawing import colour_numbers, zoom_notes
 from tui.charts.heatmap import columns_in_view, intensities, pooled_grid
-from tui.charts.timeline import coverage, whole_time
+from tui.charts.timeline import coverage, first_view, lanes_in_view
 from tui.report.canvas import LINE_HEIGHT, Canvas, escaped
 
 _PLOT_HEIGHT = 220
@@ -181,10 +181,10 @@ def _heatmap(figure: Heatmap, controls: Controls) -> _Picture:
 
 
 def _timeline(figure: Timeline, controls: Controls) -> _Picture:
-    lanes = [lane for lane in figure.lanes if np.isfinite(np.asarray(lane.starts, float)).any()][:_MOST_BARS]
-    if not lanes:
+    if not any(len(lane.starts) for lane in figure.lanes):
         return _Picture(None)
-    axis = whole_time(lanes, figure.unit).part(controls.pan, controls.visible_share)
+    axis = first_view(figure).part(controls.pan, controls.visible_share)
+    lanes = [figure.lanes[number] for number in lanes_in_view(figure, axis, _MOST_BARS)[:_MOST_BARS]]
     edges = np.linspace(axis.low, axis.high, _TIMELINE_CELLS + 1)
     canvas = Canvas(len(lanes) * LINE_HEIGHT, left=_LABEL_WIDTH // 2)
     canvas.axes(axis)

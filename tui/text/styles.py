@@ -7,9 +7,10 @@ ERROR = "red"
 WARNING = "yellow"
 GOOD = "green"
 FAINT = "dim"
+PLAIN = "default"
 
 # For runs and categories. None of them is red or yellow.
-_SERIES = ("cyan", "magenta", "green", "blue", "default", "bright_black")
+_SERIES = ("cyan", "magenta", "green", "blue", PLAIN, "bright_black")
 
 
 class Sign(NamedTuple):

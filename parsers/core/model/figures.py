@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+from parsers.core.model.findings import Rows
+from parsers.core.quantities import quantity
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -97,11 +100,45 @@ class Heatmap:
 
 
 @dataclass(frozen=True)
+class Breakdown:
+    """A whole in its parts, for a single line."""
+
+    title: str
+    parts: dict[str, float]
+    unit: str = ""
+
+    @property
+    def total(self) -> float:
+        return sum(self.parts.values())
+
+    def share(self, part: str) -> float:
+        return self.parts[part] / self.total
+
+    def in_words(self) -> str:
+        shares = ", ".join(f"{part} {self.share(part):.0%}" for part in self.parts)
+        return f"A {self.title} takes {quantity(self.total, self.unit)}: {shares}."
+
+
+class LaneEvents(Protocol):
+    """Speaks of a lane's events by their positions. A lane may have millions, and few are ever asked for."""
+
+    def name(self, position: int) -> str: ...
+
+    def details(self, position: int) -> list[str]: ...
+
+    def rows(self, position: int) -> Rows | None:
+        """Where Enter leads."""
+
+
+@dataclass(frozen=True)
 class Lane:
     label: str
-    starts: Array
+    starts: Array  # in order
     ends: Array
     classes: Array  # each an index into Timeline.classes
+    events: LaneEvents | None = None
+    owner: str = ""  # such as a rank; the lanes of one stand together
+    is_minor: bool = False  # it gives way to the others in a small chart
 
 
 @dataclass(frozen=True)
@@ -110,6 +147,8 @@ class Timeline:
     lanes: Sequence[Lane]
     classes: Sequence[str]
     unit: str = "ms"
+    span: tuple[float, float] | None = None  # the time that it is about, if not all
+    selected: tuple[int, int] | None = None  # a lane, and the position of an event in it
 
 
 @dataclass(frozen=True)

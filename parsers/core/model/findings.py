@@ -63,6 +63,7 @@ class Finding:
     host: str | None = None
     caused_by: FindingKey | None = None  # the finding that explains it, and under which it is folded
     likeness: str | None = None  # findings of one rule and severity that have the same one are folded into a line
+    gain_ms: float = 0  # what mending it could save, where a kind ranks its findings by that
 
     @property
     def key(self) -> FindingKey:

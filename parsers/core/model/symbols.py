@@ -28,12 +28,16 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
         function, cut_words = _cut(_function(signature))
         by_function[function][name] = cut_words + _words(signature)
     short = {}
+    taken: set[str] = set()
+    repeats: Counter[str] = Counter()
     for function, words_by_name in by_function.items():
-        taken: Counter[str] = Counter()
         for name, hints in _hints(words_by_name, _MOST_HINTS).items():
             text = f"{function}<{', '.join(hints)}>" if hints else function
-            taken[text] += 1
-            short[name] = text if taken[text] == 1 else f"{text} #{taken[text]}"
+            short[name] = text
+            while short[name] in taken:
+                repeats[text] += 1
+                short[name] = f"{text} #{repeats[text] + 1}"
+            taken.add(short[name])
     return short
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from parsers.core.model.columns import Column
 from parsers.core.model.facts import Fact, Progress
-from parsers.core.model.figures import Figure
+from parsers.core.model.figures import Breakdown, Figure, Timeline
 from parsers.core.model.findings import Finding, SourceLine, Target, rows_of
 from parsers.core.model.options import Option
 
@@ -72,6 +72,7 @@ class Gate:
     error: str | None = None  # a column of standard errors, declared or not: changes within three are noise
     least_share: float = 0.0  # rows below this share of the column's total are too small to matter
     only: Callable[[pd.DataFrame], pd.Series[bool]] | None = None  # the rows that may fail at all
+    by_default: bool = True  # False where it only judges a comparison of this view alone
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class View:
     empty: str = ""  # why there may be no rows
     options: tuple[Option[Any], ...] = ()  # those shown above the table, with their dials live
     narrow_by: tuple[str, ...] = ()  # a filter's `column=text` on these reaches `rows`, which can then do less work
-    comparable: Callable[[Data], pd.DataFrame] | None = None  # replaces `rows` in comparisons, to make them fair
+    comparable: Callable[[Data, Data], pd.DataFrame] | None = None  # (data, baseline): fair rows for a comparison
     gate: Gate | None = None  # views with a gate are the ones that `compare` shows by default
     exports: tuple[SpecialExport, ...] = ()
     noun: str = "row"  # what a row stands for, in a comparison's answer
@@ -136,6 +137,8 @@ class Kind:
     setup: Callable[[Data], Mapping[str, str]] = lambda data: {}  # what must agree for a fair comparison
     compared: Callable[[Data, Data, tuple[str, str]], Iterable[str]] = lambda before, after, names: ()  # in sentences
     grid: Chart | None = None  # its main charts on one screen
+    breakdowns: Callable[[Data], Mapping[str, Breakdown]] = lambda data: {}  # by run; shown above every view
+    timeline: Callable[[Data, Row], Timeline | None] | None = None  # a row's place in time
 
     def first_view(self, data: Data) -> str:
         """The full name of the view that its tab opens on."""

@@ -1,6 +1,6 @@
 """What a reader puts its records and problems into."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -37,10 +37,16 @@ class Batch:
         self.withheld = ""  # why what was found is only read from a file that the user asks for
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
         self._builders: dict[str, TableBuilder] = defaultdict(TableBuilder)
+        self._counts: Counter[str] = Counter()
 
     def add(self, type: RecordType, **columns: Any) -> None:
         """Adds records column by column: see RecordType.table."""
-        self._builders[type.name].add(type.table(columns))
+        table = type.table(columns)
+        self._builders[type.name].add(table)
+        self._counts[type.name] += len(table)
+
+    def count(self, type: RecordType) -> int:
+        return self._counts[type.name]
 
     def add_rows(self, type: RecordType, rows: Sequence[Mapping[str, Any]]) -> None:
         """Adds records one by one. A key left out is unknown."""

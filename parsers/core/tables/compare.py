@@ -119,7 +119,7 @@ def _differing_texts(name: str, pairs: Sequence[Pair], view: View) -> Table:
     value = next(column for column in view.columns if not column.key)
     frames = []
     for pair in pairs:
-        old, new = (_comparable_table(side, view).frame for side in (pair.before, pair.after))
+        old, new = (_comparable_table(side, pair.before, view).frame for side in (pair.before, pair.after))
         rows = _join(old, new, keys)
         rows["before"] = _rows_at(old, rows["row_before"])[value.name].astype("str")
         rows["after"] = _rows_at(new, rows["row_after"])[value.name].astype("str")
@@ -141,8 +141,8 @@ def comparison_of_pair(pair: Pair, view: View, fail_over: float | None = None) -
 
 def _compared_with(new_data: Data, old_data: Data, view: View, fail_over: float | None) -> pd.DataFrame:
     pair = Pair(old_data, new_data)
-    old_table = _comparable_table(pair.before, view)
-    new_table = _comparable_table(pair.after, view)
+    old_table = _comparable_table(pair.before, pair.before, view)
+    new_table = _comparable_table(pair.after, pair.before, view)
     keys = [column.name for column in view.keys]
     joined = _join(old_table.frame, new_table.frame, keys)
     before = _rows_at(old_table.frame, joined["row_before"])
@@ -158,8 +158,8 @@ def _compared_with(new_data: Data, old_data: Data, view: View, fail_over: float 
     return pd.concat(frames)
 
 
-def _comparable_table(data: Data, view: View) -> Table:
-    rows = data.derived(view.comparable or view.rows)
+def _comparable_table(data: Data, baseline: Data, view: View) -> Table:
+    rows = view.comparable(data, baseline) if view.comparable else data.derived(view.rows)
     # Comparable rows need not have all of the view's columns, and a count for each step is no whole number.
     present = [column for column in view.columns if column.name in rows or column.is_family]
     columns = [replace(column, type=NUMBER) if column.is_quantity else column for column in present]

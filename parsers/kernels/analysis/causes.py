@@ -8,9 +8,9 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.steps import busy_time
-from parsers.kernels.analysis.traces import events_of, kernels_of, traced_ns, tracks_of, within_steps
-from parsers.kernels.records import COMM, COMPUTE, COPY
+from parsers.kernels.analysis.busy import busy_time, whole_tracks
+from parsers.kernels.analysis.traces import NS_PER_MS, events_of, kernels_of, traced_ns, tracks_of, within_steps
+from parsers.kernels.records import COMM, COMPUTE
 
 # What makes a kernel slow on one rank.
 _FEWEST_CALLS = 3
@@ -109,13 +109,7 @@ def _time_between_kernels(data: Data) -> pd.DataFrame:
 
     It counts from the track's first collective: before that, the ranks are not in step.
     """
-    events = events_of(data)[["track", "category", "start_ns", "end_ns"]]
-    comm_starts = events["start_ns"].where(events["category"] == COMM)
-    first_collective = comm_starts.groupby(events["track"]).transform("min")
-    clipped_starts = np.maximum(events["start_ns"], first_collective)
-    events = events[events["end_ns"] >= first_collective].assign(start_ns=clipped_starts)
-
-    span = (events["end_ns"] - first_collective).groupby(events["track"]).max()
-    busy = busy_time(events, by="track")
-    in_kernels = busy_time(events[events["category"] != COPY], by="track")
-    return pd.DataFrame({"idle": span - busy, "copies": busy - in_kernels}).reindex(tracks_of(data).index)
+    events = events_of(data)
+    first_collective = events["start_ns"].where(events["class_code"] == COMM).groupby(events["track"]).min()
+    parts = data.derived(busy_time).split(whole_tracks(data).assign(start_ns=first_collective))
+    return parts[["idle_ms", "copy_ms"]].set_axis(["idle", "copies"], axis=1) * NS_PER_MS

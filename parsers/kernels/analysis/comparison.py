@@ -1,36 +1,109 @@
-"""What makes two runs comparable: times for one step of one rank, and what they ran on."""
+"""What makes two runs comparable: times for one step of one rank, and what they ran on.
 
+Without step marks, two traces hold chance amounts of work. The baseline's whole trace is then the unit, and the other
+is scaled to as much work.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.steps import PARTS, step_times
-from parsers.kernels.analysis.totals import totals_by_name, totals_by_track
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, kernels_of, tracks_of, within_steps
-from parsers.kernels.records import COMM, COMPUTE
+from parsers.kernels.analysis.busy import PARTS
+from parsers.kernels.analysis.steps import time_in_steps
+from parsers.kernels.analysis.totals import totals_by, totals_by_track
+from parsers.kernels.analysis.traces import NS_PER_MS, events_of, kernels_of, tracks_of, with_owners, within_steps
+from parsers.kernels.records import COMPUTE
 
-_SUMS_OF_A_RANK = ("kernels", "comm_calls", "comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals")
+Kernels = Callable[[Data], pd.DataFrame]
+
+_SUMS_OF_A_RANK = (
+    *("kernels", "comm_calls", "last_arrivals"),
+    *("comm_ms", "compute_ms", "wait_ms", "lateness_ms", "idle_ms"),
+)
+_LEAST_SHARED = 0.5  # of each side's compute time, in kernels that both have
+# Where a trace begins and ends within a step changes a kernel's calls by less than this factor.
+_MOST_CHANCE_CALLS = 1.5
 
 
-def nccl_per_step(data: Data) -> pd.DataFrame:
-    return _names_per_step(data, COMM)
+def has_step_marks(data: Data) -> bool:
+    return bool(tracks_of(data)["first_step"].notna().any())
 
 
-def compute_per_step(data: Data) -> pd.DataFrame:
-    return _names_per_step(data, COMPUTE)
+def relative_work(data: Data, baseline: Data) -> float | None:
+    """How many of the baseline's units of work one of these holds. None if they share too few kernels to say."""
+    if data is baseline or (has_step_marks(data) and has_step_marks(baseline)):
+        return 1
+    own, usual = (side.derived(_per_step, _compute_kernels, "name").set_index("name") for side in (data, baseline))
+    shared = own.index.intersection(usual.index)
+    if not all(side["total_ms"][shared].sum() > _LEAST_SHARED * side["total_ms"].sum() for side in (own, usual)):
+        return None
+    ratios = (own["calls"][shared] / usual["calls"][shared]).to_numpy(float)
+    weights = usual["total_ms"][shared].to_numpy(float)
+    median = np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf")
+    return float(np.average(ratios.clip(median / _MOST_CHANCE_CALLS, median * _MOST_CHANCE_CALLS), weights=weights))
 
 
-def ranks_per_step(data: Data) -> pd.DataFrame:
+def totals_per_step(kernels: Kernels, key: str) -> Callable[[Data, Data], pd.DataFrame]:
+    """The comparable rows of a view that sums some kernels by one of their columns."""
+
+    def comparable(data: Data, baseline: Data) -> pd.DataFrame:
+        rows = data.derived(_per_step, kernels, key)
+        if data is baseline or (has_step_marks(data) and has_step_marks(baseline)):
+            return rows
+        usual = baseline.derived(_per_step, kernels, key)
+        return _at_the_baselines_calls(rows, usual, key, relative_work(data, baseline) or 1)
+
+    return comparable
+
+
+def _at_the_baselines_calls(rows: pd.DataFrame, usual: pd.DataFrame, key: str, work: float) -> pd.DataFrame:
+    """Each row's time for as many calls as the baseline has, so that fewer calls are no gain.
+
+    More calls than chance explains stay a loss.
+    """
+    usual = rows[[key]].astype("str").merge(usual.astype({key: "str"}), how="left", on=key)
+    calls = rows["calls"] / work
+    calls = usual["calls"].where(calls <= _MOST_CHANCE_CALLS * usual["calls"], calls)
+    factor = calls / rows["calls"]
+    # Calls of one kernel differ in size, so another choice of them has another mean.
+    sampling_error = np.hypot(rows["mean_error_ms"], usual["mean_error_ms"]) * calls
+    is_the_same_choice = np.isclose(factor, 1)
+    return rows.assign(
+        total_ms=rows["total_ms"] * factor,
+        std_ms=rows["std_ms"] * factor,
+        total_error_ms=np.where(is_the_same_choice, 0, sampling_error),
+    )
+
+
+def sums_per_step(rows_of: Kernels, sums: tuple[str, ...]) -> Callable[[Data, Data], pd.DataFrame]:
+    """The comparable rows of a view with sums over whole traces."""
+
+    def comparable(data: Data, baseline: Data) -> pd.DataFrame:
+        rows = data.derived(rows_of)
+        steps_of_runs = _step_counts(data).groupby(tracks_of(data)["run"]).sum()
+        units = rows["run"].map(steps_of_runs).astype(float) * (relative_work(data, baseline) or 1)
+        return rows.assign(**{name: rows[name].astype(float) / units for name in sums})
+
+    return comparable
+
+
+def ranks_per_step(data: Data, baseline: Data) -> pd.DataFrame:
     rows = _keyed_by_rank(data.derived(totals_by_track))
-    steps = rows["track"].map(_step_counts(data)).astype(float)
-    return rows.assign(**{name: rows[name].astype(float) / steps for name in _SUMS_OF_A_RANK})
+    units = rows["track"].map(_step_counts(data)).astype(float) * (relative_work(data, baseline) or 1)
+    return rows.assign(**{name: rows[name].astype(float) / units for name in _SUMS_OF_A_RANK})
 
 
-def mean_steps(data: Data) -> pd.DataFrame:
+def mean_steps(data: Data, baseline: Data) -> pd.DataFrame:
     """Each rank's mean step, since two runs seldom trace the same step numbers."""
-    with_work = data.derived(step_times).query("span_ms > 0")
-    rows = _keyed_by_rank(within_steps(data, with_work))
-    means = rows.groupby(["run", "rank", "device", "member", "window"], dropna=False)[["span_ms", *PARTS]].mean()
-    return means.reset_index().assign(step=None)
+    sums = data.derived(time_in_steps)
+    units = sums["steps"].clip(lower=1).astype(float) * (relative_work(data, baseline) or 1)
+    means = sums[["span_ms", *PARTS]].div(units, axis=0)
+    means["span_error_ms"] = sums["span_std_ms"] / units**0.5
+    means["idle_frac"] = means["idle_ms"] / means["span_ms"]
+    means["exposed_comm_frac"] = means["exposed_comm_ms"] / means["span_ms"]
+    return _keyed_by_rank(with_owners(data, means.reset_index())).assign(step=None)
 
 
 def setup(data: Data) -> dict[str, str]:
@@ -45,13 +118,11 @@ def setup(data: Data) -> dict[str, str]:
         facts["world size"] = str(declared_sizes.max())
     else:
         facts["world size"] = str(tracks["member"].nunique(dropna=False))
-
-    if tracks["first_step"].notna().any():
-        facts["unit of time"] = "a step"
-    else:
-        facts["unit of time"] = "a whole trace without step marks"
-        facts["unmarked length in GPU events"] = f"{tracks['events'].mean():,.0f}"
     return facts
+
+
+def _compute_kernels(data: Data) -> pd.DataFrame:
+    return kernels_of(data, COMPUTE)
 
 
 def _step_counts(data: Data) -> "pd.Series[int]":
@@ -59,10 +130,10 @@ def _step_counts(data: Data) -> "pd.Series[int]":
     return events_of(data).groupby("track")["step"].nunique().clip(lower=1)
 
 
-def _names_per_step(data: Data, category: int) -> pd.DataFrame:
+def _per_step(data: Data, kernels_in: Kernels, key: str) -> pd.DataFrame:
     tracks = tracks_of(data)
-    kernels = within_steps(data, kernels_of(data, category))
-    rows = totals_by_name(data, kernels)
+    kernels = within_steps(data, kernels_in(data))
+    rows = totals_by(data, kernels, key)
 
     step_counts = _step_counts(data)
     by_run = tracks.loc[step_counts.index].assign(steps=step_counts).groupby("run")
@@ -72,17 +143,20 @@ def _names_per_step(data: Data, category: int) -> pd.DataFrame:
     rows["total_ms"] /= steps_of_all_ranks
     rows["std_ms"] *= ranks / steps_of_all_ranks  # it is of one rank's total, so only one rank's steps divide it
 
-    errors = _standard_errors(kernels.join(tracks[["run", "window"]], on="track"))
-    rows = rows.join(errors, on=["run", "name"])
+    errors = _standard_errors(kernels.join(tracks[["run", "window"]], on="track"), key)
+    rows = rows.merge(errors, how="left", on=["run", key])
     return rows.assign(total_error_ms=(rows["total_error_ms"] / steps_of_all_ranks).fillna(0))
 
 
-def _standard_errors(kernels: pd.DataFrame) -> "pd.Series[float]":
-    """The standard error of each name's total, from how it varies between steps. Variation by rank is no noise."""
-    step_totals = kernels.groupby(["run", "name", "window", "step"], dropna=False)["dur_ns"].sum()
-    by_name = step_totals.groupby(["run", "name"])
-    errors = by_name.std() * by_name.size() ** 0.5 / NS_PER_MS
-    return errors.rename("total_error_ms")
+def _standard_errors(kernels: pd.DataFrame, key: str) -> pd.DataFrame:
+    """That of each total, from how it varies between steps, and that of each mean. Variation by rank is no noise."""
+    step_totals = kernels.groupby(["run", key, "window", "step"], dropna=False)["dur_ns"].sum()
+    by_key = step_totals.groupby(["run", key], dropna=False)
+    errors = {
+        "total_error_ms": by_key.std() * by_key.size() ** 0.5,
+        "mean_error_ms": kernels.groupby(["run", key], dropna=False)["dur_ns"].sem().fillna(0),
+    }
+    return (pd.DataFrame(errors) / NS_PER_MS).reset_index()
 
 
 def _keyed_by_rank(rows: pd.DataFrame) -> pd.DataFrame:

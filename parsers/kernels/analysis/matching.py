@@ -154,7 +154,7 @@ def _match_leftovers(ids: Array, leftovers: list[TrackCalls]) -> None:
 def _pooled_calls(data: Data) -> pd.DataFrame:
     """The communication events, with `window_id` and `pool`."""
     events = events_of(data)
-    calls = events[events["category"] == COMM]
+    calls = events[events["class_code"] == COMM]
     window_ids = tracks_of(data)["window_id"].to_numpy()[calls["track"]]
     calls = calls.assign(window_id=window_ids, group=_process_groups(calls))
     send_recv = calls["op"] == "send_recv"

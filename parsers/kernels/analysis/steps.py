@@ -1,51 +1,63 @@
-"""Where each step's time goes, with overlapping work counted once."""
+"""Cuts each track into steps, and says where each step's time goes."""
 
 import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of, with_owners
-from parsers.kernels.records import COMPUTE, COPY
-
-PARTS = ("busy_compute_ms", "exposed_comm_ms", "copy_ms", "idle_ms")
-
-
-def busy_time(events: pd.DataFrame, by: str) -> "pd.Series[float]":
-    """For each group of events, the time in which at least one of them runs. They must be in order of start."""
-    groups = events[by]
-    latest_earlier_end = events["end_ns"].groupby(groups).cummax().groupby(groups).shift()
-    added_time = events["end_ns"] - np.fmax(events["start_ns"], latest_earlier_end)
-    return added_time.clip(lower=0).groupby(groups).sum()
+from parsers.kernels.analysis.busy import PARTS, busy_time
+from parsers.kernels.analysis.traces import events_of, tracks_of, with_owners, within_steps
+from parsers.kernels.records import COMPUTE
 
 
 def step_times(data: Data) -> pd.DataFrame:
-    """Each step of each track, with `span_ms` and the PARTS that add up to it."""
-    events = events_of(data)[["track", "step", "category", "start_ns", "end_ns"]].dropna(subset="start_ns")
-    by_step = events.groupby(["track", "step"], dropna=False)
-    events["step_row"] = by_step.ngroup()
-    steps = by_step.agg(start_ns=("start_ns", "min"), end_ns=("end_ns", "max")).reset_index()
+    """Each step of each track, with `span_ms` and the PARTS that add up to it.
 
-    # A step counts from the end of the one before, so that a stall between two steps is idle time of the second.
-    marked = steps[steps["step"].notna()]
-    previous_end = marked.groupby("track")["end_ns"].cummax().groupby(marked["track"]).shift()
-    steps["start_ns"] = np.fmin(steps["start_ns"], previous_end.reindex(steps.index))
-
-    def busy_with(some_events: pd.DataFrame) -> "pd.Series[float]":
-        return busy_time(some_events, by="step_row").reindex(steps.index, fill_value=0)
-
-    span = steps["end_ns"] - steps["start_ns"]
-    in_compute = busy_with(events[events["category"] == COMPUTE])
-    in_kernels = busy_with(events[events["category"] != COPY])
-    in_any_event = busy_with(events)
-    steps["span_ms"] = span / NS_PER_MS
-    steps["busy_compute_ms"] = in_compute / NS_PER_MS
-    steps["exposed_comm_ms"] = (in_kernels - in_compute) / NS_PER_MS
-    steps["copy_ms"] = (in_any_event - in_kernels) / NS_PER_MS
-    steps["idle_ms"] = (span - in_any_event) / NS_PER_MS
-
+    They count whatever runs in that span. Where steps overlap, some of it is the work of other steps.
+    """
+    steps = data.derived(step_spans)
+    steps = steps.join(data.derived(busy_time).split(steps))
     steps = pd.concat([steps, _steps_without_work(data, steps)], ignore_index=True)
     steps = with_owners(data, steps)
     return steps.sort_values(["run", "window", "member", "step"], na_position="first")
+
+
+def step_spans(data: Data) -> pd.DataFrame:
+    """Spans that tile each track, in order. Work from before the first step, or without any, has an empty `step`.
+
+    A step counts from the end of the one before, so that a stall between two steps is idle time of the second.
+    """
+    events = events_of(data)[["track", "step", "class_code", "start_ns", "end_ns"]].dropna(subset="start_ns")
+    events["compute_ns"] = events["start_ns"].where(events["class_code"] == COMPUTE)
+    is_marked = events["step"].notna()
+    marked = _marked_steps(events[is_marked])
+    steps = pd.concat([_before_the_steps(events[~is_marked], marked), marked[["track", "step", "end_ns"]]])
+    steps = steps.sort_values("track", kind="stable", ignore_index=True)
+
+    is_last = ~steps["track"].duplicated(keep="last")
+    ends = steps["end_ns"].mask(is_last, steps["track"].map(tracks_of(data)["span_ns"]))
+    steps["end_ns"] = ends.groupby(steps["track"]).cummax().astype(float)
+    steps["start_ns"] = steps.groupby("track")["end_ns"].shift(fill_value=0)
+    return steps
+
+
+def _marked_steps(events: pd.DataFrame) -> pd.DataFrame:
+    """In order of time. A step begins in earnest with its first compute kernel: a copy may run long before."""
+    steps = events.groupby(["track", "step"]).agg({"start_ns": "min", "compute_ns": "min", "end_ns": "max"})
+    steps["begin_ns"] = steps["compute_ns"].fillna(steps["start_ns"])
+    steps = steps.reset_index().sort_values(["track", "begin_ns"], kind="stable")
+    following = steps.groupby("track")[["begin_ns", "end_ns"]].shift(-1)
+    # Such as a checkpoint's copy, which would leave the following steps no time at all.
+    outlasts_the_next = steps["end_ns"] >= following["end_ns"]
+    return steps.assign(end_ns=steps["end_ns"].mask(outlasts_the_next, following["begin_ns"]))
+
+
+def _before_the_steps(unmarked: pd.DataFrame, marked: pd.DataFrame) -> pd.DataFrame:
+    """A span for each track that has events without a step. Those among the steps do not lengthen it."""
+    first_begins = marked.groupby("track")["begin_ns"].min().reindex(unmarked["track"], fill_value=np.inf).to_numpy()
+    ends = np.minimum(unmarked["end_ns"], first_begins)
+    early_ends = pd.Series(ends).where(unmarked["start_ns"] < first_begins, 0)
+    spans = early_ends.groupby(unmarked["track"]).max().reset_index(name="end_ns")
+    return spans.assign(step=pd.Series(pd.NA, spans.index, "Int64"))
 
 
 def _steps_without_work(data: Data, steps: pd.DataFrame) -> pd.DataFrame:
@@ -55,3 +67,15 @@ def _steps_without_work(data: Data, steps: pd.DataFrame) -> pd.DataFrame:
     marked = pd.DataFrame({"track": numbers.index, "step": numbers.array})
     without_work = marked.merge(steps[["track", "step", "span_ms"]], how="left").query("span_ms.isna()")
     return without_work.assign(**dict.fromkeys(("span_ms", *PARTS), 0.0))
+
+
+def time_in_steps(data: Data) -> pd.DataFrame:
+    """For each track that has times, the sums over its marked steps, and how many `steps` those are.
+
+    A track without step marks counts as a whole, and has 0 steps.
+    """
+    steps = within_steps(data, data.derived(step_times).query("span_ms > 0"))
+    by_track = steps.groupby("track")
+    sums = by_track[["span_ms", *PARTS]].sum()
+    sums["span_std_ms"] = by_track["span_ms"].std()
+    return sums.assign(steps=by_track["step"].count(), start_ns=by_track["start_ns"].min())

@@ -1,48 +1,62 @@
-"""Kernel times, summed by name and by track."""
+"""Kernel times, summed by a key and by track."""
 
 import pandas as pd
 
 from parsers.core.tables.data import Data
+from parsers.kernels.analysis.busy import busy_time, whole_tracks
 from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of, with_owners
 from parsers.kernels.analysis.waiting import arrivals
 from parsers.kernels.records import COMM, COMPUTE
 
 
-def totals_by_name(data: Data, kernels: pd.DataFrame) -> pd.DataFrame:
-    """A row for each run and kernel name. A rank's windows are added up before ranks are compared."""
-    per_track = kernels.groupby(["track", "name"])["dur_ns"].agg(["size", "sum", "max"]).reset_index()
+def totals_by(data: Data, kernels: pd.DataFrame, key: str) -> pd.DataFrame:
+    """A row for each run and value of the key. A rank's windows are added up before ranks are compared."""
+    durations = kernels.groupby(["track", key], dropna=False)["dur_ns"]
+    per_track = durations.agg(["size", "sum", "max", "idxmax"]).reset_index()
     per_rank = (
-        with_owners(data, per_track)
-        .groupby(["run", "name", "member"], dropna=False)
-        .agg({"size": "sum", "sum": "sum", "max": "max"})
+        with_owners(data, per_track.sort_values("max", ascending=False))
+        .groupby(["run", key, "member"], dropna=False)
+        .agg({"size": "sum", "sum": "sum", "max": "max", "idxmax": "first"})
         .reset_index()
     )
     slowest_first = per_rank.sort_values("sum", ascending=False, kind="stable")
-    by_name = slowest_first.groupby(["run", "name"])
+    by_key = slowest_first.groupby(["run", key], dropna=False)
     rows = pd.DataFrame(
         {
-            "calls": by_name["size"].sum(),
-            "total_ms": by_name["sum"].sum() / NS_PER_MS,
-            "max_ms": by_name["max"].max() / NS_PER_MS,
-            "std_ms": by_name["sum"].std() / NS_PER_MS,
-            "slowest_rank": by_name["member"].first(skipna=False),
+            "calls": by_key["size"].sum(),
+            "total_ms": by_key["sum"].sum() / NS_PER_MS,
+            "max_ms": by_key["max"].max() / NS_PER_MS,
+            "std_ms": by_key["sum"].std() / NS_PER_MS,
+            "slowest_rank": by_key["member"].first(skipna=False),
+            "longest": by_key["idxmax"].first(),  # the slowest rank's longest call
         }
-    )
-    return rows.assign(mean_ms=rows["total_ms"] / rows["calls"]).reset_index()
+    ).reset_index()
+    return rows.assign(mean_ms=rows["total_ms"] / rows["calls"], time_frac=share_of_kernel_time(data, rows))
+
+
+def share_of_kernel_time(data: Data, rows: pd.DataFrame) -> "pd.Series[float]":
+    """Each row's `total_ms` as a share of all kernels of its run."""
+    run_totals = tracks_of(data).groupby("run")["kernel_ns"].sum() / NS_PER_MS
+    return rows["total_ms"] / rows["run"].map(run_totals[run_totals > 0]).astype(float)
 
 
 def totals_by_track(data: Data) -> pd.DataFrame:
     """The tracks, with their counts of kernels, their time in them, and their wait and lateness."""
     rows = tracks_of(data).copy()
     events = events_of(data)
-    is_comm = events["category"] == COMM
-    is_compute = events["category"] == COMPUTE
+    is_comm = events["class_code"] == COMM
+    is_compute = events["class_code"] == COMPUTE
     counts = pd.DataFrame({"kernels": is_comm | is_compute, "comm_calls": is_comm})
     rows[counts.columns] = counts.groupby(events["track"]).sum().reindex(rows.index, fill_value=0)
 
     # These stay empty for a trace without GPU events.
     rows["comm_ms"] = events["dur_ns"].where(is_comm, 0).groupby(events["track"]).sum() / NS_PER_MS
     rows["compute_ms"] = events["dur_ns"].where(is_compute, 0).groupby(events["track"]).sum() / NS_PER_MS
+
+    busy = data.derived(busy_time)
+    idle_ns = rows["span_ns"] - busy.within(busy.at_all, whole_tracks(data))
+    rows["idle_ms"] = idle_ns / NS_PER_MS
+    rows["idle_frac"] = idle_ns / rows["span_ns"]
 
     # These stay empty for a rank without a matched collective.
     calls = data.derived(arrivals)

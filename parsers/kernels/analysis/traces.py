@@ -37,9 +37,18 @@ def events_of(data: Data) -> pd.DataFrame:
     return events
 
 
-def kernels_of(data: Data, category: int) -> pd.DataFrame:
+def events_of_track(data: Data, track: int) -> pd.DataFrame:
     events = events_of(data)
-    return events.loc[events["category"] == category, ["track", "name", "step", "dur_ns"]]
+    tracks = events["track"].to_numpy()
+    start, stop = np.searchsorted(tracks, np.array([track, track + 1], tracks.dtype))
+    return events.iloc[start:stop]
+
+
+def kernels_of(data: Data, class_code: int | None = None) -> pd.DataFrame:
+    """Those of one class, or all."""
+    events = events_of(data)
+    chosen = events["class_code"] != COPY if class_code is None else events["class_code"] == class_code
+    return events.loc[chosen, ["track", "name", "operator", "step", "dur_ns"]]
 
 
 def with_owners(data: Data, rows: pd.DataFrame, *more: str) -> pd.DataFrame:
@@ -69,7 +78,7 @@ def _assemble(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     by_track = events.groupby("track")
     tracks["span_ns"] = by_track["end_ns"].max()
     tracks["first_step"] = by_track["step"].min()
-    tracks["kernel_ns"] = events["dur_ns"].where(events["category"] != COPY).groupby(events["track"]).sum()
+    tracks["kernel_ns"] = events["dur_ns"].where(events["class_code"] != COPY).groupby(events["track"]).sum()
     tracks["partial"] = tracks["file"].isin(data.partial_files) & ~tracks["intact"]
 
     kept = ~(_csv_of_present_trace(tracks) | _merged_from_present_trace(tracks))
@@ -94,9 +103,9 @@ def _track_of_each_event(tracks: pd.DataFrame) -> Array:
 
 
 def _ops(events: pd.DataFrame) -> "pd.Series[Any]":
-    """Each communication kernel's collective, from the trace's description, its name, or else its operator's name."""
-    comm = events.loc[events["category"] == COMM, ["name", "operator", "op"]]
-    ops = comm["op"].astype("str").fillna(_ops_in(comm["name"])).fillna(_ops_in(comm["operator"]))
+    """Each communication kernel's collective, from the trace's description, its name, or else its issuer's name."""
+    comm = events.loc[events["class_code"] == COMM, ["name", "issuer", "op"]]
+    ops = comm["op"].astype("str").fillna(_ops_in(comm["name"])).fillna(_ops_in(comm["issuer"]))
     return ops.astype("category").reindex(events.index)
 
 

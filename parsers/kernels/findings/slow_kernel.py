@@ -7,8 +7,10 @@ from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.core.words import counted
 from parsers.kernels.analysis.causes import slow_kernels
-from parsers.kernels.analysis.stragglers import straggling_tracks
-from parsers.kernels.findings.wording import cursor_on, in_ms, in_window, name_of, short_kernel_names, track_row
+from parsers.kernels.analysis.traces import NS_PER_MS
+from parsers.kernels.findings.straggler import stragglers
+from parsers.kernels.findings.wording import cursor_on, in_ms, in_window, name_of, track_row
+from parsers.kernels.labels import short_kernel_names
 
 _MOST_IN_A_WINDOW = 3
 
@@ -26,8 +28,10 @@ def slow_kernel(data: Data) -> Iterator[Finding]:
             f"against {in_ms(kernel['usual'])} on {counted(kernel['peers'], 'other')}. "
             "Compare the sizes of its inputs, then the GPUs."
         )
+        straggler = data.derived(stragglers).get(kernel["track"])
+        extra_ms = kernel["extra_ns"] / max(1, len(track["steps"])) / NS_PER_MS
         yield Finding(
-            severity="warning" if kernel["track"] in straggling_tracks(data) else "info",
+            severity="warning" if straggler else "info",
             run=track["run"],
             rule="slow_kernel",
             subject=kernel["name"],
@@ -36,4 +40,5 @@ def slow_kernel(data: Data) -> Iterator[Finding]:
             title=f"{name} is {ratio:.1f}× slower on {name_of(track)}",
             rank=track["rank"],
             host=track["host"] or None,
+            gain_ms=min(extra_ms, straggler.gain_ms) if straggler else extra_ms,
         )

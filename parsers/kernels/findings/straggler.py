@@ -8,41 +8,56 @@ from parsers.core.tables.data import Data
 from parsers.core.words import counted, listed
 from parsers.kernels.analysis.causes import DelayCause
 from parsers.kernels.analysis.stragglers import LATE_SHARE, Suspect, Verdict, suspects
-from parsers.kernels.analysis.traces import tracks_of
+from parsers.kernels.analysis.traces import NS_PER_MS, tracks_of
 from parsers.kernels.findings.wording import (
     cursor_on,
     in_ms,
     in_window,
     opening_name_of,
-    short_kernel_names,
     subject_of,
     track_row,
 )
+from parsers.kernels.labels import short_kernel_names
 
 _OFTEN_LAST = 0.25  # of its collectives
 _LEAST_EXPLAINED = 0.25  # of the excess, for kernels to be named as the cause where idle time is unknown
 
 
 def straggler(data: Data) -> Iterator[Finding]:
-    for suspect in data.derived(suspects):
-        track = track_row(data, suspect.track)
-        opening = f"{opening_name_of(track)} {_arrival(suspect)}{in_window(data, track)}"
-        if suspect.verdict is Verdict.STRAGGLER and suspect.cause:
-            message = f"{opening}: {_cost(suspect)} {_cause(data, suspect.cause, suspect, track)}{_root(data, suspect)}"
-        else:
-            message = f"{opening}, {in_ms(suspect.excess_ns)} later than the others in all{_doubt(data, suspect)}"
-        holds_up = "holds" if suspect.verdict is Verdict.STRAGGLER else "may hold"
-        yield Finding(
-            severity="warning" if suspect.verdict is Verdict.STRAGGLER else "info",
-            run=track["run"],
-            rule="straggler",
-            subject=subject_of(track),
-            message=message,
-            evidence=rows_of("kernels.ranks", cursor_on(track), run=track["run"]),
-            title=f"{opening_name_of(track)} {holds_up} the others up",
-            rank=track["rank"],
-            host=track["host"] or None,
-        )
+    return (_finding(data, suspect) for suspect in data.derived(suspects))
+
+
+def stragglers(data: Data) -> dict[int, Finding]:
+    """The warnings, by track."""
+    proven = (suspect for suspect in data.derived(suspects) if suspect.verdict is Verdict.STRAGGLER)
+    return {suspect.track: _finding(data, suspect) for suspect in proven}
+
+
+def idle_stragglers(data: Data) -> dict[int, Finding]:
+    idle = {suspect.track for suspect in data.derived(suspects) if suspect.cause and suspect.cause.kind == "idle"}
+    return {track: finding for track, finding in data.derived(stragglers).items() if track in idle}
+
+
+def _finding(data: Data, suspect: Suspect) -> Finding:
+    track = track_row(data, suspect.track)
+    opening = f"{opening_name_of(track)} {_arrival(suspect)}{in_window(data, track)}"
+    if suspect.verdict is Verdict.STRAGGLER and suspect.cause:
+        message = f"{opening}: {_cost(suspect)} {_cause(data, suspect.cause, suspect, track)}{_root(data, suspect)}"
+    else:
+        message = f"{opening}, {in_ms(suspect.excess_ns)} later than the others in all{_doubt(data, suspect)}"
+    holds_up = "holds" if suspect.verdict is Verdict.STRAGGLER else "may hold"
+    return Finding(
+        severity="warning" if suspect.verdict is Verdict.STRAGGLER else "info",
+        run=track["run"],
+        rule="straggler",
+        subject=subject_of(track),
+        message=message,
+        evidence=rows_of("kernels.ranks", cursor_on(track), run=track["run"]),
+        title=f"{opening_name_of(track)} {holds_up} the others up",
+        rank=track["rank"],
+        host=track["host"] or None,
+        gain_ms=suspect.lasting_ns / max(1, suspect.steps) / NS_PER_MS,
+    )
 
 
 def _arrival(suspect: Suspect) -> str:

@@ -1,10 +1,13 @@
 """How findings name a track, a kernel and a time, and point to a track's rows."""
 
-from parsers.core.model.symbols import short_names
 from parsers.core.model.views import Row
+from parsers.core.quantities import quantity
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of
+from parsers.kernels.analysis.losses import Loss
+from parsers.kernels.analysis.traces import NS_PER_MS, tracks_of
+
+_LEAST_IN_MS = 0.1
 
 
 def track_row(data: Data, track: int) -> Row:
@@ -38,10 +41,20 @@ def cursor_on(track: Row) -> dict[str, object]:
     return {key: track[key], "window": track["window"]}
 
 
-def short_kernel_names(data: Data) -> dict[str, str]:
-    return short_names(events_of(data)["name"].cat.categories)
+def on_which_rank(data: Data, track: Row) -> str:
+    """Words such as ` on rank 3 in window 2`, or none if the run has no other track."""
+    if (tracks_of(data)["run"] == track["run"]).sum() == 1:
+        return ""
+    return f" on {name_of(track)}{in_window(data, track)}"
+
+
+def how_much(loss: Loss) -> str:
+    lost, span = (quantity(loss.per_step(total), "ms") for total in (loss.lost_ms, loss.span_ms))
+    return f"{loss.share:.0%} of {'a step' if loss.steps else 'the trace'} ({lost} of {span})"
 
 
 def in_ms(nanoseconds: float) -> str:
     milliseconds = nanoseconds / NS_PER_MS
+    if milliseconds < _LEAST_IN_MS:
+        return quantity(milliseconds, "ms")
     return f"{milliseconds:,.0f} ms" if milliseconds >= 100 else f"{milliseconds:.3g} ms"

@@ -12,6 +12,7 @@ from parsers.core.words import counted
 from parsers.kernels import limits
 from parsers.kernels.records import COMM, COMPUTE, COPY, EVENTS, TRACKS
 from parsers.kernels.records.communication import communicates
+from parsers.kernels.records.host import HostRows
 from parsers.kernels.records.overruns import overruns
 
 NO_TIME = np.iinfo(np.int64).min
@@ -44,6 +45,7 @@ class TrackEvents:
     details: Mapping[str, pa.Array] = field(default_factory=dict)  # further fields of EVENTS
     base_ns: int = 0  # the Unix time of start 0
     steps: Sequence[int] = ()  # the numbers of all marked steps
+    host: HostRows = field(default_factory=HostRows)
     intact: bool = False  # the reader lost no event
 
     def only(self, mask: Array) -> "TrackEvents":
@@ -78,33 +80,36 @@ def durations_ns(microseconds: Array) -> Array:
 
 def add_track(batch: Batch, owner: TrackOwner, events: TrackEvents) -> None:
     rows = _rows_with_a_duration(batch, events)
-    starts, origin = _starts_and_origin(batch, events, rows)
+    starts, first = _starts_and_first(batch, events, rows)
     if events.start_ns is not None:
         kept = np.flatnonzero(~_overrun_their_streams(batch, events, rows, starts))
         order = kept[np.argsort(starts[kept], kind="stable")]
         rows, starts = rows[order], starts[order]
-    is_communication = communicates(events.names, events.details.get("operator"), events.details.get("op"))
-    categories = np.select([events.is_copy, is_communication], [COPY, COMM], COMPUTE)[rows]
+    is_communication = communicates(events.names, events.details.get("issuer"), events.details.get("op"))
+    class_codes = np.select([events.is_copy, is_communication], [COPY, COMM], COMPUTE)[rows]
     all_have_times = np.count_nonzero(~np.isnan(starts)) == len(events.names)
 
     batch.add(
         TRACKS,
         **asdict(owner),
-        origin_ns=origin,
+        origin_ns=None if first is None else _origin(first, events.base_ns),
         steps=[events.steps],
         intact=events.intact and all_have_times,
         events=len(rows),
+        host_first=events.host.first,
+        host_events=events.host.length,
+        host_origin_ns=first or 0,
     )
     batch.add(
         EVENTS,
         name=events.names.take(rows),
-        category=categories,
+        class_code=class_codes,
         stream=ids_or_nulls(events.streams[rows]),
         start_ns=starts,
         dur_ns=events.dur_ns[rows].astype(float),
         **{name: values.take(rows) for name, values in events.details.items()},
     )
-    batch.records += int(np.count_nonzero(categories != COPY))
+    batch.records += int(np.count_nonzero(class_codes != COPY))
 
 
 def _rows_with_a_duration(batch: Batch, events: TrackEvents) -> Array:
@@ -129,7 +134,7 @@ def _report_left_out(batch: Batch, events: TrackEvents, rows: Array, cause: str)
         batch.report(None, f"{counted(len(rows), 'GPU event')} left out for {cause}", example)
 
 
-def _starts_and_origin(batch: Batch, events: TrackEvents, rows: Array) -> tuple[Array, int | None]:
+def _starts_and_first(batch: Batch, events: TrackEvents, rows: Array) -> tuple[Array, int | None]:
     """The rows' starts, counted from the first of them, and the time of that one. An impossible start is NaN."""
     starts = np.full(len(rows), np.nan)
     if events.start_ns is None:
@@ -145,9 +150,13 @@ def _starts_and_origin(batch: Batch, events: TrackEvents, rows: Array) -> tuple[
     times = events.start_ns[rows[possible]]
     first = int(times.min())
     starts[possible] = times - first
-    origin = first + events.base_ns
+    return starts, first
+
+
+def _origin(first_ns: int, base_ns: int) -> int:
+    origin = first_ns + base_ns
     fits_its_field = abs(origin) < 2**63
-    return starts, origin if fits_its_field else first
+    return origin if fits_its_field else first_ns
 
 
 def _is_possible_start(starts: Array, streams: Array) -> Array:

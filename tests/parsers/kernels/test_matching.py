@@ -104,9 +104,9 @@ def test_other_times_or_sizes_leave_the_columns_empty(tmp_path, stranger):
     ours = {"args": lambda place: described()}
     workspace = load(write_job(tmp_path, [planned(**ours)[0][0], planned(**ours | stranger)[0][1]]))
     assert workspace.table("kernels.ranks")[["wait_ms", "lateness_ms", "last_arrivals"]].isna().all(axis=None)
-    assert [(finding.rule, finding.severity) for finding in workspace.findings("kernels")] == [
-        ("unmatched_ranks", "info")
-    ]
+    severities = {finding.rule: finding.severity for finding in workspace.findings("kernels")}
+    assert severities["unmatched_ranks"] == "info"
+    assert "straggler" not in severities
 
 
 @pytest.mark.parametrize("odd", [0, 5])

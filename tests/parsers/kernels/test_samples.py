@@ -33,7 +33,71 @@ def test_facts(kernels, sample):
     found = ranks.join(steps, on="device")[["rank", "device", "kernels", "us", "comm_calls", "comm_us", "step"]]
     assert found.to_numpy().tolist() == [pytest.approx(row, abs=0.01) for row in FACTS[sample]]
     assert set(workspace.table("overview.files")["status"]) == {"ok"}
-    assert "warning" not in set(workspace.table("overview.findings")["severity"])
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [
+        ("a100_metadata", ["The GPU is idle 76% of the time: many tiny launches"]),
+        ("b200_vllm", ["The GPU is idle 86% of the time: many tiny launches"]),
+        ("mi300_rccl", ["62% of the time is exposed communication: slow for its size, or waiting"]),
+        ("graph_replay", []),
+    ],
+)
+def test_warnings(kernels, sample, expected):
+    found = load(kernels / sample).findings("kernels")
+    assert [finding.title for finding in found if finding.severity != "info"] == expected
+
+
+OPERATORS = {
+    "a100_metadata": {
+        "record_param_comms": 46.876,
+        "aten::convolution_backward": 39.138,
+        "aten::cudnn_batch_norm_backward": 20.478,
+    },
+    "b200_vllm": {"vllm::moe_forward": 6.078, "symm_mem::multimem_all_reduce_": 2.120},
+    "mi300_rccl": {"record_param_comms": 47.200, "": 30.821},
+    "graph_replay": {"": 10.388},
+}
+RANGES = {
+    "a100_metadata": {"## backward ##": 122.418, "## forward ##": 38.036, "Optimizer.step#SGD.step": 2.078},
+    "mi300_rccl": {"DistributedDataParallel.forward": 5.598},
+}
+GAPS = {
+    "a100_metadata": {"all": 503.051, "host": 501.051, "queued": 2.000, "longest": 15.719},
+    "b200_vllm": {"all": 72.891, "host": 72.470, "longest": 2.638},
+    "mi300_rccl": {"all": 2.566, "unknown": 2.282, "queued": 0.284},
+    "graph_replay": {"all": 0.025},
+}
+
+
+@pytest.mark.parametrize("sample", OPERATORS)
+def test_the_largest_operators(kernels, sample):
+    rows = table(kernels / sample, "operators").head(len(OPERATORS[sample]))
+    found = dict(zip(rows["operator"].astype("str").fillna(""), rows["total_ms"], strict=True))
+    assert found == pytest.approx(OPERATORS[sample], abs=1e-3)
+
+
+@pytest.mark.parametrize("sample", RANGES)
+def test_ranges(kernels, sample):
+    totals = table(kernels / sample, "ranges").set_index("range")["total_ms"]
+    assert totals[list(RANGES[sample])].to_dict() == pytest.approx(RANGES[sample], abs=1e-3)
+
+
+@pytest.mark.parametrize("sample", GAPS)
+def test_gaps(kernels, sample):
+    gaps = table(kernels / sample, "gaps")
+    found = gaps.groupby("cause")["dur_ms"].sum().to_dict() | {"all": gaps.dur_ms.sum(), "longest": gaps.dur_ms.max()}
+    assert {name: found[name] for name in GAPS[sample]} == pytest.approx(GAPS[sample], abs=1e-3)
+
+
+@pytest.mark.parametrize("sample", [*FACTS, "dlrm_8_ranks"])
+def test_the_views_agree_on_idle_time_and_most_kernels_have_a_category(kernels, sample):
+    workspace = load(kernels / sample)
+    in_gaps = workspace.table("kernels.gaps")["dur_ms"].sum()
+    for view in ("steps", "ranks"):
+        assert workspace.table(f"kernels.{view}")["idle_ms"].sum() == pytest.approx(in_gaps)
+    assert workspace.table("kernels.categories").query("category == 'other'")["time_frac"].sum() < 0.2
 
 
 def test_dlrm(kernels):
@@ -49,7 +113,7 @@ def test_dlrm(kernels):
     assert [first["rank"], first.span_ms, first.busy_compute_ms, first.exposed_comm_ms] == pytest.approx(
         [0, 13.009, 1.034, 5.537]
     )
-    (verdict,) = workspace.findings("kernels")
+    (verdict,) = (finding for finding in workspace.findings("kernels") if finding.rule == "straggler")
     assert (verdict.severity, verdict.rule, verdict.subject) == ("info", "straggler", "7")
     assert "first collective" in verdict.message
     assert "One step is too little evidence" in verdict.message
@@ -57,13 +121,14 @@ def test_dlrm(kernels):
 
 def test_operators_are_found_where_the_external_id_repeats_the_correlation(kernels):
     calls = table(kernels / "dlrm_8_ranks", "calls").query("rank == 0")
-    assert set(calls[calls["class"] == "comm"].operator) == {"nccl:all_to_all", "nccl:all_reduce"}
+    assert set(calls[calls["class"] == "comm"].operator) == {"record_param_comms"}
     assert set(calls[calls.name.str.contains("(?<!fb)gemm")].operator) == {"aten::addmm", "aten::mm", "aten::bmm"}
 
 
 def test_sampled_events_give_no_straggler_and_the_reason(kernels):
     workspace = load(kernels / "sampled_2_of_128")
-    assert [finding.rule for finding in workspace.findings("kernels")] == ["unmatched_ranks", "missing_ranks"]
+    rules = {finding.rule for finding in workspace.findings("kernels")}
+    assert rules & {"straggler", "unmatched_ranks", "missing_ranks"} == {"unmatched_ranks", "missing_ranks"}
     assert workspace.table("kernels.ranks")[["wait_ms", "lateness_ms", "last_arrivals"]].isna().all(axis=None)
 
 
@@ -78,8 +143,14 @@ def test_bandwidth_and_missing_launches(kernels):
 def test_nsight_runs_compare_per_device(gpulens, kernels):
     ran = gpulens("compare", kernels / "nsys_before", kernels / "nsys_after", "--view", "kernels.nccl", "--as", "json")
     (total,) = (row for row in ran.json if row["column"] == "total_ms")
-    assert [total["before"], total["after"]] == pytest.approx([(17.172652 + 8.2291) / 2, (9.989016 + 23.753085) / 2])
-    assert "unmarked length" in ran.err
+    after_with_as_many_calls = (9.989016 + 23.753085) / 2 * 33 / 31
+    assert [total["before"], total["after"]] == pytest.approx([(17.172652 + 8.2291) / 2, after_with_as_many_calls])
+
+
+def test_fewer_calls_in_the_same_time_are_no_gain(gpulens, kernels):
+    runs = kernels / "nsys_before", kernels / "nsys_after"
+    assert gpulens("compare", *runs).out.startswith("nsys_after takes 12% more time than nsys_before for the same work")
+    assert "better" not in {row["status"] for row in gpulens("compare", *runs, "--as", "json").json}
 
 
 @pytest.mark.parametrize(("sample", "reason"), [("cpu_only", "only the CPU"), ("not_a_trace", "execution graph")])

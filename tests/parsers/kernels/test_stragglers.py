@@ -46,9 +46,10 @@ def test_the_root_is_named_and_not_the_peers_that_it_makes_late(tmp_path, overla
 def test_no_one_takes_the_blame_for_an_absent_rank(tmp_path, overlap):
     Job(shape=(2,), fault="slow GPU", culprit=5, overlap=overlap).write(tmp_path)
     (tmp_path / "trace5.json").unlink()
-    found = [(finding.severity, finding.rule, finding.subject) for finding in load(tmp_path).findings("kernels")]
-    assert ("info", "missing_ranks", "5") in found
-    assert {severity for severity, *_ in found} == {"info"}
+    found = {finding.rule: finding for finding in load(tmp_path).findings("kernels")}
+    assert found["missing_ranks"].subject == "5"
+    assert [rule for rule, finding in found.items() if finding.severity != "info"] == ["exposed_comm"]
+    assert found["exposed_comm"].message.endswith("waiting for ranks whose traces are not here.")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,9 @@ def test_what_counts_as_a_straggler(tmp_path, work, expected):
 
 
 def test_the_finding_gives_numbers_the_kernel_and_the_host(tmp_path):
-    straggler, slow = load(in_lockstep(tmp_path, lambda rank, step: 2000 if rank == 5 else 1000)).findings("kernels")
+    job = load(in_lockstep(tmp_path, lambda rank, step: 2000 if rank == 5 else 1000))
+    straggler, slow, exposed = job.findings("kernels")
+    assert (exposed.rule, exposed.caused_by) == ("exposed_comm", straggler.key)
     assert straggler.message.startswith("Rank 5 arrives last in 100% of 32 collectives")
     for words in ("slower kernels", "gemm (2.00×)", "on node3"):
         assert words in straggler.message

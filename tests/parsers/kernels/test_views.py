@@ -1,4 +1,4 @@
-"""The views' figures, charts and drills, comparison, and the report."""
+"""The views' figures, charts and drills, and the report."""
 
 import random
 import statistics
@@ -10,7 +10,7 @@ from parsers.core.model.figures import Bars, Heatmap, LineChart, Timeline
 from parsers.core.model.views import Focus
 from parsers.core.tables.query import Query
 from parsers.kernels import charts
-from parsers.kernels.kind import COMPUTE, KIND, RANKS
+from parsers.kernels.kind import KIND
 from tests.parsers.kernels.simulator import Job
 from tests.parsers.kernels.traces import (
     ALL_REDUCE,
@@ -24,7 +24,8 @@ from tests.parsers.kernels.traces import (
     write,
     write_job,
 )
-from tui.demo import kernels as demo_job
+from tui.demo import kernels as demo_traces
+from tui.demo.kernels import straggler as demo_job
 
 PARTS = ["busy_compute_ms", "exposed_comm_ms", "copy_ms", "idle_ms"]
 
@@ -32,8 +33,8 @@ PARTS = ["busy_compute_ms", "exposed_comm_ms", "copy_ms", "idle_ms"]
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    demo_job.write(folder, np.random.default_rng(0))
-    return load(folder)
+    demo_traces.write(folder, np.random.default_rng(0))
+    return load(folder / "traces")
 
 
 def test_statistics_by_name(tmp_path):
@@ -77,7 +78,7 @@ def test_a_kernel_belongs_to_the_step_that_launched_it(tmp_path):
     steps = table(write(tmp_path / "t.json", events), "steps").fillna({"step": -1})
     assert steps[["step", "span_ms", "idle_ms"]].to_numpy().tolist() == [
         [-1, 0.25, 0],
-        [1, 1, 0],
+        [1, 3.25, 2.25],
         [2, 4.5, 4],
         [3, 0, 0],
     ]
@@ -117,7 +118,7 @@ def focus_on(workspace, view, where=(), position=0, column=1):
 
 
 def test_enter_leads_from_the_finding_to_the_rank_its_collectives_and_their_calls(job):
-    (finding,) = job.findings("kernels")
+    (finding,) = (finding for finding in job.findings("kernels") if not finding.caused_by)
     assert (finding.severity, finding.rule, finding.subject) == ("warning", "straggler", str(demo_job.STRAGGLER))
     target, path = finding.evidence, []
     while target:
@@ -138,9 +139,10 @@ def test_charts(job):
     assert (heatmap.values.shape, heatmap.row_labels[heatmap.values.sum(axis=1).argmax()]) == ((8, 85), "rank 5")
     steps = focus_on(job, "kernels.steps", position=1)
     assert sum(charts.step_bars(steps).parts.values())[1] == pytest.approx(steps.row["span_ms"])
-    timeline = charts.timeline(steps)
+    timeline = charts.timeline_of_step(steps)
     assert isinstance(timeline, Timeline)
-    assert [(lane.label, len(lane.starts)) for lane in timeline.lanes] == [("stream 7", 82), ("stream 20", 17)]
+    streams = {lane.label: len(lane.starts) for lane in timeline.lanes if lane.label.startswith("stream")}
+    assert streams == {"stream 7": 82 * demo_job.STEPS, "stream 20": 17 * demo_job.STEPS}
     bandwidth = charts.bandwidth_by_size(focus_on(job, "kernels.collectives"))
     assert isinstance(bandwidth, LineChart)
     assert [series.label for series in bandwidth.series] == ["all_gather", "all_reduce", "reduce_scatter"]
@@ -162,11 +164,11 @@ def test_every_view_charts_drills_and_compares_whatever_the_trace_lacks(any_inpu
     data = any_input.data("kernels")
     assert KIND.summary(data)
     assert KIND.setup(data)["world size"] in ("1", "4")
-    assert all(finding.severity == "info" for finding in any_input.findings("kernels"))
+    assert all(finding.severity == "info" for finding in any_input.findings("kernels") if finding.rule == "straggler")
     for view in KIND.views:
         rows = any_input.table(f"kernels.{view.name}")
         keys = [column.name for column in view.columns if column.key]
-        compared = view.comparable(data) if view.comparable else rows
+        compared = view.comparable(data, data) if view.comparable else rows
         if keys:
             assert not compared.duplicated(keys).any()
         if rows.empty:
@@ -180,32 +182,12 @@ def test_every_view_charts_drills_and_compares_whatever_the_trace_lacks(any_inpu
                 assert len(any_input.query(target.view, Query(target.where + target.cursor)))
 
 
-def test_comparison_is_per_step_and_rank(tmp_path):
-    runs = [load(Job(ranks=ranks, steps=steps).write(tmp_path / str(steps))) for ranks, steps in ((2, 3), (4, 9))]
-    for data in (run.data("kernels") for run in runs):
-        gemm = COMPUTE.comparable(data).set_index("name").loc["gemm_mlp"]
-        assert (gemm["calls"], gemm["total_ms"]) == (4, pytest.approx(4 * 1.2, rel=0.03))
-        assert 0 < gemm[COMPUTE.gate.error] < 0.03 * gemm["total_ms"]
-        assert set(RANKS.comparable(data)["comm_calls"]) == {4}
-    assert [KIND.setup(run.data("kernels"))["world size"] for run in runs] == ["2", "4"]
-
-
-@pytest.mark.parametrize(("fault", "code"), [(None, 0), ("slow GPU", 1)])
-def test_the_gate_fails_on_a_slower_job_but_not_on_a_longer_trace(gpulens, tmp_path, fault, code):
-    Job(steps=4).write(tmp_path / "before")
-    Job(seed=1, steps=9, fault=fault, dropped=[2]).write(tmp_path / "after")
-    assert gpulens("compare", "before", "after", "--fail-over", 10).code == code
-    for view in ("ranks", "steps"):
-        rows = gpulens("compare", "before", "after", "--view", f"kernels.{view}", "--as", "json").json
-        assert rows
-        assert not {"added", "removed"} & {row["status"] for row in rows}
-
-
 @pytest.mark.parametrize(("flags", "ranks", "kernels"), [((), 6, 5), (("--top", 1), 2, 1)])
 def test_report(gpulens, tmp_path, flags, ranks, kernels):
     ran = gpulens("kernels", Job(fault="slow GPU", culprit=3).write(tmp_path / "job"), *flags)
-    ends, communication, compute, verdict = (part.splitlines() for part in ran.out.split("\n\n"))
+    split, ends, communication, compute, verdict = (part.splitlines() for part in ran.out.split("\n\n"))
     assert (ran.code, len(ends) - 2, len(communication) - 2, len(compute) - 2) == (0, ranks, 1, kernels)
     assert (ends[2].split()[0], compute[2].split()[0]) == ("3", "gemm_mlp")
+    assert all(part in split[0] for part in ("step", "compute", "exposed comm", "idle"))
     assert verdict[0].startswith("warning straggler: Rank 3")
     assert "least NCCL time" in verdict[-1]

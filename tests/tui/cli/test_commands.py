@@ -137,7 +137,8 @@ def test_a_job_that_died_before_its_first_step(gpulens, write, name, argument, c
 def test_a_folder_for_each_rank_is_one_job(gpulens, demo, write):
     for rank in range(8):
         write((demo / f"traces/rank{rank}.pt.trace.json.gz").read_bytes(), f"job/rank_{rank}/trace.json.gz")
-    assert [(row["run"], row["subject"]) for row in gpulens("check", "job", "--as", "json").json] == [("job", "5")]
+    rows = gpulens("check", "job", "--as", "json").json
+    assert [(row["run"], row["subject"]) for row in rows if row["rule"] == "straggler"] == [("job", "5")]
 
 
 def test_check_as_markdown(gpulens, write):
@@ -158,7 +159,8 @@ def test_the_demo_is_seeded_and_each_planted_fault_is_found(gpulens, demo, tmp_p
     assert all((tmp_path / "again" / path.relative_to(demo)).read_bytes() == path.read_bytes() for path in files)
     found = {(row["rule"], row["subject"].rpartition("/")[2]) for row in gpulens("check", demo, "--as", "json").json}
     assert {("unstable_layer", "blocks.7.ffn.2"), ("straggler", "5"), ("slow_link", "all_reduce_0_3.log")} <= found
-    assert {"slow_shape", "quantisation_loss", "loss_spike", "restart", "non_finite"} <= {rule for rule, _ in found}
+    rules = {rule for rule, _ in found}
+    assert {"slow_shape", "quantisation_loss", "loss_spike", "restart", "non_finite", "gpu_idle"} <= rules
 
 
 def test_stdin():
@@ -222,7 +224,7 @@ def test_a_users_parsers_module_does_not_stop_the_command(write):
 
 
 def test_shell_completion_knows_the_views():
-    words = {"_GPULENS_COMPLETE": "complete_bash", "COMP_WORDS": "gpulens export kernels.r", "COMP_CWORD": "2"}
+    words = {"_GPULENS_COMPLETE": "complete_bash", "COMP_WORDS": "gpulens export kernels.rank", "COMP_CWORD": "2"}
     assert program(env=os.environ | words).stdout.split() == [b"kernels.ranks"]
 
 

@@ -26,17 +26,28 @@ def report(
     *,
     settings: InputSettings,
 ) -> None:
-    """The ranks and kernels that differ most, and whether one rank slows the job."""
+    """Where a step's time goes, the ranks and kernels that differ most, and what to try first."""
     from tui.cli.inputs import read_inputs
     from tui.cli.printing import console, print_findings
 
     workspace = read_inputs(paths, settings, "kernels")
     for run in dict.fromkeys(workspace.data("kernels").runs.values()):
+        _print_breakdown(workspace, run)
         _print_ranks(workspace, run, top or _DEFAULT_RANKS)
         _print_kernels(workspace, run, "kernels.nccl", "Communication", top or _DEFAULT_KERNELS)
         _print_kernels(workspace, run, "kernels.compute", "Compute", top or _DEFAULT_KERNELS)
     print_findings(workspace, "kernels")
-    console().print(_NOTE, style="dim")
+    if workspace.table("kernels.ranks")["wait_ms"].notna().any():
+        console().print(_NOTE, style="dim")
+
+
+def _print_breakdown(workspace: "Workspace", run: str) -> None:
+    from tui.charts.breakdown import breakdown_line
+    from tui.cli.printing import console
+
+    data, out = workspace.data("kernels"), console()
+    if figure := data.derived(data.kind.breakdowns).get(run):
+        out.print(breakdown_line(figure, out.width), end="\n\n", no_wrap=True)
 
 
 def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
@@ -51,7 +62,7 @@ def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
         names = ["member", "file", "device"]
     if rows["window"].any():
         names.append("window")
-    names += ["comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals"]
+    names += ["comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals", "idle_ms"]
     shown = replace(table, frame=at_both_ends, columns=tuple(table.column(name) for name in names))
     print_table(shown, f"Ranks with the least and most communication time in {run}")
     print()

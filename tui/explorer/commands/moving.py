@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from parsers.core.model.findings import Target
 from parsers.core.model.views import Row
+from tui.explorer.commands.timeline import open_timeline, show_timeline
 from tui.explorer.screens.jobs import JobChooser
 from tui.explorer.state.subjects import SomeRows
 from tui.explorer.widgets.split import ChartSize
@@ -30,7 +31,11 @@ def next_view(screen: Explorer, step: int) -> None:
 def open_row(screen: Explorer) -> None:
     if row := screen.row_or_complaint():
         is_a_finding = "evidence" in row and row.get("message")
-        _enter(screen, screen.place.subject.behind(row), row if is_a_finding else None)
+        target = screen.place.subject.behind(row)
+        if target is None and screen.state.kind.timeline:
+            open_timeline(screen)
+        else:
+            _enter(screen, target, row if is_a_finding else None)
 
 
 def open_evidence(screen: Explorer) -> None:
@@ -53,8 +58,11 @@ def back(screen: Explorer, or_quit: bool = False) -> None:
     if screen.chart_size in (ChartSize.FULL, ChartSize.GRID):
         screen.resize_chart(ChartSize.USUAL)
     elif screen.state.navigation.can_go_back:
+        timeline = screen.place.from_timeline
         screen.state.navigation.back()
         screen.state.place_changed()
+        if timeline:
+            show_timeline(screen, timeline)
     elif or_quit:
         _quit(screen)
     elif screen.place.query.where:

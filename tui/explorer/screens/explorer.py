@@ -44,7 +44,7 @@ class Explorer(Screen[None]):
 
     def __init__(self, startup: Startup) -> None:
         super().__init__()
-        look = LOOKS[startup.theme]
+        self.look = look = LOOKS[startup.theme]
         self.state: ExplorerState = ExplorerState(startup, display=self)
         self.chart = ChartPane(in_colour=not startup.ascii and "NO_COLOR" not in os.environ)
         self.chart_size = ChartSize.USUAL

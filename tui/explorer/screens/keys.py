@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding, BindingType
 
 from parsers.core.model.registry import all_tabs, all_views
-from tui.explorer.commands import charts, exports, log, moving, tables
+from tui.explorer.commands import charts, exports, log, moving, tables, timeline
 from tui.explorer.screens.dialogs import PickerEntry
+from tui.explorer.screens.timeline import DESCRIBED_KEYS
 from tui.explorer.widgets.table import SheetTable
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ _GROUPS = {
         Key("V", "previous view", partial(moving.next_view, step=-1)),
         Key("enter", "open the details, the evidence or the log", moving.open_row, "Enter"),
         Key("exclamation_mark", "open the evidence of the finding above the table", moving.open_evidence, "!"),
+        Key("t", "open the timeline at the row's place in time", timeline.open_timeline),
         Key("J", "choose the jobs that every tab shows", moving.choose_jobs),
         Key("escape", "back; at the top, clear the filter and then the choice of jobs", moving.back, "Esc"),
         Key("q", "back; at the top, quit", partial(moving.back, or_quit=True)),
@@ -127,7 +129,8 @@ def described_keys() -> dict[str, list[tuple[str, str]]]:
     moves = [
         (each.key_display or each.key, each.description) for each in SheetTable.BINDINGS if isinstance(each, Binding)
     ]
-    return {group: [(key.label, key.description) for key in keys] for group, keys in _GROUPS.items()} | {"Move": moves}
+    groups = {group: [(key.label, key.description) for key in keys] for group, keys in _GROUPS.items()}
+    return groups | {"In a timeline": DESCRIBED_KEYS, "Move": moves}
 
 
 def palette_entries() -> dict[str, PickerEntry]:

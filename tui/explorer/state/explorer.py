@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from parsers.core.model.figures import Breakdown
 from parsers.core.model.registry import all_tabs, home_tab, kind_named, tab_named
 from parsers.core.model.views import Kind, Row
 from parsers.core.monitor import Monitor
@@ -47,6 +48,15 @@ class ExplorerState:
         if run is None or not tab_named(kind).has_runs:
             return self.findings.found.of_tab(kind)
         return self.findings.found.of_run(kind, run)
+
+    @property
+    def breakdown_at_cursor(self) -> Breakdown | None:
+        """That of the cursor's run or, where rows have none, of the only run."""
+        by_run = self.rows.shown.breakdowns if self.rows.shown else {}
+        run = self._value_at_cursor("run")
+        if run is None and len(by_run) == 1:
+            (run,) = by_run
+        return by_run.get(run or "")
 
     @property
     def job_at_cursor(self) -> str | None:

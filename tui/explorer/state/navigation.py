@@ -16,6 +16,7 @@ from tui.charts import Controls
 from tui.explorer.state.comparison import Comparison
 from tui.explorer.state.log import TEXT_COLUMN, LogLines
 from tui.explorer.state.subjects import SomeRows, Subject, ViewSubject
+from tui.explorer.state.timeline import TimelineCursor
 
 
 @dataclass(eq=False)
@@ -36,6 +37,7 @@ class Place:
     hidden: frozenset[str] = frozenset()
     widened: frozenset[str] = frozenset()
     finding: Row | None = None  # whose evidence this is
+    from_timeline: TimelineCursor | None = None  # where Esc leads
     search: re.Pattern[str] | None = None
     wraps: bool = False
 

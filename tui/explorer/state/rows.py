@@ -1,8 +1,10 @@
 """The rows of the place where the user is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from parsers.core.model.figures import Breakdown
 from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.terms import Term
 from parsers.core.tables.filtering import nearest_passing
@@ -47,6 +49,7 @@ class FetchedRows:
     summary: str  # a few words about the tab's inputs
     answers: list[str]
     caution: str
+    breakdowns: Mapping[str, Breakdown]  # by run
     filled_views: list[str]
     moved_marks: dict[int, int | None]
     sought_row: int | None  # the row that the place's `seek` found
@@ -150,6 +153,7 @@ def _fetched(request: _Request) -> FetchedRows:
         summary=_summary(workspace, subject.kind),
         answers=subject.answers(workspace, request.query),
         caution=subject.caution(workspace),
+        breakdowns=data.derived(data.kind.breakdowns),
         filled_views=[view.name for view in data.kind.views if view.has_rows(data)],
         moved_marks={position: nearest_passing(whole, terms, position) for position, terms in marks.items()},
         sought_row=nearest_passing(sheet.table, request.seek, request.row) if request.seek else None,

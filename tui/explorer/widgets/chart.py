@@ -19,7 +19,7 @@ class ChartPane(TextLines):
         self.has_frame = False
         self.drawn = Arrangement([], [])
         self.drawing = LatestTask(self.call_later, one_at_a_time=True)
-        self._in_colour = in_colour
+        self.in_colour = in_colour
         self._place: Place | None = None
         self._request: FigureRequest | None = None
 
@@ -47,7 +47,7 @@ class ChartPane(TextLines):
             self._show(Arrangement([], []))
             return
         wanted, has_frame = place.chart, self.has_frame
-        controls = replace(place.controls, in_colour=self._in_colour)
+        controls = replace(place.controls, in_colour=self.in_colour)
 
         def work() -> tuple[int, Arrangement]:
             number, figures = request.starting_at(wanted)

@@ -42,7 +42,7 @@ class FooterBars(TextLines):
         if monitor and (state.session.reading or monitor.seconds > _SLOW_SECONDS):
             left = Text(f" {_progress(monitor)}")
         else:
-            left = _hint_line(_hints(state), width - right.cell_len - 1)
+            left = hint_line(_hints(state), width - right.cell_len - 1)
         line = spread(left, right, width, keep_right=True)
         line.stylize_before(self._look.bar)
         return line
@@ -76,6 +76,8 @@ def _hints(state: ExplorerState) -> list[tuple[str, str]]:
         hints += [("⏎", "evidence"), ("J", "jobs"), ("v", "view"), ("R", "report"), ("/", "filter"), ("F", "group")]
     else:
         hints += [("⏎", "details"), ("v", "view"), ("]", "sort"), ("/", "filter"), ("e", "csv")]
+        if state.kind.timeline:
+            hints.insert(-3, ("t", "timeline"))
         if state.kind.grid:
             hints.append(("d", "grid"))
         hints += [
@@ -92,7 +94,7 @@ def _hints(state: ExplorerState) -> list[tuple[str, str]]:
     return [*hints, ("?", "help")]
 
 
-def _hint_line(hints: Sequence[tuple[str, str]], width: int) -> Text:
+def hint_line(hints: Sequence[tuple[str, str]], width: int) -> Text:
     """As many hints as fit, and always the last, which leads to all the others."""
     texts = [Text.assemble(" ", (key, f"bold {ACCENT}"), f" {action} ") for key, action in hints]
     while len(texts) > 1 and sum(map(len, texts)) > width:

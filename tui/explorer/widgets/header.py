@@ -11,6 +11,7 @@ from parsers.core.model.registry import all_tabs, tab_named
 from parsers.core.model.tabs import Tab
 from parsers.core.model.views import Row
 from parsers.core.words import counted
+from tui.charts.breakdown import breakdown_line
 from tui.explorer.state.explorer import ExplorerState
 from tui.explorer.themes import Look
 from tui.explorer.widgets.lines import TextLines, on_click, spread
@@ -19,6 +20,7 @@ from tui.text.fitting import wrapped
 from tui.text.styles import ACCENT, FAINT, SIGNS
 
 _LINES_OF_SCREEN_PER_LEADING_LINE = 6
+_LEAST_HEIGHT_FOR_A_BREAKDOWN = 12
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class HeaderBars(TextLines):
         bar = spread(self._tabs(width - min(width // 4, scope.cell_len)), scope + self._description(), width)
         bar.stylize_before(self._look.bar)
         leading = self._leading_lines(width) or self._banner(width)
-        self.set_lines_and_height(bar, *leading[: height // _LINES_OF_SCREEN_PER_LEADING_LINE])
+        leading = leading[: height // _LINES_OF_SCREEN_PER_LEADING_LINE]
+        if height >= _LEAST_HEIGHT_FOR_A_BREAKDOWN and (breakdown := self._state.breakdown_at_cursor):
+            leading.append(breakdown_line(breakdown, width))
+        self.set_lines_and_height(bar, *leading)
 
     def _tabs(self, room: int) -> Text:
         """Those that have something to show."""

@@ -81,8 +81,23 @@ class TablePane(Vertical):
         ]
         for view, name in zip(views, navigation.views_of_tab(), strict=True):
             view.stylize(on_click(f"view('{subject.kind}.{name}')"))
-        line = Text.assemble((" · ", FAINT)).join(views)
-        return line if line.cell_len <= width else Text.assemble((subject.label, _CURRENT), (" · …", FAINT))
+        names = navigation.views_of_tab()
+        return _around(views, names.index(subject.view.name) if subject.view.name in names else 0, width)
+
+
+def _around(views: Sequence[Text], current: int, width: int) -> Text:
+    """As many as fit. The furthest from the current one go first."""
+    first, stop = 0, len(views)
+    while True:
+        more = Text("…", FAINT)
+        shown = [*([more] if first else []), *views[first:stop], *([more] if stop < len(views) else [])]
+        line = Text.assemble((" · ", FAINT)).join(shown)
+        if line.cell_len <= width or stop - first == 1:
+            return line
+        if stop - current > current - first + 1 or first == current:
+            stop -= 1
+        else:
+            first += 1
 
 
 def _trail(labels: Sequence[str], width: int) -> Text:

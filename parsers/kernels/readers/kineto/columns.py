@@ -11,7 +11,7 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 from parsers.core.model.figures import Array
-from parsers.kernels.readers.kineto.events import EventArgs, TraceEvent, id_array, packed, time_array
+from parsers.kernels.readers.kineto.events import ROLES, EventArgs, TraceEvent, id_array, packed, time_array
 
 
 def _external_ids(events: list[TraceEvent]) -> Array:
@@ -22,6 +22,11 @@ def _external_ids(events: list[TraceEvent]) -> Array:
     return id_array([event.args.old_external_id for event in events])
 
 
+def _roles(events: list[TraceEvent]) -> Array:
+    """Events that are added together are of one category."""
+    return np.full(len(events), ROLES[events[0].cat.lower()] if events else 0, np.int8)
+
+
 _EXTRACTORS: dict[str, Callable[[list[TraceEvent]], Array]] = {
     "ts": lambda events: time_array([e.ts for e in events]),
     "dur": lambda events: time_array([e.dur for e in events]),
@@ -30,6 +35,7 @@ _EXTRACTORS: dict[str, Callable[[list[TraceEvent]], Array]] = {
     "stream": lambda events: id_array([e.tid if e.args.stream is None else e.args.stream for e in events]),
     "correlation": lambda events: id_array([e.args.correlation for e in events]),
     "external_id": _external_ids,
+    "role": _roles,
     "is_copy": lambda events: np.array([e.cat.lower() != "kernel" for e in events], bool),
 }
 

@@ -7,12 +7,15 @@ import numpy as np
 
 from parsers.core.readers.batch import Batch
 from parsers.kernels.readers.kineto.columns import EventColumns
-from parsers.kernels.readers.kineto.events import GPU_WORK, LAUNCHES, OPERATORS, TraceEvent
+from parsers.kernels.readers.kineto.events import GPU_WORK, LAUNCHES, ROLES, TraceEvent
 from parsers.kernels.readers.kineto.header import TraceHeader
 from parsers.kernels.readers.kineto.merged import processes_in
 from parsers.kernels.readers.kineto.process import Process
+from parsers.kernels.records import Role
+from parsers.kernels.records.host import add_host
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, device_or_none
 
+_SHORTEST_FRAME_US = 200  # shorter Python calls are most of a trace, and explain no stall
 _MERGED = "merged from several traces; any of them that is present too is used in place of its part"
 
 
@@ -21,8 +24,8 @@ class TraceDocument:
         self._gpu = EventColumns(
             "name", "is_copy", "ts", "dur", "pid", "device", "stream", "correlation", "external_id"
         )
-        self._launches = EventColumns("ts", "pid", "thread", "correlation")
-        self._operators = EventColumns("name", "ts", "dur", "pid", "thread", "external_id")
+        self._launches = EventColumns("name", "ts", "dur", "pid", "thread", "correlation")
+        self._scopes = EventColumns("name", "role", "ts", "dur", "pid", "thread", "external_id")
 
     def add(self, events: list[TraceEvent]) -> None:
         by_category = defaultdict(list)
@@ -35,11 +38,14 @@ class TraceDocument:
                 self._gpu.add(own)
             elif category in LAUNCHES:
                 self._launches.add(own, may_describe_collectives=False)
-            elif category in OPERATORS:
-                self._operators.add(own)
+            elif ROLES.get(category) is Role.FRAME:
+                long_frames = [event for event in own if (event.dur or 0) >= _SHORTEST_FRAME_US]
+                self._scopes.add(long_frames, may_describe_collectives=False)
+            elif category in ROLES:
+                self._scopes.add(own)
 
     def add_to(self, batch: Batch, header: TraceHeader, intact: bool = False) -> None:
-        whole = Process(self._gpu.so_far(), self._launches.so_far(), self._operators.so_far())
+        whole = Process(self._gpu.so_far(), self._launches.so_far(), self._scopes.so_far())
         processes = processes_in(whole, batch)
         is_merged = len(processes) > 1
         if is_merged:
@@ -49,7 +55,9 @@ class TraceDocument:
                 owner = TrackOwner(rank=process.rank, world_size=header.world_size, is_merged=True)
             else:
                 owner = TrackOwner(rank=header.rank, world_size=header.world_size, host=header.host)
-            events = replace(process.linked_events(), base_ns=header.base_ns, intact=intact)
+            events = process.linked_events()
+            host_rows = add_host(batch, process.host_events())
+            events = replace(events, host=host_rows, base_ns=header.base_ns, intact=intact)
             _add_tracks(batch, owner, events, header)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from parsers.core.model.figures import Array
+from parsers.kernels.records import Role
 from parsers.kernels.records.names import element_bytes, op_of
 
 UNKNOWN = -1  # for ids, none of which is negative
@@ -18,7 +19,13 @@ _MOST_DIGITS = 17  # all such numbers lie below that limit
 # The categories that are read, in lower case.
 GPU_WORK = frozenset({"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"})
 LAUNCHES = frozenset({"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime", "privateuse1_runtime"})
-OPERATORS = frozenset({"cpu_op", "user_annotation", "operator"})
+ROLES = {
+    "cpu_op": Role.OPERATOR,
+    "operator": Role.OPERATOR,
+    "user_annotation": Role.RANGE,
+    "python_function": Role.FRAME,
+    "overhead": Role.OVERHEAD,
+}
 
 
 class EventArgs(Struct, gc=False, frozen=True):

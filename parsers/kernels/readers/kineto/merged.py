@@ -45,13 +45,13 @@ def _label(pid: object) -> str:
 
 
 def _by_label(trace: Process, labels: list[str]) -> Iterator[Process]:
-    sorts = (trace.gpu, trace.launches, trace.operators)
+    sorts = (trace.gpu, trace.launches, trace.scopes)
     labels_of_pids = [np.array([_label(pid) for pid in events.distinct_pids], str) for events in sorts]
     for label, rank in zip(labels, _ranks_in(labels), strict=True):
-        gpu, launches, operators = (
+        gpu, launches, scopes = (
             _of_pids(events, own == label) for events, own in zip(sorts, labels_of_pids, strict=True)
         )
-        yield Process(gpu, launches, operators, rank)
+        yield Process(gpu, launches, scopes, rank)
 
 
 def _ranks_in(labels: list[str]) -> list[int | None]:
@@ -75,11 +75,11 @@ def _by_launcher(trace: Process) -> Iterator[Process]:
     launchers = _launcher_of_each_gpu(trace)
     for code in dict.fromkeys(launchers.tolist()):
         pid = trace.launches.distinct_pids[code]
-        is_own_operator = np.array([other == pid for other in trace.operators.distinct_pids], bool)
+        is_own_scope = np.array([other == pid for other in trace.scopes.distinct_pids], bool)
         yield Process(
             gpu=_of_pids(trace.gpu, launchers == code),
             launches=trace.launches.only(trace.launches["pid"] == code),
-            operators=_of_pids(trace.operators, is_own_operator),
+            scopes=_of_pids(trace.scopes, is_own_scope),
         )
 
 

@@ -1,21 +1,26 @@
 """One process's events, and the links from its GPU work to its steps, operators and collectives."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
+from parsers.core.readers.table_builder import joined
 from parsers.kernels.readers.kineto.columns import Events
 from parsers.kernels.readers.kineto.events import EventArgs, collective_of, id_array
-from parsers.kernels.records import EVENTS
+from parsers.kernels.records import EVENTS, Role
 from parsers.kernels.records.communication import communicates
+from parsers.kernels.records.host import HostEvents
 from parsers.kernels.records.linking import NOT_FOUND, enclosing_ranges, rows_with_ids, steps_of, values_at
 from parsers.kernels.records.tracks import NO_TIME, TrackEvents, durations_ns, ids_or_nulls
 
 _COLLECTIVE_FIELDS = pa.schema(EVENTS.schema.field(name) for name in collective_of(EventArgs()))
 _STEP_MARK = re.compile(r"ProfilerStep ?#(\d{1,15})")
+_ANNOTATION = re.compile(r"(?:[nrx]ccl|gloo):\w|DistributedDataParallel\.|[^:]*#")
 _LATEST_US = 2**62 / 1000  # a later time would not fit 64 bits as nanoseconds
 
 
@@ -23,30 +28,43 @@ _LATEST_US = 2**62 / 1000  # a later time would not fit 64 bits as nanoseconds
 class Process:
     gpu: Events
     launches: Events
-    operators: Events
+    scopes: Events  # what lies around launches: steps, annotations, operators and Python frames
     rank: int | None = None  # where a merged trace gives it
 
+    def host_events(self) -> HostEvents:
+        """The launches first, so that they keep their rows."""
+        launches, scopes = self.launches, self.scopes
+        return HostEvents(
+            names=joined([launches.names(), scopes.names()]),
+            roles=np.concatenate([np.full(len(launches["ts"]), Role.CALL, np.int8), self._roles]),
+            threads=np.concatenate([launches["thread"], scopes["thread"]]),
+            start_ns=_nanoseconds(np.concatenate([launches["ts"], scopes["ts"]])),
+            dur_ns=durations_ns(np.concatenate([launches["dur"], scopes["dur"]])),
+        )
+
     def linked_events(self) -> TrackEvents:
-        """The GPU events, each with its step, its operator and its collective's description."""
-        gpu, launches, operators = self.gpu, self.launches, self.operators
+        """The GPU events, each with its launch, its step, its operator and its collective's description."""
+        gpu, launches, scopes = self.gpu, self.launches, self.scopes
         launch_rows = rows_with_ids(gpu["correlation"], launches["correlation"])
         launch_times = values_at(launches["ts"], launch_rows, np.nan)
 
-        step_numbers = _step_numbers(operators)
-        is_step_mark = (step_numbers != NOT_FOUND) & ~np.isnan(operators["ts"])
-        marked_steps = step_numbers[is_step_mark]
-        steps = steps_of(launch_times, gpu["ts"], operators["ts"][is_step_mark], marked_steps)
+        marks = np.flatnonzero((self._roles == Role.STEP) & ~np.isnan(scopes["ts"]))
+        marked_steps = _step_numbers(scopes.distinct_names)[scopes["name"][marks]]
+        steps = steps_of(launch_times, gpu["ts"], scopes["ts"][marks], marked_steps)
 
-        operator_rows = self._operator_rows(launch_times, values_at(launches["thread"], launch_rows, NOT_FOUND))
-        # A step mark lies around launches as an operator does, but is none.
-        operator_rows[values_at(is_step_mark, operator_rows, False)] = NOT_FOUND
+        issuer_rows = self._issuer_rows(launch_rows)
+        operator_rows = issuer_rows.copy()
+        is_annotation = values_at(self._roles, issuer_rows, Role.OPERATOR) != Role.OPERATOR
+        operator_rows[is_annotation] = self._scopes_around(launch_rows[is_annotation], [Role.OPERATOR])
 
         names = gpu.names()
-        operator_names = operators.names().take(ids_or_nulls(operator_rows))
+        issuers = scopes.names().take(ids_or_nulls(issuer_rows))
         details = {
             "step": ids_or_nulls(steps),
-            "operator": operator_names,
-            **self._collective_fields(names, operator_names),
+            "launch": ids_or_nulls(launch_rows),
+            "operator": scopes.names().take(ids_or_nulls(operator_rows)),
+            "issuer": issuers,
+            **self._collective_fields(names, issuers),
         }
         return TrackEvents(
             names=names,
@@ -60,24 +78,42 @@ class Process:
             steps=np.unique(marked_steps).tolist(),
         )
 
-    def _operator_rows(self, launch_times: Array, launch_threads: Array) -> Array:
-        """Each GPU event's operator: the one with its external id, or else the innermost one around its launch."""
-        operators = self.operators
+    @cached_property
+    def _roles(self) -> Array:
+        """Each scope's role. Older versions record steps and annotations as operators, so names decide too."""
+        names, codes = self.scopes.distinct_names, self.scopes["name"]
+        roles = self.scopes["role"].copy()
+        looks_like_annotation = np.array([bool(_ANNOTATION.match(name)) for name in names], bool)
+        roles[looks_like_annotation[codes] & (roles == Role.OPERATOR)] = Role.RANGE
+        roles[(_step_numbers(names) != NOT_FOUND)[codes]] = Role.STEP
+        return roles
+
+    def _issuer_rows(self, launch_rows: Array) -> Array:
+        """Each GPU event's scope: the one with its external id, or else the innermost one around its launch."""
         external_ids = self.gpu["external_id"]
-        rows = rows_with_ids(np.where(external_ids == 0, NOT_FOUND, external_ids), operators["external_id"])
+        rows = rows_with_ids(np.where(external_ids == 0, NOT_FOUND, external_ids), self.scopes["external_id"])
         # Some versions merely repeat the correlation as the external id, where it may hit an unrelated operator.
         ids_are_meaningless = np.array_equal(external_ids, self.gpu["correlation"])
         unlinked = (rows == NOT_FOUND) | ids_are_meaningless
-        enclosing = enclosing_ranges(
-            times=launch_times[unlinked],
-            threads=launch_threads[unlinked],
-            starts=operators["ts"],
-            ends=operators["ts"] + operators["dur"],
-            range_threads=operators["thread"],
-        )
+        enclosing = self._scopes_around(launch_rows[unlinked], [Role.OPERATOR, Role.RANGE])
         if (enclosing != NOT_FOUND).any():
             rows[unlinked] = enclosing
         return rows
+
+    def _scopes_around(self, launch_rows: Array, roles: list[Role]) -> Array:
+        """For each launch, the innermost scope of these roles on its thread."""
+        if (launch_rows == NOT_FOUND).all():
+            return launch_rows
+        rows = np.flatnonzero(np.isin(self._roles, roles))
+        starts = self.scopes["ts"][rows]
+        enclosing = enclosing_ranges(
+            times=values_at(self.launches["ts"], launch_rows, np.nan),
+            threads=values_at(self.launches["thread"], launch_rows, NOT_FOUND),
+            starts=starts,
+            ends=starts + self.scopes["dur"][rows],
+            range_threads=self.scopes["thread"][rows],
+        )
+        return values_at(rows, enclosing, NOT_FOUND)
 
     def _collective_fields(self, names: pa.DictionaryArray, operators: pa.DictionaryArray) -> dict[str, pa.Array]:
         """The fields of EVENTS that describe a collective, from each kernel's own arguments or else its operator's."""
@@ -93,7 +129,7 @@ class Process:
     def _descriptions_from_operators(self, is_communication: Array) -> dict[int, EventArgs]:
         """By the row of each communication kernel, the description on the operator that has its external id."""
         comm_rows = np.flatnonzero(is_communication)
-        descriptions = [args for args in self.operators.descriptions.values() if args.collective]
+        descriptions = [args for args in self.scopes.descriptions.values() if args.collective]
         operator_ids = id_array([args.external_id for args in descriptions])
         positions = rows_with_ids(self.gpu["external_id"][comm_rows], operator_ids)
         return {
@@ -103,12 +139,10 @@ class Process:
         }
 
 
-def _step_numbers(operators: Events) -> Array:
-    """For each operator, the number of the step that it marks, or NOT_FOUND."""
-    marks = map(_STEP_MARK.fullmatch, operators.distinct_names)
-    number_of_each_name = np.array([int(mark[1]) if mark else NOT_FOUND for mark in marks], np.int64)
-    numbers: Array = number_of_each_name[operators["name"]]
-    return numbers
+def _step_numbers(names: Sequence[str]) -> Array:
+    """For each name, the number of the step that it marks, or NOT_FOUND."""
+    marks = map(_STEP_MARK.fullmatch, names)
+    return np.array([int(mark[1]) if mark else NOT_FOUND for mark in marks], np.int64)
 
 
 def _nanoseconds(microseconds: Array) -> Array:

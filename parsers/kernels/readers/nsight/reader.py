@@ -1,9 +1,8 @@
-"""Reads the kernels, graphs, copies and steps of an export, and never the job's environment, which it also holds."""
+"""Reads the GPU work and the host's side of an export, and never the job's environment, which it also holds."""
 
-import re
 import shlex
 import sqlite3
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +13,11 @@ from parsers.core.readers.base import FileReader, NotThisFormatError, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.stream import Stream
 from parsers.kernels.readers.nsight.database import Database, connect
+from parsers.kernels.readers.nsight.host import THREAD_BITS, read_host
 from parsers.kernels.records import GRAPH
-from parsers.kernels.records.linking import NOT_FOUND, rows_with_ids, steps_of, values_at
+from parsers.kernels.records.host import add_host
 from parsers.kernels.records.names import rank_in_file_name
-from parsers.kernels.records.tracks import NO_TIME, TrackEvents, TrackOwner, add_track, device_or_none, ids_or_nulls
+from parsers.kernels.records.tracks import NO_TIME, TrackEvents, TrackOwner, add_track, device_or_none
 
 _KERNEL_TABLE = "CUPTI_ACTIVITY_KIND_KERNEL"
 _GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"  # by default, a graph's kernels are not recorded one by one
@@ -26,14 +26,6 @@ _COPY_TABLES = {
     "CUPTI_ACTIVITY_KIND_MEMSET": "Memset",
 }  # and their events' name
 _EVENT_COLUMNS = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
-_THREAD_BITS = 24  # the low bits of a global id are the thread, and the rest are the process
-_STEP_MARK = re.compile(r"(?i)(?:ProfilerStep|step|iteration|iter)[ #_:=]*(\d{1,15})(?:, (?:op_id|seq) = .*)?")
-
-
-class _StepMark(NamedTuple):
-    start: int
-    number: int
-    process: int
 
 
 class NsightReport(FileReader):
@@ -87,7 +79,6 @@ def _read_export(database: Database, batch: Batch, file: str) -> None:
     if len(graphs):
         batch.detail = "each launch of a CUDA graph is one kernel here; --cuda-graph-trace=node records its kernels"
 
-    steps = _steps(database, starts, correlations, processes >> _THREAD_BITS)
     events = TrackEvents(
         names=pa.DictionaryArray.from_arrays(codes.astype(np.int32), [*names, *_COPY_TABLES.values()]),
         is_copy=codes >= len(names),
@@ -96,20 +87,24 @@ def _read_export(database: Database, batch: Batch, file: str) -> None:
         devices=devices,
         streams=streams,
         launches=correlations,
-        details={"step": ids_or_nulls(steps)},
         base_ns=int(database.integers("TARGET_INFO_SESSION_START_TIME", "utcEpochNs").max(initial=0)),
     )
 
     gpus = dict(database.rows("TARGET_INFO_GPU", "id", "name"))
-    host = database.host()
+    host_name = database.host()
+    host = read_host(database)
     # A process that only copies to a device does not work there.
     is_kernel = ~events.is_copy
     owners = sorted(set(zip(devices[is_kernel].tolist(), processes[is_kernel].tolist(), strict=True)))
     rank = rank_in_file_name(file) if len(owners) == 1 else None
+    host_of = {process: host.of_process(process >> THREAD_BITS) for _, process in owners}
+    host_rows = {process: add_host(batch, own.events()) for process, own in host_of.items()}
     for device, process in owners:
         gpu = str(gpus[device]) if gpus.get(device) else None
-        owner = TrackOwner(rank=rank, device=device_or_none(device), host=host, gpu=gpu)
-        add_track(batch, owner, events.only((devices == device) & (processes == process)))
+        owner = TrackOwner(rank=rank, device=device_or_none(device), host=host_name, gpu=gpu)
+        is_own = (devices == device) & (processes == process)
+        links = host_of[process].links(starts[is_own], correlations[is_own])
+        add_track(batch, owner, replace(events.only(is_own), details=links, host=host_rows[process]))
 
 
 def _kernel_names(database: Database, name_ids: Array) -> tuple[list[str], Array]:
@@ -123,36 +118,3 @@ def _kernel_names(database: Database, name_ids: Array) -> tuple[list[str], Array
 def _graph_names(graph_ids: Array) -> tuple[list[str], Array]:
     distinct_ids, codes = np.unique(graph_ids, return_inverse=True)
     return [GRAPH if key < 0 else f"{GRAPH} {key}" for key in distinct_ids.tolist()], codes
-
-
-def _steps(database: Database, starts: Array, correlations: Array, processes: Array) -> Array:
-    """The step of each GPU event. Each process is linked alone, since correlation ids count within one."""
-    steps = np.full(len(starts), NOT_FOUND)
-    marks = _step_marks(database)
-    if not marks:
-        return steps
-    mark_starts, mark_numbers, mark_processes = np.array(marks, np.int64).T
-    launches = database.integers("CUPTI_ACTIVITY_KIND_RUNTIME", "start", "correlationId", "globalTid")
-    launch_starts, launch_correlations, launch_threads = launches.T
-
-    for process in np.unique(mark_processes):
-        own_events = processes == process
-        own_marks = mark_processes == process
-        own_launches = (launch_threads >> _THREAD_BITS) == process
-        launch_rows = rows_with_ids(correlations[own_events], launch_correlations[own_launches])
-        launch_times = values_at(launch_starts[own_launches], launch_rows, np.nan)
-        steps[own_events] = steps_of(launch_times, starts[own_events], mark_starts[own_marks], mark_numbers[own_marks])
-    return steps
-
-
-def _step_marks(database: Database) -> list[_StepMark]:
-    """The NVTX ranges that are named like `ProfilerStep#7` or `iteration 7`."""
-    text_ids = {text_id for (text_id,) in database.rows("NVTX_EVENTS", "textId")}
-    strings = database.strings(text_ids)
-    marks = []
-    for start, thread, text, text_id in database.rows("NVTX_EVENTS", "start", "globalTid", "text", "textId"):
-        if not (isinstance(start, int) and isinstance(thread, int)):
-            continue
-        if match := _STEP_MARK.fullmatch(str(text or strings.get(text_id))):
-            marks.append(_StepMark(start, number=int(match[1]), process=thread >> _THREAD_BITS))
-    return marks

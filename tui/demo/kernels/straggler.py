@@ -1,13 +1,8 @@
 """Profiler traces of a sharded training job on eight GPUs. One of them is throttled, and the others wait for it."""
 
-import gzip
-import json
-from pathlib import Path
-
 import numpy as np
 
 from parsers.core.model.figures import Array
-from tui.demo import LABEL
 
 RANKS = 8
 STEPS = 5
@@ -37,21 +32,11 @@ _BYTES_PER_US = 300e3
 _LAUNCH_US = 30  # from an operator's start to its kernel's
 
 
-def write(folder: Path, random: np.random.Generator) -> None:
+def events_of_ranks(random: np.random.Generator) -> list[list[dict[str, object]]]:
     ranks = _SimulatedRanks(random)
     for step in range(_FIRST_STEP, _FIRST_STEP + STEPS):
         ranks.step(step)
-    (folder / "traces").mkdir(exist_ok=True)
-    for rank, events in enumerate(ranks.events):
-        trace = {
-            "schemaVersion": 1,
-            "note": LABEL,
-            "deviceProperties": [{"id": rank, "name": "Generated GPU"}],
-            "distributedInfo": {"backend": "nccl", "rank": rank, "world_size": RANKS},
-            "traceEvents": events,
-        }
-        packed = gzip.compress(json.dumps(trace).encode(), compresslevel=4, mtime=0)
-        (folder / "traces" / f"rank{rank}.pt.trace.json.gz").write_bytes(packed)
+    return ranks.events
 
 
 class _SimulatedRanks:
