@@ -20,8 +20,10 @@ def all_readers() -> tuple[type[Reader], ...]:
 
 def with_companions(paths: Sequence[str]) -> list[str]:
     """The paths, and the files that their formats read with them."""
-    readers = [reader for reader in all_readers() if issubclass(reader, FileReader)]
     files = [Path(path) for path in paths if Path(path).is_file()]
+    if not files:  # importing the readers would hold up the workers' start
+        return list(paths)
+    readers = [reader for reader in all_readers() if issubclass(reader, FileReader)]
     companions = [other for file in files for reader in readers for other in reader.read_with(file)]
     return [*paths, *(str(other) for other in companions if other.is_file())]
 
