@@ -64,7 +64,7 @@ def _print_ranks(workspace: "Workspace", run: str, count: int) -> None:
         names.append("window")
     names += ["comm_ms", "compute_ms", "wait_ms", "lateness_ms", "last_arrivals", "idle_ms"]
     shown = replace(table, frame=at_both_ends, columns=tuple(table.column(name) for name in names))
-    print_table(shown, f"Ranks with the least and most communication time in {run}")
+    print_table(shown, f"Ranks with the least and most communication time in {run}" if len(rows) > 1 else run)
     print()
 
 
@@ -75,9 +75,11 @@ def _print_kernels(workspace: "Workspace", run: str, view: str, title: str, coun
     columns = ("name", "std_ms", "total_ms", "calls", "slowest_rank")
     in_run = equalities({"run": run})
     table = workspace.query(view, Query(in_run, descending("std_ms"), columns=columns, top=count))
+    if table.frame.empty:
+        return
     if table.frame["std_ms"].notna().any():
         print_table(table, f"{title} kernels that differ most between ranks")
     else:
         table = workspace.query(view, Query(in_run, columns=columns, top=count))
-        print_table(table, f"{title} kernels that take longest (there are no two ranks to compare)")
+        print_table(table, f"{title} kernels that take longest")
     print()
