@@ -7,8 +7,7 @@ from parsers.core.quantities import number, quantity
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.busy import PARTS
 from parsers.kernels.analysis.comparison import has_step_marks, relative_work
-from parsers.kernels.analysis.steps import time_in_steps
-from parsers.kernels.analysis.traces import tracks_of
+from parsers.kernels.analysis.steps import time_of_working_gpus
 
 _LEAST_CHANGE = 0.005  # as a share of the step
 
@@ -16,7 +15,7 @@ _LEAST_CHANGE = 0.005  # as a share of the step
 def breakdowns(data: Data) -> dict[str, Breakdown]:
     """For each run that has start times, the mean over its ranks and steps, or over whole traces without steps."""
     found = {}
-    for run, tracks in data.derived(time_in_steps).join(tracks_of(data)["run"]).groupby("run"):
+    for run, tracks in data.derived(time_of_working_gpus).groupby("run"):
         has_steps = tracks["steps"].any()
         own = tracks[tracks["steps"] > 0] if has_steps else tracks
         count = own["steps"].clip(lower=1).sum()

@@ -9,13 +9,12 @@ from parsers.kernels.analysis.gaps import NO_GAPS, gaps_of
 from parsers.kernels.analysis.ranges import range_of_each_event, totals_by_range
 from parsers.kernels.analysis.steps import step_times
 from parsers.kernels.analysis.totals import share_of_kernel_time, totals_by, totals_by_track
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, kernels_of, tracks_of, with_owners
+from parsers.kernels.analysis.traces import NS_PER_MS, PLACE, events_of, kernels_of, tracks_of, with_owners
 from parsers.kernels.analysis.waiting import arrivals, bandwidths
 from parsers.kernels.records import CLASSES, COMM, COMPUTE, COPY
 
-_PLACE = ["track", "start_ns", "end_ns"]  # of a row on the timeline
 _FROM_THE_FIRST_CALL = [
-    *_PLACE,
+    *PLACE,
     "group",
     "op",
     "name",
@@ -79,12 +78,12 @@ def communication(data: Data) -> pd.DataFrame:
 
 def _with_places(data: Data, rows: pd.DataFrame) -> pd.DataFrame:
     """Gives each row the place in time of its `longest` call."""
-    places = events_of(data)[_PLACE].take(rows["longest"].to_numpy(int))
+    places = events_of(data)[PLACE].take(rows["longest"].to_numpy(int))
     return rows.join(places.set_axis(rows.index))
 
 
 def gaps(data: Data) -> pd.DataFrame:
-    of_tracks = [gaps_of(data, track) for track in tracks_of(data).index]
+    of_tracks = [gaps_of(data, track)[NO_GAPS.columns] for track in tracks_of(data).index]
     rows = pd.concat(of_tracks or [NO_GAPS], ignore_index=True)
     rows = with_owners(data, rows.astype(dict.fromkeys(("cause", "reason", "host_activity"), "category")), "origin_ns")
     rows["start_ms"] = (rows["start_ns"] + rows["origin_ns"]) / NS_PER_MS

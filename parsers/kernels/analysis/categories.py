@@ -19,8 +19,9 @@ _PATTERNS = {
     "attention": r"flash_?(?:fwd|bwd|att)|flash::|fmha|attention|attn|(?<![a-z])(?:mha|mla|sdpa)(?![a-z])|"
     r"batch(?:prefill|decode)|scaled_dot_product",
     "convolution": r"conv(?![e])|fprop|dgrad|wgrad|winograd|igemm_(?:fwd|bwd|wrw)|im2d?2?col|col2im|im2d2col",
-    "optimizer": r"multi_tensor_apply|adam|adagrad|(?<![a-z])(?:sgd|lamb|lion)(?![a-z])|rmsprop|_foreach_|optimizer",
-    "gemm": r"gemm|gemv|matmul|nvjet|^cijk_|xmma|cublas|splitk|marlin|fused_moe|fmoe|triton_tem_|"
+    "optimizer": r"multi_tensor_apply|(?<!h)adam|adagrad|(?<![a-z])(?:sgd|lamb|lion)(?![a-z])|rmsprop|"
+    r"_foreach_(?!copy)|optimizer",
+    "gemm": r"(?<!fb)gemm|f8f8bf16|gemv|matmul|nvjet|^cijk_|xmma|cublas|splitk|marlin|fused_moe|fmoe|triton_tem_|"
     r"(?<![a-z])(?:add|b|badd?b|addb)?mm(?![a-z])|::linear",
     "normalisation": r"(?:layer|batch|group|instance|rms)_?norm|rms_?n|(?<![a-z])(?:bn|ln)_(?:fw|bw)|softmax|"
     r"gammabeta|rowwisemoments",

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.busy import PARTS
 from parsers.kernels.analysis.steps import time_in_steps
@@ -25,6 +26,7 @@ _SUMS_OF_A_RANK = (
 _LEAST_SHARED = 0.5  # of each side's compute time, in kernels that both have
 # Where a trace begins and ends within a step changes a kernel's calls by less than this factor.
 _MOST_CHANCE_CALLS = 1.5
+_LEAST_SHARE_TO_VOTE = 0.01  # of the shared kernels' time
 
 
 def has_step_marks(data: Data) -> bool:
@@ -41,8 +43,20 @@ def relative_work(data: Data, baseline: Data) -> float | None:
         return None
     ratios = (own["calls"][shared] / usual["calls"][shared]).to_numpy(float)
     weights = usual["total_ms"][shared].to_numpy(float)
-    median = np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf")
-    return float(np.average(ratios.clip(median / _MOST_CHANCE_CALLS, median * _MOST_CHANCE_CALLS), weights=weights))
+    return _agreed_ratio(ratios, weights / weights.sum())
+
+
+def _agreed_ratio(ratios: Array, shares: Array) -> float:
+    """The ratio of calls that most kernels agree on. Time only breaks a tie: the largest is the one that is tuned."""
+    votes = (shares >= _LEAST_SHARE_TO_VOTE) + shares
+    median = np.quantile(ratios, 0.5, weights=votes, method="inverted_cdf")
+    agrees = (ratios >= median / _MOST_CHANCE_CALLS) & (ratios <= median * _MOST_CHANCE_CALLS)
+    return float(np.average(ratios[agrees], weights=shares[agrees]))
+
+
+def _scale(data: Data, baseline: Data) -> float:
+    """What times are divided by. Unlike traces stay as they are, and the comparison's first lines say so."""
+    return relative_work(data, baseline) or 1
 
 
 def totals_per_step(kernels: Kernels, key: str) -> Callable[[Data, Data], pd.DataFrame]:
@@ -53,7 +67,7 @@ def totals_per_step(kernels: Kernels, key: str) -> Callable[[Data, Data], pd.Dat
         if data is baseline or (has_step_marks(data) and has_step_marks(baseline)):
             return rows
         usual = baseline.derived(_per_step, kernels, key)
-        return _at_the_baselines_calls(rows, usual, key, relative_work(data, baseline) or 1)
+        return _at_the_baselines_calls(rows, usual, key, _scale(data, baseline))
 
     return comparable
 
@@ -61,11 +75,13 @@ def totals_per_step(kernels: Kernels, key: str) -> Callable[[Data, Data], pd.Dat
 def _at_the_baselines_calls(rows: pd.DataFrame, usual: pd.DataFrame, key: str, work: float) -> pd.DataFrame:
     """Each row's time for as many calls as the baseline has, so that fewer calls are no gain.
 
-    More calls than chance explains stay a loss.
+    More calls than chance explains stay a loss. Far fewer and far longer ones were fused, and count as they are.
     """
     usual = rows[[key]].astype("str").merge(usual.astype({key: "str"}), how="left", on=key)
     calls = rows["calls"] / work
-    calls = usual["calls"].where(calls <= _MOST_CHANCE_CALLS * usual["calls"], calls)
+    are_longer = rows["mean_ms"] > _MOST_CHANCE_CALLS * usual["mean_ms"]
+    are_fused = are_longer & (calls < usual["calls"] / _MOST_CHANCE_CALLS)
+    calls = usual["calls"].where((calls <= _MOST_CHANCE_CALLS * usual["calls"]) & ~are_fused, calls)
     factor = calls / rows["calls"]
     # Calls of one kernel differ in size, so another choice of them has another mean.
     sampling_error = np.hypot(rows["mean_error_ms"], usual["mean_error_ms"]) * calls
@@ -83,7 +99,7 @@ def sums_per_step(rows_of: Kernels, sums: tuple[str, ...]) -> Callable[[Data, Da
     def comparable(data: Data, baseline: Data) -> pd.DataFrame:
         rows = data.derived(rows_of)
         steps_of_runs = _step_counts(data).groupby(tracks_of(data)["run"]).sum()
-        units = rows["run"].map(steps_of_runs).astype(float) * (relative_work(data, baseline) or 1)
+        units = rows["run"].map(steps_of_runs).astype(float) * _scale(data, baseline)
         return rows.assign(**{name: rows[name].astype(float) / units for name in sums})
 
     return comparable
@@ -91,14 +107,14 @@ def sums_per_step(rows_of: Kernels, sums: tuple[str, ...]) -> Callable[[Data, Da
 
 def ranks_per_step(data: Data, baseline: Data) -> pd.DataFrame:
     rows = _keyed_by_rank(data.derived(totals_by_track))
-    units = rows["track"].map(_step_counts(data)).astype(float) * (relative_work(data, baseline) or 1)
+    units = rows["track"].map(_step_counts(data)).astype(float) * _scale(data, baseline)
     return rows.assign(**{name: rows[name].astype(float) / units for name in _SUMS_OF_A_RANK})
 
 
 def mean_steps(data: Data, baseline: Data) -> pd.DataFrame:
     """Each rank's mean step, since two runs seldom trace the same step numbers."""
     sums = data.derived(time_in_steps)
-    units = sums["steps"].clip(lower=1).astype(float) * (relative_work(data, baseline) or 1)
+    units = sums["steps"].clip(lower=1).astype(float) * _scale(data, baseline)
     means = sums[["span_ms", *PARTS]].div(units, axis=0)
     means["span_error_ms"] = sums["span_std_ms"] / units**0.5
     means["idle_frac"] = means["idle_ms"] / means["span_ms"]

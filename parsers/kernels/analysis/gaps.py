@@ -9,6 +9,7 @@ from parsers.kernels.analysis.idling import LONGEST_LATENCY_NS, Reason, is_servi
 from parsers.kernels.analysis.intervals import Cover, latest_earlier_end
 from parsers.kernels.analysis.steps import step_spans
 from parsers.kernels.analysis.traces import events_of_track
+from parsers.kernels.records.linking import values_at
 
 NO_GAPS = pd.DataFrame(
     columns=["track", "start_ns", "end_ns", "dur_ns", "step", "cause", "reason", "host_activity", "next_kernel"]
@@ -16,7 +17,10 @@ NO_GAPS = pd.DataFrame(
 
 
 def gaps_of(data: Data, track: int) -> pd.DataFrame:
-    """One track's gaps in order, with `step`, `cause`, `reason`, `host_activity` and `next_kernel`."""
+    """One track's gaps in order, with `step`, `cause`, `reason`, `host_activity` and `next_kernel`.
+
+    A column for each Reason has its part of the gap.
+    """
     events = events_of_track(data, track)
     host = host_of(data, track)
     starts, ends = events["start_ns"].to_numpy(), events["end_ns"].to_numpy()
@@ -32,11 +36,14 @@ def gaps_of(data: Data, track: int) -> pd.DataFrame:
     gaps["step"] = steps["step"].array.take(np.searchsorted(steps["end_ns"], gaps["start_ns"], side="right"))
 
     launch_times = host.launch_times[enders]
-    was_launched_late = launch_times > gaps["start_ns"]
+    is_long = gaps["dur_ns"] > LONGEST_LATENCY_NS
+    launch_ends = values_at(host.ends, gaps["launch"].to_numpy(), np.nan)
+    is_still_launching = is_long & (launch_ends > gaps["start_ns"] + gaps["dur_ns"] / 2)
+    was_launched_late = (launch_times > gaps["start_ns"]) | is_still_launching
     gaps["cause"] = np.select([was_launched_late, np.isnan(launch_times)], ["host", Reason.UNKNOWN], Reason.QUEUED)
-    gaps[["reason", "host_activity"]] = reasons_of(
-        gaps[was_launched_late], host, Cover.of(starts, ends), is_serving(host, events)
-    )
-    is_held_back = (gaps["cause"] == Reason.QUEUED) & (gaps["dur_ns"] > LONGEST_LATENCY_NS)
-    gaps.loc[is_held_back, "reason"] = Reason.UNSEEN_WORK.value
-    return gaps.assign(reason=gaps["reason"].fillna(gaps["cause"]))
+    gaps = gaps.join(reasons_of(gaps[was_launched_late], host, Cover.of(starts, ends), is_serving(host, events)))
+    gaps.loc[is_long & (gaps["cause"] == Reason.QUEUED), "reason"] = Reason.UNSEEN_WORK.value
+    gaps["reason"] = gaps["reason"].fillna(gaps["cause"]).astype("str")
+    for reason in Reason:
+        gaps[reason] = gaps[reason].fillna(gaps["dur_ns"].where(gaps["reason"] == reason, 0))
+    return gaps

@@ -61,6 +61,7 @@ _TRAINS = re.compile(r"^autograd::engine|^Optimizer\.step|Backward\d*$")
 _SHORTEST_BLOCKING_COPY_NS = 50e3  # a call that only queues its copy takes about 10 µs
 LONGEST_LATENCY_NS = 2e6  # work that is queued, or waited for, would have shown up by then
 _LONGEST_LAUNCH_GAP_NS = 1e6  # no single operator takes longer than this to dispatch
+_QUEUE_DEPTH = 1024  # launches that CUDA accepts before the host must wait
 _SHORTEST_LULL_NS = 50e6  # far more than a server needs to schedule a batch
 _MOST_BUSY_IN_A_LULL = 0.1  # the share of it in operators
 _MOST_LAUNCHES_IN_A_LOADER = 0.5  # with a larger share, its range lies around the whole loop
@@ -73,12 +74,19 @@ def is_serving(host: Host, events: pd.DataFrame) -> bool:
 
 
 def reasons_of(gaps: pd.DataFrame, host: Host, gpu_busy: Cover, serves: bool) -> pd.DataFrame:
-    """The `reason` and `host_activity` of gaps that have `start_ns`, `end_ns` and the `launch` that ends them."""
-    found = pd.DataFrame(None, gaps.index, ["reason", "host_activity"], object)
+    """For gaps that have `start_ns`, `end_ns` and the `launch` that ends them, a column of times for each Reason.
+
+    `reason` is the one that takes most of the gap, and `host_activity` the event that stands for it.
+    """
+    found = pd.DataFrame(0.0, gaps.index, list(Reason))
+    found[["reason", "host_activity"]] = None
     for thread, own in gaps.groupby(host.threads[gaps["launch"]]):
         judge = _ThreadGaps(host, host.threads == thread, own["start_ns"].to_numpy(), own["end_ns"].to_numpy())
-        reasons, activities = judge.verdicts(gpu_busy, serves)
-        found.loc[own.index] = np.column_stack([reasons, host.names_at(activities)])
+        times = pd.DataFrame(judge.times_by_reason(gpu_busy, serves), own.index)
+        largest = times.idxmax(axis=1).to_numpy(object)
+        found.loc[own.index, times.columns] = times
+        found.loc[own.index, "reason"] = largest
+        found.loc[own.index, "host_activity"] = host.names_at(judge.activities(largest))
     return found
 
 
@@ -92,39 +100,35 @@ class _ThreadGaps:
         self._ends = ends
         self._lengths = ends - starts
 
-    def verdicts(self, gpu_busy: Cover, serves: bool) -> tuple[Array, Array]:
-        """For each gap, the reason that takes most of it, and the host's event that stands for that reason."""
+    def times_by_reason(self, gpu_busy: Cover, serves: bool) -> dict[Reason, Array]:
+        """Shares each gap out. Each reason takes from what the ones before it have left."""
         times: dict[Reason, Array] = {}
-        examples: dict[Reason, Array] = {}
-        unexplained = self._lengths
+        left = self._lengths.copy()
+
+        def take(reason: Reason, time: Array) -> None:
+            times[reason] = np.minimum(left, time)
+            left[:] -= times[reason]
+
         for reason in _NAMES:
-            rows = self._named(reason)
-            times[reason] = np.minimum(unexplained, self._cover_of(reason, rows).within(self._starts, self._ends))
-            examples[reason] = self._latest_begun(rows)
-            unexplained = unexplained - times[reason]
+            take(reason, self._cover_of(reason).within(self._starts, self._ends))
         if serves:
-            times[Reason.NO_REQUESTS] = np.where(self._is_a_lull(), unexplained, 0)
-            unexplained = unexplained - times[Reason.NO_REQUESTS]
-
+            take(Reason.NO_REQUESTS, np.where(self._is_a_lull(), left, 0))
         waits = self._waits_for_the_gpu()
-        in_vain = np.minimum(unexplained, self._host.cover(waits).within(self._starts, self._ends))
-        times[Reason.UNSEEN_WORK] = np.where(in_vain > LONGEST_LATENCY_NS, in_vain, 0)
-        unexplained = unexplained - times[Reason.UNSEEN_WORK]
-        times[Reason.SYNCHRONISATION] = self._lost_to_waits(waits, gpu_busy, unexplained)
-        examples[Reason.SYNCHRONISATION] = self._operators_around(self._latest_begun(waits))
-        unexplained = unexplained - times[Reason.SYNCHRONISATION]
-        is_short = self._lengths <= _LONGEST_LAUNCH_GAP_NS
-        times[Reason.LAUNCHES] = np.where(is_short, unexplained, 0)
-        times[Reason.HOST_CODE] = np.where(is_short, 0, unexplained)
+        waiting_for_nothing = np.minimum(left, self._host.cover(waits).within(self._starts, self._ends))
+        take(Reason.UNSEEN_WORK, np.where(waiting_for_nothing > LONGEST_LATENCY_NS, waiting_for_nothing, 0))
+        take(Reason.SYNCHRONISATION, self._lost_to_waits(waits, gpu_busy, left))
+        take(Reason.LAUNCHES, np.where(self._lengths <= _LONGEST_LAUNCH_GAP_NS, left, 0))
+        take(Reason.HOST_CODE, left)
+        return times
 
-        largest = np.argmax(list(times.values()), axis=0)
-        activities = self._main_activities()
-        for number, reason in enumerate(times):
-            if reason in examples:
-                activities = np.where(
-                    (largest == number) & (examples[reason] != NOT_FOUND), examples[reason], activities
-                )
-        return np.array([reason.value for reason in times], object)[largest], activities
+    def activities(self, reasons: Array) -> Array:
+        """For each gap, the host's event that stands for its reason."""
+        examples = {reason: self._latest_begun(self._named(reason)) for reason in _NAMES}
+        examples[Reason.SYNCHRONISATION] = self._operators_around(self._latest_begun(self._waits_for_the_gpu()))
+        found = self._main_activities()
+        for reason, events in examples.items():
+            found = np.where((reasons == reason) & (events != NOT_FOUND), events, found)
+        return found
 
     def _own(self, *roles: Role) -> Array:
         rows = self._host.rows(*roles)
@@ -144,9 +148,9 @@ class _ThreadGaps:
             return np.append(rows, launches[host.ends[launches] - host.starts[launches] > _LONGEST_LAUNCH_GAP_NS])
         return rows
 
-    def _cover_of(self, reason: Reason, rows: Array) -> Cover:
+    def _cover_of(self, reason: Reason) -> Cover:
         """Capturing a CUDA graph counts as compiling: nothing runs until it is replayed."""
-        host = self._host
+        host, rows = self._host, self._named(reason)
         if reason is not Reason.COMPILATION:
             return host.cover(rows)
         calls = self._own(Role.CALL)
@@ -174,13 +178,23 @@ class _ThreadGaps:
         """
         waiting = self._host.cover(waits)
         inside = np.minimum(unexplained, waiting.within(self._starts, self._ends))
-        wanted = unexplained - inside
-        leads = np.append(0, gpu_busy.within(waiting.starts, waiting.ends).cumsum())
-        lead_so_far = leads[np.searchsorted(waiting.starts, self._ends)]
+        outside = unexplained - inside
+        leads = np.minimum(gpu_busy.within(waiting.starts, waiting.ends), self._within_a_queue(waiting.ends, outside))
+        lead_so_far = np.append(0, leads.cumsum())[np.searchsorted(waiting.starts, self._ends)]
         # The running total that is explained can never get ahead of the lead.
-        shortfall = np.maximum.accumulate(np.maximum(0, wanted.cumsum() - lead_so_far))
-        lost: Array = inside + wanted - np.diff(shortfall, prepend=0)
+        beyond_the_lead = np.maximum.accumulate(np.maximum(0, outside.cumsum() - lead_so_far))
+        lost: Array = unexplained - np.diff(beyond_the_lead, prepend=0)
         return lost
+
+    def _within_a_queue(self, moments: Array, times: Array) -> Array:
+        """The sum of the gaps' times from each moment until the host has launched a full queue: its greatest lead."""
+        launches = np.sort(self._host.launch_times)
+        launches = np.append(launches[~np.isnan(launches)], np.inf)
+        full_at = launches[np.minimum(np.searchsorted(launches, moments) + _QUEUE_DEPTH, len(launches) - 1)]
+        firsts, stops = np.searchsorted(self._ends, [moments, full_at])
+        time_before = np.append(0, times.cumsum())
+        total: Array = time_before[stops] - time_before[firsts]
+        return total
 
     def _latest_begun(self, rows: Array) -> Array:
         """For each gap, the outermost of these events that began last before its end."""

@@ -12,26 +12,25 @@ from parsers.core.tables.data import Data
 from parsers.kernels.analysis.contents import has_ranges
 from parsers.kernels.analysis.host import Host, host_of
 from parsers.kernels.analysis.intervals import shortest_holders
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, events_of_track, tracks_of
+from parsers.kernels.analysis.traces import NS_PER_MS, PLACE, events_of, events_of_track, tracks_of
 from parsers.kernels.records import COPY, Role
 from parsers.kernels.records.linking import NOT_FOUND, values_at
 
 _SUMS = ["calls", "kernels", "total_ms", "host_ms"]
-_PLACE = ["track", "start_ns", "end_ns"]
 
 
 def totals_by_range(data: Data) -> pd.DataFrame:
     """A row for each run and name, with the place of its longest call."""
     tracks = tracks_of(data)
     if not data.derived(has_ranges):
-        return pd.DataFrame(columns=["run", "range", *_SUMS, *_PLACE])
+        return pd.DataFrame(columns=["run", "range", *_SUMS, *PLACE])
     calls = pd.concat([_calls_of_ranges(data, track) for track in tracks.index], ignore_index=True)
     # A process that drives several GPUs is the host of each.
     repeats_a_host = tracks.duplicated(["file", "host_first", "host_events"]).to_numpy()[calls["track"]]
     calls.loc[repeats_a_host, ["calls", "host_ms"]] = 0
     by_name = calls.join(tracks["run"], on="track").groupby(["run", "range"])
     totals = by_name[_SUMS].sum()
-    longest = calls.loc[by_name["host_ms"].idxmax(), _PLACE]
+    longest = calls.loc[by_name["host_ms"].idxmax(), PLACE]
     return totals.join(longest.set_axis(totals.index)).reset_index()
 
 
@@ -73,12 +72,19 @@ def range_of_each_event(data: Data, preferred: str = "") -> pd.Categorical:
 
 
 def _ranges_around_launches(host: Host, preferred: str) -> Array:
+    """A range of the launching thread goes before any other thread's."""
     ranges = host.rows(Role.RANGE)
+    lengths = host.ends[ranges] - host.starts[ranges]
+    is_preferred = host.names_at(ranges) == preferred
     launched = _in_order_of_launch(host)
-    firsts, stops = np.searchsorted(host.launch_times[launched], [host.starts[ranges], host.ends[ranges]])
-    lengths = np.where(host.names_at(ranges) == preferred, 0, host.ends[ranges] - host.starts[ranges])
+    threads = host.threads[host.launches[launched]]
     found = np.full(len(host.launches), NOT_FOUND)
-    found[launched] = values_at(ranges, shortest_holders(firsts, stops, lengths, len(launched)), NOT_FOUND)
+    for thread in np.unique(threads):
+        own = launched[threads == thread]
+        firsts, stops = np.searchsorted(host.launch_times[own], [host.starts[ranges], host.ends[ranges]])
+        ranking = np.where(host.threads[ranges] == thread, lengths, lengths + lengths.max(initial=0))
+        ranking[is_preferred] = 0
+        found[own] = values_at(ranges, shortest_holders(firsts, stops, ranking, len(own)), NOT_FOUND)
     return found
 
 

@@ -8,6 +8,8 @@ from parsers.kernels.analysis.busy import PARTS, busy_time
 from parsers.kernels.analysis.traces import events_of, tracks_of, with_owners, within_steps
 from parsers.kernels.records import COMPUTE
 
+_LEAST_WORK = 0.01  # of the busiest GPU's in the same trace
+
 
 def step_times(data: Data) -> pd.DataFrame:
     """Each step of each track, with `span_ms` and the PARTS that add up to it.
@@ -79,3 +81,10 @@ def time_in_steps(data: Data) -> pd.DataFrame:
     sums = by_track[["span_ms", *PARTS]].sum()
     sums["span_std_ms"] = by_track["span_ms"].std()
     return sums.assign(steps=by_track["step"].count(), start_ns=by_track["start_ns"].min())
+
+
+def time_of_working_gpus(data: Data) -> pd.DataFrame:
+    """`time_in_steps` with `run` and `partial`, and without the GPUs that a process only touches beside its own."""
+    sums = data.derived(time_in_steps).join(tracks_of(data)[["run", "partial", "file"]])
+    busy = sums["span_ms"] - sums["idle_ms"]
+    return sums[busy >= _LEAST_WORK * busy.groupby(sums["file"]).transform("max")]

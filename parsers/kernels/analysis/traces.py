@@ -13,6 +13,7 @@ from parsers.kernels.records import COMM, COPY, EVENTS, TRACKS
 from parsers.kernels.records.names import op_of
 
 NS_PER_MS = 1e6
+PLACE = ["track", "start_ns", "end_ns"]  # of a row on the timeline
 
 
 def tracks_of(data: Data) -> pd.DataFrame:

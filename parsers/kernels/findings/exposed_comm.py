@@ -38,7 +38,8 @@ def exposed_comm(data: Data) -> Iterator[Finding]:
         messages = largest_messages(loss)
         limit = str(messages["share"].groupby(messages["limit"].fillna(_UNKNOWN)).sum().idxmax())
         may_wait = limit not in (Limit.WAITING, _UNKNOWN) and _lacks_ranks(data, loss)
-        opening = f"Communication that no compute hides takes {how_much(loss)}{on_which_rank(data, track)}"
+        on_rank = on_which_rank(data, track)
+        opening = f"Communication that no compute hides takes {how_much(loss)}{on_rank}"
         doubt = _DOUBT if may_wait else ""
         finding = Finding(
             severity="warning" if loss.certain_share >= _WARNING_SHARE else "info",
@@ -47,7 +48,7 @@ def exposed_comm(data: Data) -> Iterator[Finding]:
             subject=subject_of(track),
             message=f"{opening}{_largest(messages)}. {_why(data, loss, messages, limit)}{doubt}",
             evidence=rows_of("kernels.communication", run=track["run"]),
-            title=f"{loss.share:.0%} of the time is exposed communication{_brief(limit, may_wait)}",
+            title=f"{loss.share:.0%} of the time{on_rank} is exposed communication{_brief(limit, may_wait)}",
             rank=track["rank"],
             host=track["host"] or None,
             gain_ms=loss.gain_ms,

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from parsers.core.model.findings import Finding, rows_of
+from parsers.core.model.views import Row
+from parsers.core.quantities import quantity
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.kernels.analysis.idling import Reason
-from parsers.kernels.analysis.losses import LEAST_SHARE, NO_FAULT, Loss, idle_losses, largest_reasons
+from parsers.kernels.analysis.losses import LEAST_SHARE, NO_FAULT, Loss, idle_losses, largest_reasons, uncounted_waits
 from parsers.kernels.analysis.traces import events_of_track
 from parsers.kernels.findings.straggler import idle_stragglers
 from parsers.kernels.findings.wording import cursor_on, how_much, in_ms, on_which_rank, subject_of, track_row
@@ -82,6 +84,7 @@ _WORDS = {
 
 
 def gpu_idle(data: Data) -> Iterator[Finding]:
+    waits = uncounted_waits(data)
     for loss in idle_losses(data):
         track = track_row(data, loss.track)
         reasons = largest_reasons(loss)
@@ -97,6 +100,7 @@ def gpu_idle(data: Data) -> Iterator[Finding]:
                 if share >= _WORTH_NAMING
             ),
             *_one_stall(loss),
+            *([_first_wait(waits.pop(track["run"])[1])] if track["run"] in waits else []),
             *_overhead(main, is_certain),
         ]
         finding = Finding(
@@ -106,13 +110,33 @@ def gpu_idle(data: Data) -> Iterator[Finding]:
             subject=subject_of(track),
             message=" ".join(sentences),
             evidence=rows_of("kernels.gaps", {"reason": main}, run=track["run"], **cursor_on(track)),
-            title=f"The GPU is idle {loss.share:.0%} of the time: {_WORDS[main].brief}",
+            title=f"The GPU{on_which_rank(data, track)} is idle {loss.share:.0%} of the time: {_WORDS[main].brief}",
             rank=track["rank"],
             host=track["host"] or None,
             gain_ms=loss.gain_ms,
         )
         straggler = data.derived(idle_stragglers).get(loss.track)
         yield finding.explained_by(straggler) if straggler else finding
+    for number, wait_ms in waits.values():
+        yield _late_start(track_row(data, number), wait_ms)
+
+
+def _first_wait(wait_ms: float) -> str:
+    return f"The first step waits {quantity(wait_ms, 'ms')} for its first GPU work, which is not counted as idle time."
+
+
+def _late_start(track: Row, wait_ms: float) -> Finding:
+    return Finding(
+        severity="info",
+        run=track["run"],
+        rule="gpu_idle",
+        subject=subject_of(track),
+        message=f"{_first_wait(wait_ms)} Profile three steps or more to see whether every step does, and why.",
+        evidence=rows_of("kernels.steps", None, run=track["run"], **cursor_on(track)),
+        title=f"The first step's GPU work begins after {quantity(wait_ms, 'ms')}",
+        rank=track["rank"],
+        host=track["host"] or None,
+    )
 
 
 def _doing(data: Data, loss: Loss, reason: Reason) -> str:
@@ -124,7 +148,7 @@ def _doing(data: Data, loss: Loss, reason: Reason) -> str:
         return f"{_WORDS[reason].doing} ({launches}, with a median of {in_ms(events['dur_ns'].median())})"
     gaps = loss.parts[loss.parts["reason"] == reason]
     by_activity = gaps.groupby("host_activity", dropna=False)["dur_ns"].sum()
-    activity = by_activity.idxmax()
+    activity = by_activity.idxmax() if len(gaps) else None
     if not isinstance(activity, str) or reason in NO_FAULT:
         return _WORDS[reason].doing
     return f"{_WORDS[reason].doing} (above all {activity[-_LONGEST_ACTIVITY:]})"

@@ -26,7 +26,7 @@ _TOTALS = (
         pooled="mean",
         label="σ of rank totals",
     ),
-    Column("slowest_rank", INTEGER, f"The rank with the largest total{OR_MEMBER}"),
+    Column("slowest_rank", INTEGER, f"The rank with the largest total{OR_MEMBER}", label="most on rank"),
     _SHARE,
 )
 _TOTAL_GATE = Gate("total_ms", noise=0.01, error="total_error_ms", least_share=0.01)

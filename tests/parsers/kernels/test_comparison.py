@@ -74,3 +74,11 @@ def test_unlike_traces_are_only_compared_by_share(gpulens, tmp_path):
     lead = " ".join(gpulens("compare", "before", "after").out.split())
     assert "compute 80% → 50%" in lead
     assert "cannot be set against each other" in lead
+
+
+def test_fusing_the_largest_kernel_is_a_gain(gpulens, tmp_path):
+    others = (("attention", 1000), ("norm", 200))
+    loop(tmp_path / "before", 100, (*[("gemm", 1000)] * 3, *others), pause=0)
+    loop(tmp_path / "after", 100, (("gemm", 2500), *others), pause=0)
+    assert gpulens("compare", "before", "after").out.startswith("after takes 12% less time than before")
+    assert statuses(gpulens) == {"gemm": "better", "attention": "same", "norm": "same"}

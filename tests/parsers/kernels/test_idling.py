@@ -130,3 +130,49 @@ def test_overlapping_steps_tile_the_trace_and_idle_as_long_as_its_gaps(tmp_path,
     steps = workspace.table("kernels.steps")
     assert (steps[["span_ms", "idle_ms"]].sum() * 1000).tolist() == pytest.approx([len(moments), sum(gaps)])
     assert sorted(workspace.table("kernels.gaps")["dur_ms"] * 1000) == pytest.approx(sorted(gaps))
+
+
+def test_a_gap_is_shared_among_its_reasons(tmp_path):
+    def two_things(start):
+        return [
+            event("user_annotation", "get_batch", start, 18_000),
+            event("cuda_runtime", "cudaMalloc", start + 18_000, 11_900),
+        ]
+
+    (finding,) = findings(loop(tmp_path, two_things), "gpu_idle")
+    assert "60% of that is waiting for the data loader" in finding.message
+    assert "Another 40% is allocating" in finding.message
+
+
+def test_one_early_wait_does_not_explain_the_whole_trace(tmp_path):
+    events = [launch(0, 1), kernel("gemm", 10, 300_000, correlation=1)]
+    events.append(event("cuda_runtime", "cudaDeviceSynchronize", 20, 300_000))
+    for number in range(2, 4000):
+        events += [launch(300_000 + 50 * number, number), kernel("add", 300_008 + 50 * number, 5, correlation=number)]
+    (finding,) = findings(write(tmp_path / "t.json", events), "gpu_idle")
+    assert finding.title.endswith("many tiny launches")
+
+
+def test_a_launch_that_blocks_through_a_gap_is_the_hosts(tmp_path):
+    blocking = event("cuda_runtime", "cudaLaunchKernel", 150, 80_000, {"correlation": 1})
+    events = [kernel("first", 100, 100), blocking, kernel("new", 80_160, 100, correlation=1)]
+    gaps = table(write(tmp_path / "t.json", events), "gaps")
+    assert gaps[["cause", "reason"]].to_numpy().tolist() == [["host", "compilation"]]
+
+
+def test_a_gpu_that_is_only_touched_is_not_called_idle(tmp_path):
+    events = [kernel("gemm", 1000 * number, 1000, device=1) for number in range(50)]
+    events += [kernel("fill", 10_000 * number, 3, device=0) for number in range(5)]
+    assert not findings(write(tmp_path / "t.json", events), "gpu_idle")
+
+
+def test_the_wait_before_the_only_step_is_told(tmp_path):
+    events = [step(1, 1e6, 250_000), launch(1.2e6 - 5, 1), kernel("gemm", 1.2e6, 50_000, correlation=1)]
+    (finding,) = findings(write(tmp_path / "t.json", events), "gpu_idle")
+    assert finding.message.startswith("The first step waits 200 ms")
+
+
+def test_a_kernel_has_the_range_of_its_own_thread(tmp_path):
+    ranges = [event("user_annotation", "forward", 0, 900), event("user_annotation", "prefetch", 50, 100, tid=2)]
+    events = [*ranges, launch(100, 1), kernel("gemm", 110, 50, correlation=1)]
+    assert table(write(tmp_path / "t.json", events), "calls")["range"].tolist() == ["forward"]

@@ -25,6 +25,8 @@ from tests.parsers.kernels.traces import event, kernel, launch, load, step, writ
         ("triton_per_fused_add_native_layer_norm_1", "", "normalisation"),
         ("void at::native::elementwise_kernel<128, 2>(int)", "aten::addmm", "elementwise"),
         ("_kernel", "aten::bmm", "gemm"),
+        ("void fbgemm_gpu::permute_2D_lengths_kernel<int>(int)", "", "elementwise"),
+        ("fast_hadamard_transform_kernel", "", "other"),
         ("my_own", "", "other"),
     ],
 )

@@ -28,15 +28,15 @@ _FIELDS = ("name", "role", "start", "end", "thread", "correlation", "step")
 
 
 @dataclass(frozen=True)
-class Host:
+class HostTables:
     """The events of all processes, as a column for each of _FIELDS. A `name` is an index into `names`."""
 
     names: pa.Array
     columns: dict[str, Array]
 
-    def of_process(self, process: int) -> "Host":
+    def of_process(self, process: int) -> "HostTables":
         own = (self.columns["thread"] >> THREAD_BITS) == process
-        return Host(self.names, {field: values[own] for field, values in self.columns.items()})
+        return HostTables(self.names, {field: values[own] for field, values in self.columns.items()})
 
     def events(self) -> HostEvents:
         starts, ends = self.columns["start"], self.columns["end"]
@@ -64,12 +64,12 @@ class Host:
         }
 
 
-def read_host(database: Database) -> Host:
+def read_host(database: Database) -> HostTables:
     codes: dict[str, int] = defaultdict(count().__next__)  # a new name gets the next number
     calls = _calls(database, codes)
     ranges = np.fromiter(chain.from_iterable(_ranges(database, codes)), np.int64).reshape(-1, len(_FIELDS))
     columns = dict(zip(_FIELDS, np.concatenate([calls, ranges]).T, strict=True))
-    return Host(pa.array(list(codes), pa.string()), columns)
+    return HostTables(pa.array(list(codes), pa.string()), columns)
 
 
 def _calls(database: Database, codes: dict[str, int]) -> Array:
