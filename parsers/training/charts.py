@@ -18,6 +18,7 @@ from parsers.training.records import names
 
 _MOST_RESTART_MARKS = 5
 _MOST_IN_A_GRID = 12
+_MOST_TIMES_AS_LONG = 3
 _OPTIMISER = re.compile(r"(?i)grad.?norm|^lr$|learning.?rate")
 
 
@@ -31,12 +32,21 @@ def against_step(focus: Focus) -> Figure | None:
     if not curves:
         return None
     own_log, own = curves[0]
-    on_same_axis = [each for each in curves if each.curve.axis == own.axis]
+    on_same_axis = _most_alike([each for each in curves if each.curve.axis == own.axis])
     series = [
         Series(label, curve.position, curve.value, _colour(focus, log)) for label, log, curve in _labelled(on_same_axis)
     ]
     marks = [replace(mark, x=own.position[int(mark.x)]) for mark in _marked_points(focus, own_log, own)]
     return LineChart(_title(on_same_axis), series, own.axis, marks=marks, has_warm_up=_has_warm_up(own))
+
+
+def _most_alike(curves: list[_RunCurve]) -> list[_RunCurve]:
+    """Of more curves than fit, those that would not squeeze the first against the axis."""
+    if len(curves) <= MOST_SERIES:
+        return curves
+    own = curves[0]
+    limit = _MOST_TIMES_AS_LONG * own.curve.position[-1]
+    return [each for each in curves if each is own or each.curve.position[-1] <= limit]
 
 
 def main_curves(focus: Focus) -> Figure | None:

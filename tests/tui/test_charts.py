@@ -152,7 +152,7 @@ def test_curves_that_coincide_both_show_and_the_chart_says_so():
     x = np.arange(100)
     figure = LineChart("t", [Series("a", x, np.exp(-x / 20)), Series("b", x, np.exp(-x / 20) - 1e-4)], "step")
     lines = draw(figure, 80, 12, Controls())
-    assert "curves coincide" in lines[0].plain
+    assert "curves overlap" in lines[0].plain
     assert all(len(columns) > 30 for columns in rows_of_each_series(lines, ("cyan", "magenta")))
     assert difference(figure).series[0].y == pytest.approx(-1e-4)
 

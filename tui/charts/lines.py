@@ -15,7 +15,7 @@ from tui.charts.drawing import POINTS, Drawing, colour_numbers, legend, nothing
 from tui.charts.plot import Plot, canvas_rows, y_labels
 from tui.text.styles import FAINT, GOOD, series_colour
 
-_COINCIDING_SHARE = 0.5  # of the columns, from which the chart says that two curves coincide
+_COINCIDING_SHARE = 0.5  # of the columns, from which the chart says that two curves overlap
 _HIGHLIGHT = "◆"
 _READ_OUT_DIGITS = 4
 
@@ -81,7 +81,7 @@ def _draw_curves(plot: Plot, chart: Curves, figure: LineChart, in_braille: bool)
     coincide = [coinciding_share(dots[0], other, resolution) > _COINCIDING_SHARE for other in dots[1:]]
     if not figure.joined or not any(coincide):
         return []
-    return ["curves coincide" if all(coincide) else "some coincide"]
+    return ["curves overlap" if all(coincide) else "some overlap"]
 
 
 def _draw_highlights(plot: Plot, chart: Curves, points: Series) -> None:

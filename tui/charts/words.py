@@ -1,5 +1,7 @@
 """Figures that are text: a note, a tree of causes, and lines of a log."""
 
+import textwrap
+
 from rich.text import Text
 
 from parsers.core.model.figures import Branch, Note, Quotation, Tree
@@ -10,6 +12,7 @@ from tui.text.fitting import wrapped
 from tui.text.styles import FAINT, SIGNS
 
 _WIDEST_PARAGRAPH = 130
+_MOST_LINES_OF_THE_EVIDENCE = 3
 _LINES_BEFORE_SHARE = 0.65  # what led up to a line says more than what follows it
 
 
@@ -48,13 +51,21 @@ def _branch_lines(branch: Branch, width: int) -> list[Text]:
 def draw_quotation(figure: Quotation, width: int, height: int, controls: Controls) -> Drawing:
     numbers = [number for number, _ in figure.lines]
     about = numbers.index(figure.about) if figure.about in numbers else len(numbers) - 1
-    first = max(0, min(about - int(height * _LINES_BEFORE_SHARE), len(numbers) - height))
     number_width = len(str(numbers[-1]))
+    room = max(1, width - number_width - len("▸  "))
+    most_of_its_own = max(1, min(_MOST_LINES_OF_THE_EVIDENCE, height // 2))
+    own = textwrap.wrap(
+        one_line(figure.lines[about][1][: most_of_its_own * width]), room, max_lines=most_of_its_own, placeholder="…"
+    )
+    height -= len(own[1:])
+    first = max(0, min(about - int(height * _LINES_BEFORE_SHARE), len(numbers) - height))
     lines = []
     for number, text in figure.lines[first : first + height]:
-        is_it = number == figure.about
-        margin = (f"{'▸' if is_it else ' '}{number:>{number_width}} ", "bold" if is_it else FAINT)
-        line = Text.assemble(margin, (one_line(text[:width]), "bold" if is_it else FAINT))
+        if number == figure.about and own:
+            margins = [f"▸{number:>{number_width}} ", *[" " * (number_width + 2)] * len(own)]
+            lines += [Text(margin + piece, "bold") for margin, piece in zip(margins, own, strict=False)]
+        else:
+            lines.append(Text(f" {number:>{number_width}} {one_line(text[:width])}", FAINT))
+    for line in lines:
         line.truncate(width - 1, overflow="ellipsis")
-        lines.append(line)
     return Drawing(lines)

@@ -119,9 +119,9 @@ def settings(screen: Explorer) -> None:
 def compare_with_row(screen: Explorer) -> None:
     if isinstance(screen.place.subject, Comparison):
         screen.state.navigation.back()
-    elif row := screen.row_or_complaint():
+    elif (row := screen.row_or_complaint()) and (sheet := screen.state.rows.sheet):
         try:
-            comparison = comparison_with(row, screen.place.subject, screen.state.session.workspace)
+            comparison = comparison_with(row, screen.place.subject, screen.state.session.workspace, sheet.table)
         except GpulensError as error:
             screen.tell(str(error))
             return

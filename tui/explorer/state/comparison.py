@@ -24,10 +24,11 @@ _MOST_RUNS_ANSWERED = 3
 
 @dataclass(frozen=True)
 class Comparison(Subject):
-    """Every other run of the kind against the baseline."""
+    """Other runs of the kind against the baseline."""
 
     of: ViewSubject
     baseline: str
+    among: tuple[str, ...] = ()  # the runs that a filter left, if several; else all take part
 
     @property
     def kind(self) -> str:
@@ -89,14 +90,17 @@ class Comparison(Subject):
         runs = dict.fromkeys(data.runs.values())
         if self.baseline not in runs or len(runs) < 2:
             raise GpulensError("Comparing takes two runs of this kind. Open another with o.")
-        return [run for run in runs if run != self.baseline]
+        return [run for run in runs if run != self.baseline and (run in self.among or not self.among)]
 
 
-def comparison_with(baseline: Row, subject: Subject, workspace: Workspace) -> Comparison:
+def comparison_with(baseline: Row, subject: Subject, workspace: Workspace, shown: Table) -> Comparison:
     """The comparison of the other runs with this row's. Raises GpulensError, with the reason, if there is none."""
     if not isinstance(subject, ViewSubject) or not tab_named(subject.kind).has_runs or not can_compare(subject.view):
         raise GpulensError("This view has no key to join two runs on. Try b in another view.")
-    comparison = Comparison(subject, baseline["run"])
+    runs = tuple(shown.frame["run"].unique())
+    leaves_some_out = 1 < len(runs) < len(set(workspace.data(subject.kind).runs.values()))
+    among = runs if leaves_some_out else ()
+    comparison = Comparison(subject, baseline["run"], among)
     comparison.other_runs(workspace.data(subject.kind))
     return comparison
 

@@ -19,7 +19,7 @@ from tui.text.escaping import one_line
 from tui.text.fitting import wrapped
 from tui.text.styles import ACCENT, FAINT, SIGNS
 
-_LINES_OF_SCREEN_PER_LEADING_LINE = 6
+_LINES_OF_SCREEN_PER_LEADING_LINE = 4
 _LEAST_HEIGHT_FOR_A_BREAKDOWN = 12
 
 
@@ -53,8 +53,11 @@ class HeaderBars(TextLines):
         bar = spread(self._tabs(width - min(width // 4, scope.cell_len)), scope + self._description(), width)
         bar.stylize_before(self._look.bar)
         leading = self._leading_lines(width) or self._banner(width)
-        leading = leading[: height // _LINES_OF_SCREEN_PER_LEADING_LINE]
-        if height >= _LEAST_HEIGHT_FOR_A_BREAKDOWN and (breakdown := self._state.breakdown_at_cursor):
+        leading = _first_lines(leading, height // _LINES_OF_SCREEN_PER_LEADING_LINE, width)
+        shown = self._state.rows.shown
+        has_answers = bool(shown and shown.answers)  # whose figures are scaled, unlike the breakdown's
+        breakdown = self._state.breakdown_at_cursor
+        if breakdown and height >= _LEAST_HEIGHT_FOR_A_BREAKDOWN and not has_answers:
             leading.append(breakdown_line(breakdown, width))
         self.set_lines_and_height(bar, *leading)
 
@@ -110,6 +113,14 @@ class HeaderBars(TextLines):
         if own := self._state.findings_at_cursor:
             return [_finding_line(own, width)]
         return [spread(Text(" No finding in this run.", FAINT), _key_hint(f"{len(of_tab):,} in others"), width)]
+
+
+def _first_lines(lines: list[Text], most: int, width: int) -> list[Text]:
+    if len(lines) <= most or not most:
+        return lines[:most]
+    last = lines[most - 1].copy()
+    last.truncate(max(1, width - len(" …")))
+    return [*lines[: most - 1], Text.assemble(last, (" …", FAINT))]
 
 
 def _signed(severity: str, message: str, width: int) -> list[Text]:
