@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import groupby
 
 
 def counted(number: int, noun: str) -> str:
@@ -33,3 +34,12 @@ def byte_size(size: float) -> str:
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.3g} TB"
+
+
+def number_ranges(numbers: Iterable[int]) -> list[str]:
+    """`0-2`, `5`, `7` and `8`."""
+    ranges: list[str] = []
+    for _, pairs in groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        ranges += run if len(run) <= 2 else [f"{run[0]}-{run[-1]}"]
+    return ranges

@@ -9,6 +9,7 @@ from parsers.kernels.analysis import comparison
 from parsers.kernels.analysis.contents import communicates
 from parsers.kernels.analysis.traces import tracks_of
 from parsers.kernels.breakdown import breakdowns, change_in_the_step
+from parsers.kernels.facts import facts
 from parsers.kernels.findings import findings
 from parsers.kernels.timeline import timeline_of_all_ranks
 from parsers.kernels.views.events import CALLS, GAPS
@@ -38,6 +39,7 @@ KIND = Kind(
     views=(NCCL, RANKS, COMPUTE, STEPS, GAPS, CATEGORIES, OPERATORS, RANGES, COMMUNICATION, COLLECTIVES, CALLS),
     inputs="PyTorch profiler traces (JSON), Nsight Systems SQLite exports and xformers' kernels_*.csv",
     findings=findings,
+    facts=facts,
     opening_view=lambda data: (NCCL if communicates(data) else COMPUTE).name,
     run_of=_run_of,
     summary=_summary,

@@ -8,7 +8,8 @@ from parsers.core.loading.results import damage_message
 from parsers.core.model.findings import SEVERITIES, Finding, FindingKey, rows_of
 from parsers.core.model.registry import kind_named, kind_names
 from parsers.core.tables.data import Data, OverviewData
-from parsers.overview.explanations import JobFacts, explained
+from parsers.overview.explanations import explained
+from parsers.overview.explanations.job_facts import JobFacts
 
 
 class JobFinding(NamedTuple):
@@ -47,7 +48,7 @@ def _damaged_files(data: OverviewData) -> Iterator[JobFinding]:
         is_of_a_set = any(kind_named(kind).set_of(path) for kind in kind_names())
         finding = Finding(
             severity="error" if is_of_a_set else "warning",  # a checkpoint cannot be loaded without one shard
-            run=kind_named(result.kind).run_of(path) if result.kind else path,
+            run=_run_of(data, path, result.kind),
             rule="damaged_file",
             subject=path,
             message=damage_message(result),
@@ -56,6 +57,13 @@ def _damaged_files(data: OverviewData) -> Iterator[JobFinding]:
             likeness="cut short" if result.ends_within_a_line else None,
         )
         yield JobFinding(result.kind, data.job_of(path), finding)
+
+
+def _run_of(data: OverviewData, path: str, kind_name: str | None) -> str:
+    if kind_name is None:
+        return path
+    kind = kind_named(kind_name)
+    return data.job_of(path) if kind.runs_are_jobs else kind.run_of(path)
 
 
 def _facts_by_job(data: OverviewData) -> dict[str, JobFacts]:
@@ -70,7 +78,12 @@ def _facts_by_job(data: OverviewData) -> dict[str, JobFacts]:
 
 
 def _root_of(finding: Finding, by_key: dict[FindingKey, Finding]) -> Finding | None:
+    """None too if the explanations go round in a circle."""
     root = None
+    passed = {finding.key}
     while finding.caused_by is not None and finding.caused_by in by_key:
+        if finding.caused_by in passed:
+            return None
+        passed.add(finding.caused_by)
         root = finding = by_key[finding.caused_by]
     return root

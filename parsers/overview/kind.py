@@ -28,7 +28,8 @@ def _into_file(row: Row) -> Target:
     if row["kind"] is None:
         return SourceLine(row["path"], 1)
     kind = kind_named(row["kind"])
-    return rows_of(f"{kind.name}.{kind.views[0].name}", run=kind.run_of(row["path"]))
+    run = row["job"] if kind.runs_are_jobs else kind.run_of(row["path"])
+    return rows_of(f"{kind.name}.{kind.views[0].name}", run=run)
 
 
 def _evidence(row: Row) -> Target:

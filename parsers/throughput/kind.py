@@ -26,6 +26,7 @@ from parsers.core.words import listed
 from parsers.throughput import charts, options, rows
 from parsers.throughput.analysis import layers
 from parsers.throughput.analysis.links import BANDWIDTH_BOUND_BYTES, SLOW_SHARE
+from parsers.throughput.facts import facts
 from parsers.throughput.findings import findings
 from parsers.throughput.records import (
     COLLECTIVE_TESTS,
@@ -329,6 +330,7 @@ KIND = Kind(
     views=(GEMM, TRANSFORMER, OPS, NCCL, HOSTS, TESTS),
     inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
     findings=findings,
+    facts=facts,
     opening_view=_opening_view,
     summary=_summary,
     setup=_setup,

@@ -4,14 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 
+import numpy as np
+
 from parsers.core.model.facts import Fact, Happening, Progress
-from parsers.core.model.findings import SourceLine
+from parsers.core.model.findings import Finding, SourceLine
+from parsers.core.readers.wall_clock import has_a_date
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.training import rows
+from parsers.training.analysis.logs import logs_by_run
+from parsers.training.analysis.root_cause import is_echo, is_victims
 from parsers.training.analysis.verdicts import Verdict, all_verdicts
+from parsers.training.records.faults import STOPS, Cause
 
 _ABOUT_NAN = re.compile(r"\b(?:nans?|non-finite|not finite)\b", re.IGNORECASE)
+_PID = re.compile(r"(?:pid:? |PID |: +)(\d{2,9})(?:\)| Killed)", re.ASCII)
 
 
 def facts(data: Data) -> Iterator[Fact]:
@@ -22,12 +29,38 @@ def facts(data: Data) -> Iterator[Fact]:
             continue
         log, fault = verdict.deaths[0]
         if crash := crashes.get(SourceLine(log.run, fault.line)):
-            yield Fact(Happening.DIED, log.run, crash.host, crash.rank, crash.key)
-            if _ABOUT_NAN.search(fault.text):
-                yield Fact(Happening.REFUSED_NAN, log.run, crash.host, crash.rank, crash.key)
+            yield from _death(verdict, crash)
     for finding in data.findings():
         if finding.rule == "non_finite" and finding.severity == "error" and not finding.caused_by:
             yield Fact(Happening.DIVERGED, finding.run, finding=finding.key)
+        elif finding.rule == "slowdown":
+            yield Fact(Happening.SLOWED_DOWN, finding.run, finding=finding.key, wall_s=_onset(data, finding))
+
+
+def _death(verdict: Verdict, crash: Finding) -> Iterator[Fact]:
+    log, fault = verdict.deaths[0]
+    fatal = verdict.endings[log][-1].fatal
+    about = (log.run, crash.host, crash.rank, crash.caused_by or crash.key)  # a silent rank stands above its victims
+    times = [each.wall_s for each in fatal if each.wall_s and not is_victims(each)]
+    wall_s = (min(times), min(times)) if times else None
+    yield Fact(Happening.DIED, *about, wall_s=wall_s)
+    if _ABOUT_NAN.search(fault.text):
+        yield Fact(Happening.REFUSED_NAN, *about)
+    if is_victims(fault) or is_echo(fault) or fault.cause in STOPS:
+        yield Fact(Happening.GAVE_UP, *about)
+    if fault.cause in (Cause.KILLED, Cause.HOST_OUT_OF_MEMORY):
+        pids = (_PID.search(each.text) for each in fatal if each.cause is Cause.KILLED)
+        yield Fact(Happening.KILLED, *about, pid=next((int(found[1]) for found in pids if found), None), wall_s=wall_s)
+
+
+def _onset(data: Data, slowdown: Finding) -> tuple[float, float] | None:
+    """Between the times of the first slow point and the one before, if those are on the wall clock."""
+    curve = data.derived(logs_by_run)[slowdown.run].main_curve
+    if curve is None or not isinstance(slowdown.evidence, SourceLine):
+        return None
+    point = int(np.searchsorted(curve.line, slowdown.evidence.line))
+    start, end = curve.time_s[[max(0, point - 1), min(point, len(curve) - 1)]]
+    return (float(start), float(end)) if has_a_date(start) and has_a_date(end) else None
 
 
 def _placements(verdict: Verdict) -> Iterator[Fact]:

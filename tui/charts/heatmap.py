@@ -28,7 +28,7 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     values = np.where(np.isfinite(values), values, np.nan)
     if np.isnan(values).all():
         return nothing("No values.")
-    limits = figure.limits or (np.nanmin(values), np.nanmax(values))
+    limits = limits_of(figure, values)
     in_view = columns_in_view(figure, controls)
     first = in_view.start
     values = values[:, in_view]
@@ -58,6 +58,12 @@ def draw(figure: Heatmap, width: int, height: int, controls: Controls) -> Drawin
     return Drawing(lines, zoom_notes(controls), controls.stops_in(range(grid.shape[1]), grid.shape[1]))
 
 
+def limits_of(figure: Heatmap, values: Array) -> tuple[float, float]:
+    if figure.levels:
+        return 0, len(figure.levels) - 1
+    return figure.limits or (np.nanmin(values), np.nanmax(values))
+
+
 def columns_in_view(figure: Heatmap, controls: Controls) -> slice:
     count = figure.values.shape[1]
     first = int(controls.pan * count)
@@ -72,7 +78,8 @@ def _read_out(figure: Heatmap, columns: slice) -> Text:
     line = Text(f" at {one_line(place)}:")
     if not np.isnan(values).all():
         for word, row in (("highest", np.nanargmax(values)), ("lowest", np.nanargmin(values))):
-            figure_text = (brief(values[row], figure.unit), "bold")
+            value = figure.levels[int(values[row])] if figure.levels else brief(values[row], figure.unit)
+            figure_text = (value, "bold")
             line += Text.assemble(f" {word} ", figure_text, f" in {one_line(figure.row_labels[int(row)])} ")
     return line
 
@@ -143,7 +150,14 @@ def _column_labels(figure: Heatmap, starts: Array, cell_width: int) -> list[Rule
 def _key(figure: Heatmap, rows: int, limits: tuple[float, float], indent: int, log: bool) -> Text:
     low, high = (brief(limit, figure.unit) for limit in limits)
     key = Text.assemble(" " * indent, f"{low} ", (_SHADES, ACCENT), f" {high}")
-    if log:
+    if figure.levels:
+        shades = _shades(np.arange(len(figure.levels)), limits, log)
+        named = (
+            Text.assemble((_GLYPHS[shade], ACCENT), f" {name}")
+            for shade, name in zip(shades, figure.levels, strict=True)
+        )
+        key = Text(" " * indent) + Text("  ").join(named)
+    elif log:
         key.append(" log")
     if rows < len(figure.values):
         what = "the hottest" if figure.pool == "max" else "means"

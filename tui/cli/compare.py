@@ -149,7 +149,7 @@ def _of_gated_views(old: _Side, new: _Side, fail_over: float | None) -> list[_Co
     """All views with a gate, of the kinds that both sides have."""
     from parsers.core.tables.compare import compare
 
-    old_kinds, new_kinds = old.workspace.kinds, new.workspace.kinds
+    old_kinds, new_kinds = (list(filter(_gated_views, side.workspace.kinds)) for side in (old, new))
     shared = [kind for kind in old_kinds if kind in new_kinds]
     if not shared:
         raise GpulensError(f"nothing to compare: {old.contents()}, and {new.contents()}")
@@ -158,9 +158,12 @@ def _of_gated_views(old: _Side, new: _Side, fail_over: float | None) -> list[_Co
     comparisons = []
     for kind in shared:
         pairs = _pairs(old, new, kind)
-        gated_views = [view for view in kind_named(kind).views if view.gate and view.gate.by_default]
-        comparisons += [_Comparison(view, pairs, compare(pairs, view, fail_over)) for view in gated_views]
+        comparisons += [_Comparison(view, pairs, compare(pairs, view, fail_over)) for view in _gated_views(kind)]
     return comparisons
+
+
+def _gated_views(kind: str) -> "list[View]":
+    return [view for view in kind_named(kind).views if view.gate and view.gate.by_default]
 
 
 def _pairs(old: _Side, new: _Side, kind: str) -> "list[Pair]":

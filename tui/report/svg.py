@@ -13,7 +13,7 @@ from tui.charts.axes import HUGE, Axis, brief
 from tui.charts.bins import BINS_PER_ROOT, Sample, axis_for, count_axis, has_heavy_tail, log_notes, wants_log_counts
 from tui.charts.curves import Curves, extremes
 from tui.charts.drawing import colour_numbers, zoom_notes
-from tui.charts.heatmap import columns_in_view, intensities, pooled_grid
+from tui.charts.heatmap import columns_in_view, intensities, limits_of, pooled_grid
 from tui.charts.timeline import coverage, first_view, lanes_in_view
 from tui.report.canvas import LINE_HEIGHT, Canvas, escaped
 
@@ -162,7 +162,7 @@ def _heatmap(figure: Heatmap, controls: Controls) -> _Picture:
     values = np.where(np.isfinite(figure.values), figure.values, np.nan)
     if np.isnan(values).all():
         return _Picture(None)
-    low, high = figure.limits or (np.nanmin(values), np.nanmax(values))
+    low, high = limits_of(figure, values)
     in_view = columns_in_view(figure, controls)
     grid, rows, columns = pooled_grid(values[:, in_view], *_MOST_CELLS, figure.pool)
     columns += in_view.start
@@ -177,6 +177,8 @@ def _heatmap(figure: Heatmap, controls: Controls) -> _Picture:
     for column in range(0, len(columns), max(1, len(columns) // _COLUMN_LABELS)):
         canvas.text(column / len(columns), 0, figure.column_labels[columns[column]][:12], shift=(0, LINE_HEIGHT))
     scale = f"from {brief(low, figure.unit)} (pale) to {brief(high, figure.unit)}"
+    if figure.levels:
+        scale = f"from pale to dark: {', '.join(figure.levels)}"
     return _Picture(canvas, [f"{scale}, log" if controls.log_y else scale, *zoom_notes(controls)])
 
 

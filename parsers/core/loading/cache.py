@@ -25,7 +25,7 @@ from parsers.core import limits
 from parsers.core.loading.code_hash import code_hash
 from parsers.core.loading.results import FileResult, Status
 from parsers.core.loading.tasks import Task, TaskReport
-from parsers.core.readers.batch import Problem
+from parsers.core.readers.batch import Problem, Standing
 from parsers.core.sources.source import Identity, Source
 
 MOST_BYTES = 2_000_000_000
@@ -57,6 +57,7 @@ class _StoredResult(msgspec.Struct):
     deferred: bool
     may_be_a_log: bool
     by_companion: bool
+    standing: Standing
 
 
 class _Index(msgspec.Struct):
@@ -76,6 +77,7 @@ _COPIED_FIELDS = (
     "deferred",
     "may_be_a_log",
     "by_companion",
+    "standing",
 )
 
 

@@ -161,7 +161,7 @@ class _FileReading:
         is_log = not is_table and (is_named_like_a_log(self._source.name) or _looks_logged(self._stream.head))
         for block in self._stream.read_ahead():
             scan.feed(block)
-            if scan.recognised:
+            if scan.has_records:
                 self._offer_preview(lambda: scan.results(self._source, growing=True))
             elif not self._asked_for and not is_log and scan.size >= limits.SEARCH_BYTES:
                 reason = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
@@ -193,8 +193,9 @@ class _FileReading:
     def _empty(self) -> TaskReport:
         # Jobs leave empty logs all the time; an empty file matters if it was named or should hold data.
         should_hold_data = not self._stream.verbatim or self._source.name.endswith(_SUFFIXES_OF_DATA)
-        if (self._source.named or should_hold_data) and not self._task.growing:
-            return TaskReport([failure(self._source, self._stream.damage or _EMPTY)])
+        reader = self._best_file_reader(is_text=False)
+        if (self._source.named or should_hold_data or reader) and not self._task.growing:
+            return TaskReport([failure(self._source, self._stream.damage or _EMPTY, reader)])
         return TaskReport([skipped(self._source, _EMPTY)])
 
     def _unrecognised(self, detail: str) -> TaskReport:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsers.core.readers.base import Reader, TextReader
-from parsers.core.readers.batch import Batch, Problem
+from parsers.core.readers.batch import Batch, Problem, Standing
 from parsers.core.readers.table_builder import TableBuilder
 from parsers.core.sources.source import Source
 from parsers.core.words import counted
@@ -36,6 +36,7 @@ class FileResult:
     unfinished: bool = False  # still being read
     may_be_a_log: bool = False  # though it was skipped
     by_companion: bool = False  # no format of its own was found, only what any job prints
+    standing: Standing = Standing.OWN
 
     @property
     def damaged(self) -> bool:
@@ -85,6 +86,7 @@ def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Bat
     records = sum(batch.records for batch in batches)
     deferred = any(batch.deferred for batch in batches)
     details = [batch.detail for batch in batches if batch.detail]
+    with_records = [(reader, batch) for reader, batch in readings if batch.records] or readings
 
     status: Status = "ok"
     if deferred:
@@ -98,7 +100,7 @@ def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Bat
         source,
         status,
         kind=readers[0].kind(),
-        format=_format_of(readers),
+        format=_format_of(readers, with_records),
         detail="; ".join(details),
         records=records,
         skipped=sum(batch.skipped for batch in batches),
@@ -106,6 +108,7 @@ def result_of_readers(source: Source, readings: Sequence[tuple[type[Reader], Bat
         tables=_tables_of(batches),
         deferred=deferred,
         by_companion=not _main_readers(readers),
+        standing=max(batch.standing for _, batch in with_records),
     )
 
 
@@ -118,9 +121,10 @@ def _problems_of(batches: list[Batch]) -> list[Problem]:
     return problems
 
 
-def _format_of(readers: list[type[Reader]]) -> str:
-    """The formats that were found. A companion is named only where it stands alone."""
-    return " + ".join(reader.format for reader in _main_readers(readers) or readers[:1])
+def _format_of(readers: list[type[Reader]], with_records: Sequence[tuple[type[Reader], Batch]]) -> str:
+    """The formats that were found. Companions are named only where they stand alone."""
+    named = _main_readers(readers) or [reader for reader, _ in with_records]
+    return " + ".join(reader.format for reader in named)
 
 
 def _main_readers(readers: list[type[Reader]]) -> list[type[Reader]]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from parsers.core.loading.results import CUT_LINE, FileResult, result_of_readers, skipped, unrecognised
 from parsers.core.readers.base import Reader, TextReader
-from parsers.core.readers.batch import Batch
+from parsers.core.readers.batch import Batch, Standing
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.splitter import Splitter
 from parsers.core.sources.encoding import UTF_8
@@ -41,6 +41,10 @@ class TextScan:
         """Whether any reader has found a record of its own."""
         return any(batch.records and not reader.companion for reader, batch in self._active)
 
+    @property
+    def has_records(self) -> bool:
+        return any(batch.records and batch.standing is not Standing.SUPPORTING for _, batch in self._active)
+
     def feed(self, block: bytes) -> None:
         self.size += len(block)
         self.recent = (self.recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
@@ -59,6 +63,8 @@ class TextScan:
         ended = deepcopy(self)  # this scan goes on if the file grows
         ended._end(damage, growing)
         results = ended._results_by_kind(source)
+        if not ended._companions_count():
+            results = []
         has_records = any(result.records for result in results)
         withheld = [batch.withheld for _, batch in ended._active if batch.withheld]
         if withheld and not has_records:
@@ -69,9 +75,17 @@ class TextScan:
             return [unrecognised(source, f"{lines} like those of {results[0].format}, but none is readable")]
         return results
 
+    def _companions_count(self) -> bool:
+        """Lines that only support others do not, nor do those of a file that may be a note which quotes them."""
+        standings = {batch.standing for _, batch in self._active if batch.records or batch.skipped}
+        may_quote = any(batch.withheld for _, batch in self._active)
+        if may_quote and not self._asked_for:
+            return Standing.OWN in standings
+        return standings != {Standing.SUPPORTING}
+
     def _results_by_kind(self, source: Source) -> list[FileResult]:
         by_kind: dict[str, list[tuple[type[Reader], Batch]]] = defaultdict(list)
-        has_records = any(batch.records for _, batch in self._active)
+        has_records = self.has_records
         for reader, batch in self._active:
             # A last resort that could read nothing has mistaken another reader's lines for its own.
             has_damage = batch.skipped and not (reader.last_resort and has_records)
@@ -106,16 +120,18 @@ class TextScan:
 
     def _read(self, chunk: Chunk) -> None:
         for last_resort in (False, True):
-            self._offer(chunk, last_resort)
+            is_claimed = self._offer(chunk, last_resort)
             self._retire_last_resorts()
+            if is_claimed:
+                return
 
-    def _offer(self, chunk: Chunk, last_resort: bool) -> None:
-        """Gives the chunk to the specific readers, or to the last resorts, until one claims all of its lines."""
+    def _offer(self, chunk: Chunk, last_resort: bool) -> bool:
+        """Gives the chunk to the specific readers, or to the last resorts. True if one claims all of its lines."""
         for reader, batch in self._active:
             if reader.last_resort == last_resort and reader.read(chunk, batch):
-                return
-        for reader, batch in self._start_matching_readers(chunk, last_resort):
-            reader.read(chunk, batch)
+                return True
+        claims = [reader.read(chunk, batch) for reader, batch in self._start_matching_readers(chunk, last_resort)]
+        return any(claims)
 
     def _start_matching_readers(self, chunk: Chunk, last_resort: bool) -> list[tuple[TextReader, Batch]]:
         waiting = [reader for reader in self._waiting if reader.last_resort == last_resort]
@@ -145,7 +161,7 @@ class TextScan:
         vouching = [(reader, batch) for reader, batch in self._active if reader.is_whole(text)]
         for reader, batch in vouching:
             reader.read(chunk, batch)
-        if any(not reader.companion for reader, _ in vouching):
+        if any(not reader.companion or reader.reads_numbers for reader, _ in vouching):
             return
         owners = [batch for reader, batch in self._active if not reader.companion and chunk.has(reader.signature)]
         if owners:

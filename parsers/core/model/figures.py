@@ -97,6 +97,7 @@ class Heatmap:
     pool: Literal["max", "mean"] = "max"  # how cells merge when there are more than the terminal has
     limits: tuple[float, float] | None = None  # of the shades, where it shares them with another
     unit: str = ""
+    levels: Sequence[str] = ()  # where the values are states, numbered from 0, their names
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,13 @@ class Tab:
     kind: str
     digit: int  # the key that opens it, in every release
     job_part: JobPart = field(default=JobPart.RECORDING, kw_only=True)
+    title: str = field(default="", kw_only=True)  # by default the kind, capitalised
 
     has_runs: ClassVar[bool] = True  # its views begin with the column `run`, and two runs can be compared
 
     @property
     def label(self) -> str:
-        return self.kind.capitalize()
+        return self.title or self.kind.capitalize()
 
     def covers(self, kind: str | None) -> bool:
         """Whether it speaks for the files and findings of that kind. None is a file that no kind knows."""

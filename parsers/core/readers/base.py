@@ -30,6 +30,7 @@ class TextReader(Reader, ABC):
     signature: ClassVar[str]  # RE2. The reader sees every chunk from the first that has this.
     last_resort: ClassVar[bool] = False  # only for a file that no other reader knows
     companion: ClassVar[bool] = False  # adds to other readers (crashes, say) and does not make a file known
+    reads_numbers: ClassVar[bool] = False  # for a companion whose `is_whole` shows that the line is its own
 
     # Work that needs no state. It is begun early, on several chunks at once; `read` takes it from `chunk.result_of`.
     ahead: ClassVar[tuple[Callable[[Chunk], object], ...]] = ()
@@ -71,7 +72,10 @@ class FileReader(Reader, ABC):
     @classmethod
     @abstractmethod
     def score(cls, head: bytes, name: str) -> float:
-        """Rates the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`."""
+        """Rates the first 64 kB: 1 if certain, 0.5 or more to take the file, less to take it only under `--kind`.
+
+        The head is empty for an empty file, which then counts as damaged if its name alone is enough.
+        """
 
     @classmethod
     def read_with(cls, path: Path) -> Iterable[Path]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import islice
 from typing import Any
 
@@ -25,6 +26,15 @@ class Problem:
     text: str = ""
 
 
+class Standing(IntEnum):
+    """What a reader's records are to their file."""
+
+    SUPPORTING = 0  # they only add to what else the job has of that kind, and count for nothing without it
+    ROUTINE = 1  # some lines of a launch's output that any healthy job prints, such as nvidia-smi's table
+    ALARMING = 2  # some lines of a launch's output that tell of trouble
+    OWN = 3  # the file is of that format
+
+
 class Batch:
     """Everything that one reader has made of one file."""
 
@@ -33,6 +43,7 @@ class Batch:
         self.skipped = 0  # things that look like records and could not be read
         self.problems: list[Problem] = []
         self.unlisted_problems = 0
+        self.standing = Standing.OWN
         self.detail = ""  # for overview.files
         self.withheld = ""  # why what was found is only read from a file that the user asks for
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough

@@ -70,7 +70,8 @@ class Data:
     @cached_property
     def runs(self) -> dict[str, str]:
         """Each file's run."""
-        return {result.source.name: self.kind.run_of(result.source.name) for result in self.results}
+        run_of = self.job_of if self.kind.runs_are_jobs else self.kind.run_of
+        return {result.source.name: run_of(result.source.name) for result in self.results}
 
     @cached_property
     def run_numbers(self) -> dict[str, int]:

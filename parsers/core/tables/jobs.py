@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from posixpath import dirname
+from posixpath import commonprefix, dirname
 from typing import NamedTuple
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.tabs import JobPart
+from parsers.core.readers.batch import Standing
 from parsers.core.sources.file_names import RANK_IN_NAME, is_named_like_a_log, unpacked_name
 
 _WANDB_RUN = re.compile(r"(.*?(?:^|/)(?:(?:offline-)?run-\d{8}_\d{6}-[^/]+|wandb/latest-run))/.*")
@@ -25,6 +26,8 @@ _STDERR = re.compile(r"(?<![a-z])(?:std)?err(?:or)?s?(?![a-z])(?:/?[^/]*)$|\.e\d
 _HOST_IN_NAME = re.compile(r"(?<![a-z\d])(?:node|host)[-_]?[a-z]?(\d{1,7})(?!\d)", re.IGNORECASE)
 # Beside the number of a rank or host, these differ too among the files of one launch.
 _PROCESS_IN_NAME = re.compile(r"(?:(?<=pid)|(?<=pid[-_])|(?<=\*[-_]gpu))\d+(?=[^/]*$)")
+_SCHEDULERS_OUTPUT = re.compile(r"(?:slurm-|(?=\d{4}))(\d+)\.(?:out|err)$|\.[oe](\d{4,})$")
+_JOB_ID = re.compile(r"(?<![a-z\d])\d{5,}(?![a-z\d])")
 _SEPARATORS = "-_."
 _FEWEST_RANKS_WITHOUT_0 = 3
 _LEAST_SHARE_OF_RANKS = 0.6  # that have left a log
@@ -40,10 +43,8 @@ class _Numbered(NamedTuple):
 
 def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     """Each file's job. A file that no kind could read has one only if it belongs with another."""
-    parts: dict[str, JobPart] = {}
-    for result in results:
-        if result.kind and parts.get(result.source.name) is not JobPart.OUTPUT:
-            parts[result.source.name] = tab_named(result.kind).job_part
+    results = _one_for_each_file(results)
+    parts = {result.source.name: _part_of(result, result.kind) for result in results if result.kind}
     unknown = [result.source.name for result in results if result.source.name not in parts]
     outputs = [file for file, part in parts.items() if part is JobPart.OUTPUT]
     benchmarks = [file for file, part in parts.items() if part is JobPart.BENCHMARK]
@@ -57,15 +58,56 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     )
 
     jobs_by_folder = _jobs_by_folder({file: jobs[file] for file in outputs})
+    jobs_by_id = _jobs_by_id({file: jobs[file] for file in outputs})
     for result in results:
         file = result.source.name
         if result.kind and parts[file] is JobPart.RECORDING:
             kind = kind_named(result.kind)
             run = kind.run_of(file)
             folder = _folder_of(file) if run == file else run
-            jobs[file] = _wandb_run(file) or _only_job_above(folder, jobs_by_folder) or kind.set_of(file) or run
+            launch = _wandb_run(file) or _job_by_id(file, jobs_by_id) or _only_job_above(folder, jobs_by_folder)
+            jobs[file] = launch or kind.set_of(file) or run
     known = {jobs[file] for file in parts}
     return {file: job for file, job in jobs.items() if job in known}
+
+
+def _one_for_each_file(results: Sequence[FileResult]) -> list[FileResult]:
+    """Of the kinds that read a file, the one that says most of what the file is."""
+
+    def weight(result: FileResult) -> tuple[bool, bool, Standing]:
+        is_output = bool(result.kind) and tab_named(result.kind or "").job_part is JobPart.OUTPUT
+        return is_output, not result.by_companion, result.standing
+
+    by_file = defaultdict(list)
+    for result in results:
+        by_file[result.source.name].append(result)
+    return [max(own, key=weight) for own in by_file.values()]
+
+
+def _part_of(result: FileResult, kind: str) -> JobPart:
+    is_schedulers = result.by_companion and _SCHEDULERS_OUTPUT.search(unpacked_name(result.source.name))
+    if result.standing is not Standing.OWN or is_schedulers:
+        return JobPart.OUTPUT
+    return tab_named(kind).job_part
+
+
+def _jobs_by_id(jobs: dict[str, str]) -> dict[str, set[str]]:
+    by_id = defaultdict(set)
+    for file, job in jobs.items():
+        if found := _SCHEDULERS_OUTPUT.search(unpacked_name(file)):
+            by_id[found[1] or found[2]].add(job)
+    return by_id
+
+
+def _job_by_id(file: str, jobs_by_id: dict[str, set[str]]) -> str | None:
+    """`slurm-48213` for `gpus-48213.csv` or `dumps/48213/rank_0`."""
+    jobs = {job for number in _JOB_ID.findall(file) for job in jobs_by_id.get(number, ())}
+    if len(jobs) != 1:
+        return None
+    job = jobs.pop()
+    # A number in the path that they have in common says nothing.
+    own_part = file.removeprefix(commonprefix([file, f"{_folder_of(job)}/"]))
+    return job if any(number in jobs_by_id for number in _JOB_ID.findall(own_part)) else None
 
 
 def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from parsers.core.loading.results import FileResult
+from parsers.core.readers.batch import Standing
 from parsers.core.sources.file_names import is_named_like_a_log
 from parsers.core.words import counted, listed
 
@@ -13,12 +14,25 @@ _MOST_NAMED = 3
 
 
 def left_unread(results: Sequence[FileResult], jobs: Mapping[str, str]) -> list[FileResult]:
-    return [result for result in results if _may_matter(result, has_job=result.source.name in jobs)]
+    unread = [result for result in results if _may_matter(result, has_job=result.source.name in jobs)]
+    return unread + _read_for_routine_lines_only(results, jobs)
+
+
+def _read_for_routine_lines_only(results: Sequence[FileResult], jobs: Mapping[str, str]) -> list[FileResult]:
+    """A log in an unknown format is not made known by the table of nvidia-smi at its top."""
+    known = {jobs.get(result.source.name) for result in results if result.kind and result.standing > Standing.ROUTINE}
+    routine = [result for result in results if result.standing is Standing.ROUTINE]
+    return list({result.source.name: result for result in routine if jobs[result.source.name] not in known}.values())
 
 
 def unread_message(unread: Sequence[FileResult]) -> str:
-    names = listed((result.source.name for result in unread), _MOST_NAMED)
+    names = listed(map(_unread_part, unread), _MOST_NAMED)
     return f"Not read, and so not checked: {counted(len(unread), 'file')} that may matter ({names})."
+
+
+def _unread_part(result: FileResult) -> str:
+    name = result.source.name
+    return f"{name} apart from its {result.format}" if result.standing is Standing.ROUTINE else name
 
 
 def _may_matter(result: FileResult, has_job: bool) -> bool:

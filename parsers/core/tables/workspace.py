@@ -17,6 +17,7 @@ from parsers.core.model.registry import (
     tab_named,
     view_named,
 )
+from parsers.core.readers.batch import Standing
 from parsers.core.tables.data import Data, OverviewData
 from parsers.core.tables.jobs import jobs_of
 from parsers.core.tables.query import Query, whole_table
@@ -41,9 +42,9 @@ class Workspace:
         """
         self.all_results = tuple(results)
         self.only_jobs = tuple(only_jobs)
-        self.results = self.all_results
+        self.results = self._without_needless_support()
         if only_jobs:
-            self.results = tuple(result for result in results if self.jobs.get(result.source.name) in only_jobs)
+            self.results = tuple(result for result in self.results if self.jobs.get(result.source.name) in only_jobs)
         self.options = dict(options or {})
         self._in_full = in_full
         self._data = self._unchanged_data(previous) if previous else {}
@@ -67,6 +68,12 @@ class Workspace:
         """The kinds of log that were found."""
         found = {result.kind for result in self.results if result.readable}
         return [name for name in kind_names() if name in found]
+
+    @property
+    def main_kinds(self) -> list[str]:
+        """Without those that only have routine lines within other kinds' logs, unless there is nothing else."""
+        found = {result.kind for result in self.results if result.readable and result.standing > Standing.ROUTINE}
+        return [name for name in self.kinds if name in found] or self.kinds
 
     @cached_property
     def jobs(self) -> dict[str, str]:
@@ -102,6 +109,14 @@ class Workspace:
 
     def query(self, view: str, query: Query) -> Table:
         return query.apply(self.whole(view, query))
+
+    def _without_needless_support(self) -> tuple[FileResult, ...]:
+        supporting = {result for result in self.all_results if result.standing is Standing.SUPPORTING}
+        if not supporting:
+            return self.all_results
+        place = {result: (result.kind, self.jobs.get(result.source.name)) for result in self.all_results}
+        supported = {place[result] for result in self.all_results if result not in supporting}
+        return tuple(result for result in self.all_results if place[result] in supported)
 
     def _new_data(self, kind: str) -> Data:
         # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.

@@ -84,6 +84,7 @@ class Fault:
     local_rank: int | None = None
     host: str | None = None
     time_s: float | None = None
+    wall_s: float | None = None  # by any clock on the line, to set it against other files
     signal: int | None = None
     may_be_handled: bool = False  # the program printed it itself, and may have gone on
     flushes_late: bool = False  # under `python -m`, stdout's buffer is written only after the traceback
@@ -101,6 +102,7 @@ FAULTS = RecordType(
     local_rank=pa.int32(),
     host=NAME,
     time_s=pa.float64(),
+    wall_s=pa.float64(),
     signal=pa.int32(),
     may_be_handled=required(pa.bool_()),
     flushes_late=required(pa.bool_()),

@@ -31,7 +31,7 @@ class OpeningView:
         """One kind opens on its own tab. Several kinds, or a folder of many launches, open on the home tab."""
         if self.phase is not OpeningPhase.CHOOSING:
             return
-        kinds = self._session.workspace.kinds
+        kinds = self._session.workspace.main_kinds
         if len(kinds) == 1 and not self._found_many_launches(kinds[0]):
             self._open_kind(kinds[0])
         else:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from parsers.core.readers.prefixes import STAMPED_PREFIX, without_prefix
+from parsers.core.readers.torchrun import LOST_PEER, TIMED_OUT
 from parsers.training.records.faults import SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGNAL_NAMES, SIGTERM, Cause
 
 # An error begins its line, or follows a progress bar or a logger's heading. Elsewhere it is quoted: in a warning, in
@@ -27,16 +28,9 @@ _IN_EXCEPTIONS = {
         r"killed due to the node running low on memory"
     ),
     Cause.NCCL_TIMEOUT: r"Watchdog caught collective operation timeout",
-    Cause.TIMEOUT: (
-        r"Timed out waiting \d+ms for (?:recv|send)|Timed out initializing process group|wait timeout after \d+ms|"
-        r"Timed out after \d+ seconds waiting for clients|Socket Timeout|pass monitoredBarrier|reached monitoredBarrier"
-    ),
+    Cause.TIMEOUT: TIMED_OUT,
     Cause.CUDA: (r"(?:CUDA|HIP|cuDNN) error|cuda runtime error|CUDA driver error|uncorrectable (?:ECC|NVLink) error"),
-    Cause.LOST_PEER: (
-        r"Connection (?:closed|reset) by (?:remote )?peer|Failed to recv, got 0 bytes|ncclRemoteError|"
-        r"remote process exit|DistNetworkError: (?:Broken pipe|Connection)|RendezvousConnectionError|"
-        r"NCCL communicator was aborted"
-    ),
+    Cause.LOST_PEER: LOST_PEER,
     Cause.NCCL_CALL: r"NCCL [Ee]rror.*(?:unhandled cuda error|invalid usage|invalid argument)",
     Cause.NCCL: r"NCCL [Ee]rror",
 }

@@ -16,10 +16,12 @@ from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Chunk, Lines
 from parsers.core.readers.prefixes import PREFIX, host_in, rank_in
 from parsers.core.readers.times import last_stamp
+from parsers.core.readers.torchrun import SUMMARY_LINE
+from parsers.core.readers.wall_clock import wall_seconds
 from parsers.core.sources.file_names import is_named_like_a_log
 from parsers.training.readers.job_output.announcements import ANY_ANNOUNCEMENT, announcement_in
 from parsers.training.readers.job_output.messages import ANY_MESSAGE, GOES_ON, Message, message_in
-from parsers.training.readers.job_output.torchrun import SUMMARY_LINE, TorchrunSummary
+from parsers.training.readers.job_output.torchrun import TorchrunSummary
 from parsers.training.readers.job_output.tracebacks import ANY_TRACEBACK_LINE, Tracebacks
 from parsers.training.records import Event, Outcome
 from parsers.training.records.adding import Origin, add_event
@@ -156,6 +158,7 @@ class JobOutput(TextReader):
             rank=_failed_rank(text),
             host=_failed_host(text),
             time_s=time_s if isfinite(time_s) else None,
+            wall_s=wall_seconds(text),
             signal=message.signal,
             may_be_handled=message.may_be_handled,
             from_launcher=message.from_launcher,

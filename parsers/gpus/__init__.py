@@ -1,0 +1,5 @@
+"""GPU and host health: what the driver, the kernel and nvidia-smi saw."""
+
+from parsers.core.model.tabs import Tab
+
+TAB = Tab("gpus", digit=8, title="GPUs")

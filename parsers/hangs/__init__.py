@@ -1,0 +1,5 @@
+"""Hung jobs: which rank holds the others up."""
+
+from parsers.core.model.tabs import Tab
+
+TAB = Tab("hangs", digit=7)

@@ -1,0 +1,1 @@
+"""From the records of one job to a verdict on it."""
