@@ -63,12 +63,19 @@ def jobs(bench, kinds, repeats):
         yield name, f"{median(timings):.1f} s", peak(timings), timings[0].output.partition(" arrives")[0].strip()[:60]
 
 
+def hang(bench, kinds, repeats):
+    yield "`gpulens export hangs.ranks` of", "Time", "Peak memory", "First row"
+    path = bench.workload("dumps", scripts=HERE)
+    timings = [bench.cold("export", "hangs.ranks", path, "--columns", "rank,state") for _ in range(repeats)]
+    yield "1,024 dumps of 2,000 entries", f"{median(timings):.1f} s", peak(timings), timings[0].output.splitlines()[1]
+
+
 def on_screen(bench, kinds, repeats):
     yield "On screen", "Measured"
     yield from screen.measurements(bench, kinds, repeats)
 
 
-PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "screen": on_screen}
+PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "hang": hang, "screen": on_screen}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default exports")

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import pickle
 from pathlib import Path
 
 import ml_dtypes
@@ -104,7 +105,53 @@ def _phase(phase, start, arrival, end):
         yield EVENT.format("kernel", name, at, end - at if last else each, id=id)
 
 
+def dumps(path, scale, random, ranks=1024, entries=2000, culprit=777):
+    """Flight-recorder dumps of a job with groups of 8 and of 128, with 30 frames for each call. One rank stops early."""
+    path.mkdir()
+    frames = [{"name": f"f{n}", "filename": f"/job/model/part{n}.py", "line": n} for n in range(90)]
+    stacks = [frames[:30], frames[30:60], frames[60:]]
+    for rank in range(ranks):
+        groups = {"0": range(ranks), f"{1 + rank // 8}": range(rank // 8 * 8, rank // 8 * 8 + 8)}
+        groups[f"{1000 + rank % 8}"] = range(rank % 8, ranks, 8)
+        names = [(name, description) for name, description in zip(groups, ("default_pg", "tp", "dp"), strict=True)]
+        counts, calls = [0, 0, 0], []
+        for number in range(entries + 1 - (rank == culprit)):
+            group = 0 if number % 100 == 0 else 2 if number % 10 == 0 else 1
+            counts[group] += 1
+            calls.append(_entry(number, group, names[group], counts[group], stacks[group], number < entries))
+        config = {name: {"name": name, "desc": "", "ranks": str(list(members))} for name, members in groups.items()}
+        dump = {"version": "2.10", "pg_config": config, "pg_status": {}, "entries": calls[-entries:]}
+        (path / f"nccl_trace_rank_{rank}").write_bytes(pickle.dumps(dump, protocol=2))
+
+
+def _entry(number, pg_id, group, sequence, frames, is_done):
+    return {
+        "frames": list(frames),
+        "record_id": number,
+        "pg_id": pg_id,
+        "process_group": (*group[:1], *group[1:]),
+        "thread_name": "python",
+        "thread_id": "140296922938432",
+        "collective_seq_id": sequence,
+        "p2p_seq_id": 0,
+        "op_id": sequence,
+        "profiling_name": "nccl:all_reduce",
+        "time_created_ns": 1_700_000_000 * 10**9 + number * 10**7,
+        "input_sizes": [[4096, 1 + number % 7]],
+        "input_dtypes": ["BFloat16"],
+        "output_sizes": [[4096, 1 + number % 7]],
+        "output_dtypes": ["BFloat16"],
+        "state": "completed" if is_done else "scheduled",
+        "time_discovered_started_ns": None,
+        "time_discovered_completed_ns": 1_700_000_001 * 10**9 + number * 10**7 if is_done else None,
+        "retired": is_done,
+        "timeout_ms": 600_000,
+        "is_p2p": False,
+    }
+
+
 WRITERS = {
+    "dumps": dumps,
     "scales": scales,
     "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),
     "throughput": throughput,

@@ -8,7 +8,8 @@ from parsers.core.readers.wall_clock import wall_seconds
 # What a process reports that only waited for another, or lost it.
 TIMED_OUT = (
     r"Timed out waiting \d+ms for (?:recv|send)|Timed out initializing process group|wait timeout after \d+ms|"
-    r"Timed out after \d+ seconds waiting for clients|Socket Timeout|pass monitoredBarrier|reached monitoredBarrier"
+    r"Timed out after \d+ seconds waiting for clients|Socket Timeout|pass monitoredBarrier|reached monitoredBarrier|"
+    r"Application timeout caused pair closure"
 )
 LOST_PEER = (
     r"Connection (?:closed|reset) by (?:remote )?peer|Failed to recv, got 0 bytes|ncclRemoteError|"

@@ -17,7 +17,8 @@ _FATAL_SIGNALS = (-4, -7, -8, -11)  # ILL, BUS, FPE and SEGV. An abort is how a 
 
 def deaths(job: Job, waits: Sequence[Wait]) -> Verdict | None:
     """A rank's own error or kill beats any timeout, unless that rank was itself waiting, or a peer's call misled it."""
-    if not (job.timeouts or waits):
+    has_victims = job.has_dumps and any(rank.complaint for rank in job.ranks.values())
+    if not (job.timeouts or waits or has_victims):
         return None
     dead = {number: sign for number, rank in job.ranks.items() if (sign := _death_of(job, rank))}
     for wait in waits:
@@ -66,7 +67,8 @@ def disagreements(job: Job, waits: Sequence[Wait]) -> Verdict | None:
     if mismatches:
         suspects = sorted({rank for mismatch in mismatches for rank in mismatch.odd})
         return Verdict(doubt=Doubt.TIE, suspects=suspects, mismatch=mismatches[0])
-    return None
+    got_another_size = any(sign.seen is Seen.OTHER_SIZE for sign in job.signs)
+    return Verdict(doubt=Doubt.TIE) if got_another_size else None
 
 
 def _deed_in(job: Job, mismatch: Mismatch, rank: int) -> Deed:
@@ -169,6 +171,8 @@ def doubts(job: Job, waits: Sequence[Wait]) -> Verdict | None:
     blocked = [number for number, rank in job.ranks.items() if rank.first(Seen.BLOCKED)]
     if not (job.timeouts or blocked or (job.has_failed and waits)):
         return None
+    if unarrived := sorted({number for wait in waits for number in wait.absent if not job.ranks[number].stuck_in}):
+        return Verdict(doubt=Doubt.SEVERAL, suspects=unarrived)
     quiet = [number for number, rank in job.ranks.items() if not rank.is_waiting]
     awaited = {number for wait in waits for number in wait.awaited}
     if suspects := [number for number in quiet if number in awaited] or quiet:

@@ -17,8 +17,7 @@ _CALL_FIELDS = [field.name for field in fields(Call)]
 _NUMBER = re.compile(r"\b\d{1,7}\b")
 # A job has stopped if its dumps were written this much later than its last call.
 _SHORTEST_STANDSTILL_S = 1
-_PAUSES_IN_A_STANDSTILL = 1.5  # times its longest pause between calls
-_LONGEST_USUAL_PAUSE_S = 5  # a longer one was for start-up or a checkpoint
+_PAUSES_IN_A_STANDSTILL = 1.5  # times its longest usual pause between calls
 
 
 def calls_in(frame: pd.DataFrame) -> Iterator[tuple[int, Call]]:
@@ -109,5 +108,5 @@ def _was_dumped_at_once(job: Job, written_s: Mapping[str, float]) -> bool:
     if not dumps:
         return False
     standstill_s = max(written_s[dump["file"]] for dump in dumps) - max(dump["last_s"] for dump in dumps)
-    pause_s = min(_LONGEST_USUAL_PAUSE_S, *(dump["longest_pause_s"] for dump in dumps))
+    pause_s = min(dump["usual_pause_s"] for dump in dumps)
     return bool(-_SHORTEST_STANDSTILL_S < standstill_s < max(_SHORTEST_STANDSTILL_S, _PAUSES_IN_A_STANDSTILL * pause_s))

@@ -10,8 +10,19 @@ RECORD_DUMPS = (
     "To record every rank's calls next time, set TORCH_NCCL_TRACE_BUFFER_SIZE=2000, TORCH_NCCL_DUMP_ON_TIMEOUT=1 "
     "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=/shared/path/trace_rank_."
 )
+_RECORD_GLOOS_DUMPS = (
+    "To record every rank's calls next time, set TORCH_FR_BUFFER_SIZE=2000, and have a thread in each rank write "
+    "torch._C._distributed_c10d._dump_fr_trace() to a file when steps stop."
+)
 RECORD_STACKS = "While it hangs, `py-spy dump --pid PID > stack_rank3.txt` shows where a rank is."
 _MOST_WAITS_TOLD = 3
+
+
+def what_to_record(job: Job) -> str:
+    if job.has_dumps:
+        return RECORD_STACKS
+    uses_gloo = job.timeouts and all(sign.op is None and sign.sequence is None for sign in job.timeouts)
+    return _RECORD_GLOOS_DUMPS if uses_gloo else RECORD_DUMPS
 
 
 def waits_in_words(waits: Sequence[Wait]) -> Iterator[str]:

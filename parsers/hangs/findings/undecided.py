@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from parsers.core.model.findings import Finding, SourceLine, Target, rows_of
+from parsers.core.model.findings import Finding, Severity, SourceLine, Target, rows_of
 from parsers.core.model.views import Row
 from parsers.core.words import counted, listed
 from parsers.hangs.analysis.cases import Case
@@ -14,17 +14,19 @@ from parsers.hangs.analysis.verdict import Doubt, Verdict
 from parsers.hangs.analysis.waits import in_cycles
 from parsers.hangs.findings.evidence import (
     RECORD_DUMPS,
-    RECORD_STACKS,
     gaps_in_the_dumps,
     only_a_snapshot,
     waits_in_words,
+    what_to_record,
 )
 from parsers.hangs.records import BEHIND
+from parsers.hangs.records.frames import Activity
 from parsers.hangs.records.names import EVEN_OPS
 from parsers.hangs.records.signs import Seen
 from parsers.hangs.wording import call_in_its_group, call_name, capitalised, ranks_in_words, verb
 
 UNDECIDED = "undecided"
+_CHECK_EVERY_CALL = "TORCH_DISTRIBUTED_DEBUG=DETAIL stops a job at the first such call, with each rank's arguments."
 
 
 class _Words(NamedTuple):
@@ -38,11 +40,10 @@ def undecided_finding(case: Case, verdict: Verdict) -> Finding:
     suspects = f"Suspect: {_with_hosts(job, verdict.suspects)}." if verdict.suspects else ""
     *evidence, advice = words.sentences
     sentences = [*evidence, suspects, *gaps_in_the_dumps(job), advice]
-    is_certain = job.has_failed or verdict.doubt is Doubt.TIE
     if not job.has_failed and verdict.doubt in (Doubt.CYCLE, Doubt.SEVERAL, Doubt.ODD_STACK):
         sentences += only_a_snapshot(job)
     return Finding(
-        severity="error" if is_certain else "warning",
+        severity=_severity(job, verdict),
         run=job.run,
         rule="hang",
         subject=UNDECIDED,
@@ -51,6 +52,14 @@ def undecided_finding(case: Case, verdict: Verdict) -> Finding:
         title=words.title,
         host=verdict.host,
     )
+
+
+def _severity(job: Job, verdict: Verdict) -> Severity:
+    if job.has_failed or verdict.doubt is Doubt.TIE:
+        return "error"
+    # The stacks of a running job can agree by chance too.
+    others_wait = any(stack.activity is not Activity.OWN_CODE for stack in job.stacks if stack not in verdict.stacks)
+    return "info" if verdict.doubt is Doubt.ODD_STACK and not others_wait else "warning"
 
 
 def _with_hosts(job: Job, ranks: Sequence[int]) -> str:
@@ -70,11 +79,16 @@ def _evidence(job: Job, verdict: Verdict) -> Target:
 
 def _words_for(case: Case, verdict: Verdict) -> _Words:
     job, suspects = case.job, verdict.suspects
-    record = RECORD_STACKS if job.has_dumps else RECORD_DUMPS
+    record = what_to_record(job)
     waits = list(waits_in_words(sorted(case.waits, key=lambda wait: -len(wait.waiting)))) or [_timeouts(job)]
     match verdict.doubt:
         case Doubt.TIE if verdict.mismatch:
             return _tie(verdict.mismatch, job)
+        case Doubt.TIE:
+            evidence = (
+                "Gloo got a message of another size than it expected. The rank that says so need not be at fault."
+            )
+            return _Words("The ranks disagree on a collective's size or dtype", [evidence, _CHECK_EVERY_CALL])
         case Doubt.LINK:
             return _link(job, verdict)
         case Doubt.ONE_REPORT:
@@ -85,9 +99,7 @@ def _words_for(case: Case, verdict: Verdict) -> _Words:
             advice = f"Look for collectives that ranks issue in different orders, or that one skips. {record}"
             return _Words("Ranks wait for each other in a circle", [*waits_in_words(in_cycles(case.waits)), advice])
         case Doubt.SEVERAL:
-            why = (
-                "Some of those may be waiting too, in a call that is not recorded, or the few may have a call too many."
-            )
+            why = "A rank that did not arrive may be waiting too, in a call that is not recorded."
             return _Words(f"{capitalised(ranks_in_words(suspects))} did not arrive", [*waits, why, record])
         case Doubt.SAME_CALL:
             why = "As all have issued it, suspect the network"
@@ -118,8 +130,11 @@ def _tie(mismatch: Mismatch, job: Job) -> _Words:
     told = [f"{ranks_in_words(ranks)} issued {_described(mismatch.calls[ranks[0]])}" for ranks in sides.values()]
     first = next(iter(mismatch.calls.values()))
     place = call_in_its_group(Call(first.group, first.sequence, "call", first.description))
-    advice = "TORCH_DISTRIBUTED_DEBUG=DETAIL stops a job at the first such call, with each rank's arguments."
-    sentences = [f"At {place}, {listed(told)}.", "No side has a majority.", advice if job.has_dumps else RECORD_DUMPS]
+    sentences = [
+        f"At {place}, {listed(told)}.",
+        "No side has a majority.",
+        _CHECK_EVERY_CALL if job.has_dumps else RECORD_DUMPS,
+    ]
     return _Words(f"The ranks disagree on {place}", sentences)
 
 

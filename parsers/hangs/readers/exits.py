@@ -9,7 +9,7 @@ from parsers.core.readers.lines import Chunk
 from parsers.core.readers.torchrun import LOST_PEER, SUMMARY_LINE, TIMED_OUT, FailedRank, Summary
 from parsers.core.readers.wall_clock import wall_seconds
 from parsers.hangs import limits
-from parsers.hangs.records.frames import Frame, location_of
+from parsers.hangs.records.frames import Frame, is_in_a_collective, location_of
 from parsers.hangs.records.names import plausible
 from parsers.hangs.records.signs import SIGNS, Seen, Sign, row_of
 
@@ -24,6 +24,7 @@ _LAUNCH_FAILED = r"failed \(exitcode: -?\d+\) local_rank"
 _OF_A_RANK_PATTERN = re.compile(_OF_A_RANK, re.ASCII)
 _LAUNCH_FAILED_PATTERN = re.compile(_LAUNCH_FAILED)
 _WAITED = re.compile(rf"{TIMED_OUT}|{LOST_PEER}|Dist(?:Backend|Network|Store)Error|NCCL (?:[Ee]rror|comm)|/gloo/")
+_OF_THE_GPU = re.compile(r"(?:CUDA|HIP) (?:error|out of memory)")
 _WAS_STOPPED = re.compile(r"SignalException|killed by signal: (?:Terminated|Aborted)")
 _LONGEST_QUOTE = 200
 
@@ -63,11 +64,14 @@ class Exits(TextReader):
             frames = self._frames.setdefault(rank, [])
             frames[:] = [*frames[-limits.FRAMES :], Frame(found["function"], found["file"], int(found["line"]))]
             return None
-        location = location_of(self._frames.pop(rank, [])[::-1])
+        frames = self._frames.pop(rank, [])[::-1]
         error = found["raised"] or found["thrown"]
         if _WAS_STOPPED.search(error):
             return None
-        seen = Seen.LOST_PEER if _WAITED.search(error) else Seen.ERROR
+        # Whatever its words, a backend's error within a collective may be a peer's doing.
+        is_backends = error.startswith("RuntimeError") and is_in_a_collective(frames) and not _OF_THE_GPU.search(error)
+        seen = Seen.LOST_PEER if is_backends or _WAITED.search(error) else Seen.ERROR
+        location = location_of(frames)
         wall_s = wall_seconds(found.string.removesuffix(error))
         return Sign(line, seen, rank, text=storable(error, _LONGEST_QUOTE), location=location, wall_s=wall_s)
 

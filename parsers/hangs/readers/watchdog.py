@@ -26,6 +26,7 @@ _MESSAGES = {
     ],
     Seen.PROGRESS: [rf"(?:Timeout at NCCL work|at work(?: sequence id)?): (?P<sequence>\d{{1,18}}).{{0,20}}?{_COUNTS}"],
     Seen.DUMP_SIGNAL: [rf"Received a (?:dump|timeout) signal .{{0,200}}?{_COUNTS}"],
+    Seen.OTHER_SIZE: [r"op\.preamble\.length <= op\.nbytes"],
     Seen.BLOCKED: [r"watchdog got stuck for (?P<seconds>\d{1,9}) seconds"],
 }
 _PATTERNS = [(seen, re.compile(pattern, re.ASCII)) for seen, patterns in _MESSAGES.items() for pattern in patterns]
@@ -44,7 +45,7 @@ class Watchdog(TextReader):
     companion = True
     signature = (
         r"caught collective operation timeout|ast enqueued (?:NCCL )?work|watchdog got stuck for|"
-        r"Timed out waiting \d+ms for"
+        r"Timed out waiting \d+ms for|op\.preamble\.length <="
     )
 
     def __init__(self, name: str) -> None:
@@ -66,7 +67,7 @@ class Watchdog(TextReader):
             for found in pattern.finditer(text):
                 lead = text[max(0, found.start() - _LONGEST_LEAD) : found.start()]
                 sign = self._placed(_sign_of(line, seen, found.groupdict()), lead)
-                if sign.rank is not None or sign.sequence is not None:
+                if sign.rank is not None or sign.sequence is not None or seen is Seen.OTHER_SIZE:
                     yield replace(sign, host=host_in(text))
 
     def _placed(self, sign: Sign, lead: str) -> Sign:

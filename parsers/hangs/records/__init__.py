@@ -18,7 +18,7 @@ DUMPS = RecordType(
     first_s=pa.float64(),
     last_s=pa.float64(),
     timeout_s=pa.float64(),
-    longest_pause_s=pa.float64(),  # between two calls
+    usual_pause_s=pa.float64(),  # the longest between two calls that recurs
     # Of the groups in which it has no entry. A dump does not say which those are.
     other_issued=pa.list_(pa.int64()),
     other_finished=pa.list_(pa.int64()),

@@ -86,12 +86,19 @@ def stack_row(frames: Sequence[Frame], line: int | None, rank: int | None, pid: 
     }
 
 
+def is_in_a_collective(frames: Sequence[Frame]) -> bool:
+    return bool(frames and _COMMUNICATES.search(_innermost(frames).file))
+
+
+def _innermost(frames: Sequence[Frame]) -> Frame:
+    return next((frame for frame in frames if not frame.is_standard), frames[0])
+
+
 def _activity_of(frames: Sequence[Frame]) -> Activity:
-    innermost = next((frame for frame in frames if not frame.is_standard), frames[0])
-    if _COMMUNICATES.search(innermost.file):
+    if is_in_a_collective(frames):
         return Activity.COMMUNICATING
     if any(_LOADS_DATA.search(frame.file) for frame in frames):
         return Activity.HOST_WAIT
-    if _TORCH.search(innermost.file):
+    if _TORCH.search(_innermost(frames).file):
         return Activity.IN_TORCH
     return Activity.HOST_WAIT if frames[0].is_standard else Activity.OWN_CODE

@@ -13,6 +13,7 @@ class Seen(StrEnum):
     PROGRESS = "progress"  # the watchdog's counts for the group in which it timed out
     DUMP_SIGNAL = "dump signal"  # with its counts for the default group
     BLOCKED = "blocked"  # its watchdog cannot run
+    OTHER_SIZE = "other size"  # Gloo got a message of a size that it did not expect
     LOST_PEER = "lost a peer"
     ERROR = "error"  # of its own
     EXIT = "exit"  # as torchrun's summary has it

@@ -20,6 +20,7 @@ import parsers
 
 JOB = Path(__file__).with_name("faulty_job.py")
 AT_ONCE = 2
+VICTIMS = ("Timeout", "Lost connection")
 EVIDENCE = {
     "everything": ("job.log", "fr", "stacks"),
     "log and dumps": ("job.log", "fr"),
@@ -41,6 +42,12 @@ class Plan(NamedTuple):
     def name(self):
         return "-".join(map(str, self))
 
+    def shifted(self, by):
+        """With other culprits, and dumps at the other moment."""
+        culprits = ",".join(str((int(rank) + by) % self.ranks) for rank in self.culprits.split(","))
+        other_moment = "standstill" if self.dump_when == "failure" or self.fault == "none" else "failure"
+        return self._replace(culprits=culprits, dump_when=other_moment if by % 2 else self.dump_when)
+
 
 PLANS = [
     *(
@@ -60,7 +67,7 @@ PLANS = [
     Plan("ddp", 4, "kill", "0", "failure"),
     Plan("ddp", 3, "skip", "0", buffer=16),
     *(Plan("async", 3, fault, "1", when) for fault, when in (("loader", "failure"), ("op", "standstill"))),
-    *(Plan("grid", 4, fault, str(number)) for number, fault in enumerate(["loader", "skip", "order", "raise"])),
+    *(Plan("grid", 4, fault, str(number)) for number, fault in enumerate(["loader", "skip", "op", "raise"])),
     *(Plan("grid", 6, fault, str(number + 2)) for number, fault in enumerate(["loader", "size", "skip"])),
     *(Plan("pipeline", 4, fault, str(number)) for number, fault in enumerate(["loader", "kill", "spin"])),
     Plan("pipeline", 6, "loader", "3"),
@@ -107,24 +114,28 @@ def outcome(plan, folder, parts):
         if not any(path.is_file() for path in Path(scratch).rglob("*")):
             return None
         findings = parsers.load(scratch).table("overview.findings")
-    subjects = set(findings.loc[findings["rule"] == "hang", "subject"])
+    alarms = findings[findings["severity"] != "info"]
     if plan.fault == "none":
-        return "false alarm" if subjects else "quiet"
-    named = subjects - {"undecided"}
+        return "false alarm" if len(alarms) else "quiet"
+    # A job that dies at once has no hang. Then `crash` names a rank, unless it only tells of a victim.
+    is_a_death = (alarms["rule"] == "crash") & alarms["caused_by"].isna() & ~alarms["title"].isin(VICTIMS)
+    named = set(alarms.loc[(alarms["rule"] == "hang") | is_a_death, "rank"].dropna())
     if not named:
         return "undecided"
-    return "right" if named <= set(plan.culprits.split(",")) else "wrong"
+    return "right" if named <= set(map(int, plan.culprits.split(","))) else "wrong"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--python", default="python3")
+    parser.add_argument("--shift", type=int, default=0, help="records other jobs")
     arguments = parser.parse_args()
+    plans = [plan.shifted(arguments.shift) for plan in PLANS]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(lambda plan: record(plan, arguments.folder / plan.name, arguments.python), PLANS))
+        list(pool.map(lambda plan: record(plan, arguments.folder / plan.name, arguments.python), plans))
     counts = defaultdict(Counter)
-    for plan in PLANS:
+    for plan in plans:
         outcomes = {name: outcome(plan, arguments.folder / plan.name, parts) for name, parts in EVIDENCE.items()}
         print(f"{plan.name:40}", *(f"{each or '-':12}" for each in outcomes.values()))
         for name, each in outcomes.items():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ _MOST_TENSORS = 8  # of a call; more are not counted
 _MOST_DIMENSIONS = 16
 _MOST_ELEMENTS = 2**62
 _LONGEST_DTYPE = 40
-_FRAMES_THAT_TELL = 12  # the innermost, by which two calls come from the same place
+_LONGEST_NAME = 1000
+_FRAME_FIELDS = itemgetter("name", "filename", "line")
 
 
 class _Operation(NamedTuple):
@@ -134,23 +136,29 @@ def _dtype_of(dtypes: Any) -> str | None:
 
 
 def _locations(entries: Sequence[Entry]) -> list[str | None]:
-    """A pickle's entries share their frames, so most stacks are known by their frames' identities."""
+    """PyTorch's pickles share their frames, so most stacks are known by their frames' identities."""
     known: dict[tuple[int, ...], str | None] = {}
     locations = []
     for entry in entries:
-        frames = entry.frames if isinstance(entry.frames, list) else []
-        key = tuple(map(id, frames[:_FRAMES_THAT_TELL]))
+        frames = entry.frames[: limits.FRAMES] if isinstance(entry.frames, list) else []
+        key = tuple(map(id, frames))
         if key not in known:
-            known[key] = _location(tuple(filter(None, map(_frame_of, frames[: limits.FRAMES]))))
+            known[key] = _location_in(frames)
         locations.append(known[key])
     return locations
 
 
-_location = lru_cache(1024)(location_of)
+def _location_in(frames: list[Any]) -> str | None:
+    try:
+        return _location_of_fields(tuple(map(_FRAME_FIELDS, frames)))
+    except (TypeError, KeyError):
+        return None
 
 
-def _frame_of(fields: Any) -> Frame | None:
-    match fields:
-        case {"name": str(name), "filename": str(file), "line": int(line)}:
-            return Frame(name[:1000], file[-1000:], line)
-    return None
+@lru_cache(1024)
+def _location_of_fields(frames: tuple[tuple[Any, Any, Any], ...]) -> str | None:
+    if not all(
+        isinstance(name, str) and isinstance(file, str) and isinstance(line, int) for name, file, line in frames
+    ):
+        return None
+    return location_of([Frame(name[:_LONGEST_NAME], file[-_LONGEST_NAME:], line) for name, file, line in frames])

@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 
 from parsers.core.errors import UnreadableError
+from parsers.core.model.figures import Array
 from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.plain_pickles import plain_data
@@ -22,6 +23,7 @@ _PICKLED_KEY = re.compile(rb"[\x00\x09\x0e](?:pg_config|pg_status|profiling_name
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"(?:comm_lib_version|nccl_version|entries|version|nccl_comm_state|pg_config)"')
 _JSON_KEY = re.compile(rb'"(?:pg_status|pg_config|profiling_name)"\s*:')
 _MS_PER_S = 1000
+_RARE_PAUSES = 3  # for start-up, evaluation or a checkpoint
 _MOST_GROUPS = 10_000  # of one rank
 
 
@@ -83,10 +85,14 @@ def _add_dump(dump: Dump, name: str, batch: Batch) -> None:
         "other_finished": [min(status.last_completed_collective, status.last_enqueued_collective) for status in others],
     }
     if len(times):
-        row |= {"first_s": times[0], "last_s": times[-1], "longest_pause_s": np.diff(times).max(initial=0)}
+        row |= {"first_s": times[0], "last_s": times[-1], "usual_pause_s": _longest_usual_pause(times)}
     batch.add_rows(DUMPS, [row])
     groups = dump.pg_config.items()
     batch.add_rows(GROUPS, [{"group": key, "description": group.desc, "members": group.ranks} for key, group in groups])
     batch.records = len(entries)
     if not entries:
         batch.detail = "it has no entries: the rank had no call under way, or the recorder was off"
+
+
+def _longest_usual_pause(times: Array) -> float:
+    return float(np.sort(np.diff(times))[:-_RARE_PAUSES].max(initial=0))
