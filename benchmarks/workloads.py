@@ -106,7 +106,7 @@ def _phase(phase, start, arrival, end):
 
 
 def dumps(path, scale, random, ranks=1024, entries=2000, culprit=777):
-    """Flight-recorder dumps of a job with groups of 8 and of 128, with 30 frames for each call. One rank stops early."""
+    """Dumps of a job with groups of 8 and of 128, and 30 frames for each call. One rank stops early."""
     path.mkdir()
     frames = [{"name": f"f{n}", "filename": f"/job/model/part{n}.py", "line": n} for n in range(90)]
     stacks = [frames[:30], frames[30:60], frames[60:]]

@@ -1,5 +1,5 @@
 """GPU and host health: what the driver, the kernel and nvidia-smi saw."""
 
-from parsers.core.model.tabs import Tab
+from parsers.core.model.tabs import JobPart, Tab
 
-TAB = Tab("gpus", digit=8, title="GPUs")
+TAB = Tab("gpus", digit=8, job_part=JobPart.BACKGROUND, title="GPUs")

@@ -1,5 +1,6 @@
 """A GPU's curves beside its peers'."""
 
+import numpy as np
 import pandas as pd
 
 from parsers.core.model.figures import Figure, LineChart, Mark, Note, Panels, Series
@@ -21,12 +22,17 @@ _MEASURES = {
 
 
 def main_curve(focus: Focus) -> Figure | None:
-    """The measure in the cursor's column. Elsewhere, the clock of a throttled GPU, and the load of any other."""
-    in_column = [measure for measure in _MEASURES if focus.column.name.endswith(measure)]
-    is_throttled = focus.row["gpu"] in focus.data.derived(throttled_gpus).index
-    is_chosen = focus.column.name not in ("mean_util_frac", "util_frac") or not is_throttled
-    in_order = [*(in_column if is_chosen else ()), *(["sm_mhz"] if is_throttled else ()), *_MEASURES]
-    return next(filter(None, (_curve(focus, measure) for measure in in_order)), None)
+    """The measure in the cursor's column. Elsewhere, the clock of a throttled GPU, and else the first that varies."""
+    in_order = [measure for measure in _MEASURES if focus.column.name.endswith(measure) and measure != "util_frac"]
+    if (focus.data.derived(throttled_gpus).index == focus.row["gpu"]).any():
+        in_order.append("sm_mhz")
+    curves = filter(None, (_curve(focus, measure) for measure in (*in_order, *_MEASURES)))
+    return next(filter(_varies, curves), None)
+
+
+def _varies(chart: LineChart) -> bool:
+    values = np.concatenate([series.y for series in chart.series])
+    return bool(np.nanmin(values) < np.nanmax(values))
 
 
 def curve_of(measure: str) -> Chart:

@@ -29,7 +29,7 @@ DEVICES = View(
     columns=(
         _HOST,
         _INDEX,
-        Column("bus_id", TEXT, "Its PCI address.", minor=True),
+        _BUS_ID,
         Column("name", TEXT, "Its model.", minor=True),
         Column("samples", COUNT, "Its polls.", minor=True),
         Column("mean_util_frac", FRACTION, "The share of the time in which a kernel ran.", label="busy"),

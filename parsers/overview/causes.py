@@ -87,6 +87,8 @@ def _in_one_line(findings: list[Finding]) -> str:
     titles = dict.fromkeys(finding.title for finding in findings)
     ranks = sorted({finding.rank for finding in findings if finding.rank is not None})
     what = listed(titles, _MOST_NAMED - 1)
+    if len(findings) == 1 and what.startswith("Rank "):
+        return what
     if len(ranks) == len(findings):
         return f"rank {ranks[0]}: {what}" if len(ranks) == 1 else f"{counted(len(ranks), 'rank')}: {what}"
     return what if len(findings) == 1 else f"{counted(len(findings), 'finding')}: {what}"

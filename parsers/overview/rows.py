@@ -26,7 +26,7 @@ def _cause_row(cause: FoldedCause) -> dict[str, object]:
         "job": jobs[0] if len(jobs) == 1 else counted(len(jobs), "job"),
         "jobs": len(jobs),
         "findings": len(cause.roots) + len(cause.explained),
-        "explains": "\n".join(branch.text for branch in cause.branches()) or None,
+        "explains": "\n".join("  " * (branch.depth - 1) + branch.text for branch in cause.branches()) or None,
     }
 
 

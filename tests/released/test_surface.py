@@ -13,8 +13,10 @@ RULES = {
     "scales": ["non_finite", "unstable_layer", "scale_overflow", "scale_ratio", "step_mismatch", "damaged_file"],
     "tensors": ["non_finite", "quantisation_loss"],
     "training": ["non_finite", "loss_spike", "restart", "stall", "slowdown", "crash", "mlperf_score", "skipped_steps"],
-    "kernels": ["straggler", "slow_kernel", "unmatched_ranks", "missing_ranks"],
+    "kernels": ["straggler", "slow_kernel", "unmatched_ranks", "missing_ranks", "gpu_idle"],
     "throughput": ["failed_test", "slow_link", "slow_host", "slow_shape"],
+    "hangs": ["hang"],
+    "gpus": ["gpu_fault", "gpu_throttled"],
 }
 
 

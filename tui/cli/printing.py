@@ -123,7 +123,8 @@ def print_findings(workspace: Workspace, kind: str | None = None) -> None:
         text = f" {cause['rule']}{_place_of(cause, has_several_runs)}: {cause['message']}"
         out.print(Text.assemble(severity, one_line(text)), soft_wrap=True)
         for branch in (cause["explains"] or "").splitlines():
-            out.print(f"  └ {one_line(branch)}", style="dim", soft_wrap=True)
+            indent = " " * (len(branch) - len(branch.lstrip()))
+            out.print(f"  {indent}└ {one_line(branch.lstrip())}", style="dim", soft_wrap=True)
     if not len(causes):
         out.print("No findings.")
     if workspace.unread and not kind:

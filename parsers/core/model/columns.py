@@ -114,5 +114,5 @@ class Column:
         return f"{self.words.removesuffix('tflops').strip()} {self.type.unit}".strip()
 
 
-RUN = Column("run", PATH, "The file that the row comes from; for kernel traces and tensor dumps, the folder.")
+RUN = Column("run", PATH, "The file that the row comes from; for traces and tensors, the folder; for hangs, the job.")
 LINE = Column("line", INTEGER, "Line of the log, counted from 1.")

@@ -14,6 +14,7 @@ class JobPart(Enum):
     OUTPUT = auto()  # a launch's own output; those of its ranks and streams make one job
     BENCHMARK = auto()  # each is a job by itself
     RECORDING = auto()  # joins the job whose output lies beside or above it, and without one its run is a job
+    BACKGROUND = auto()  # a host's own log: as a recording, but without any output it joins the only recording nearby
 
 
 @dataclass(frozen=True)

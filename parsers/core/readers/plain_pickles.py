@@ -14,8 +14,9 @@ from typing import Any
 from parsers.core.errors import UnreadableError
 
 _HARMLESS = (
+    rb"h.h.h.h.",  # only for speed: most of a pickle is keys and values from the memo
     rb"[hKq\x80].",  # a byte from or for the memo, a small integer, the protocol
-    rb"[(\]e}uN\x88\x89as\x94]",  # marks, lists, dicts and constants
+    rb"[(\]e}uN\x88\x89as\x94]++",  # marks, lists, dicts and constants
     rb"M..",
     rb"[Jj]....",
     rb"r..[\x00-\x1f]\x00",  # into the memo, which is allocated up to that place
@@ -26,6 +27,7 @@ _HARMLESS_RUN = re.compile(rb"(?:" + b"|".join(_HARMLESS) + rb")*+", re.DOTALL)
 _TUPLES = (pickle.TUPLE, pickle.EMPTY_TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
 _BYTES_OF_LENGTH = {pickle.BINUNICODE: 4, pickle.SHORT_BINUNICODE: 1}
 _FRAME_BYTES = 9
+_BUFFER_BYTES = 1 << 17
 _LONGEST_OPCODE = 11  # with its argument, among the harmless ones
 _OPCODE_NAMES = {opcode.code.encode("latin-1"): opcode.name for opcode in pickletools.opcodes}
 _IMPORTING = (pickle.GLOBAL, pickle.STACK_GLOBAL, pickle.INST, pickle.EXT1, pickle.EXT2, pickle.EXT4)
@@ -42,8 +44,10 @@ class _Unpickler(pickle.Unpickler):
 
 def plain_data(data: bytes) -> Any:
     """Raises UnreadableError. Lists and dicts may be shared, or hold themselves."""
+    # Without `peek`, the unpickler would call `read` for every opcode.
+    file = io.BufferedReader(io.BytesIO(_checked(data)), _BUFFER_BYTES)
     try:
-        return _Unpickler(io.BytesIO(_checked(data))).load()
+        return _Unpickler(file).load()
     except (pickle.UnpicklingError, ValueError, TypeError, AttributeError, LookupError, EOFError):
         raise UnreadableError("its pickle is damaged. Copy it again") from None
 

@@ -61,12 +61,13 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     jobs_by_id = _jobs_by_id({file: jobs[file] for file in outputs})
     for result in results:
         file = result.source.name
-        if result.kind and parts[file] is JobPart.RECORDING:
+        if result.kind and parts[file] in (JobPart.RECORDING, JobPart.BACKGROUND):
             kind = kind_named(result.kind)
             run = kind.run_of(file)
             folder = _folder_of(file) if run == file else run
             launch = _wandb_run(file) or _job_by_id(file, jobs_by_id) or _only_job_above(folder, jobs_by_folder)
             jobs[file] = launch or kind.set_of(file) or run
+    jobs |= _beside_a_recording(jobs, parts)
     known = {jobs[file] for file in parts}
     return {file: job for file, job in jobs.items() if job in known}
 
@@ -82,6 +83,22 @@ def _one_for_each_file(results: Sequence[FileResult]) -> list[FileResult]:
     for result in results:
         by_file[result.source.name].append(result)
     return [max(own, key=weight) for own in by_file.values()]
+
+
+def _beside_a_recording(jobs: dict[str, str], parts: dict[str, JobPart]) -> dict[str, str]:
+    """New jobs for the hosts' logs that have found none, where traces or dumps are the only job around them."""
+    alone = [file for file, part in parts.items() if part is JobPart.BACKGROUND and jobs[file] == file]
+    around: dict[str, set[tuple[str, JobPart]]] = defaultdict(set)
+    for file, part in parts.items() if alone else ():
+        if part is not JobPart.BACKGROUND:
+            for folder in (_folder_of(file), _folder_of(_folder_of(file))):
+                around[folder].add((jobs[file], part))
+    found = {}
+    for file in alone:
+        match list(around[_folder_of(file)] or around[_folder_of(_folder_of(file))]):
+            case [(job, JobPart.RECORDING)]:
+                found[file] = job
+    return found
 
 
 def _part_of(result: FileResult, kind: str) -> JobPart:

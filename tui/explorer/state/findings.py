@@ -26,8 +26,10 @@ class Findings:
     all: list[Row] = field(default_factory=list)
 
     def of_tab(self, kind: str) -> list[Row]:
+        """Its own causes, and those of other kinds that explain something in it."""
         tab = tab_named(kind)
-        return [cause for cause in self.causes if tab.covers(cause["kind"])]
+        explaining = {(row["job"], row["caused_by"]) for row in self.all if row["caused_by"] and row["kind"] == kind}
+        return [cause for cause in self.causes if tab.covers(cause["kind"]) or _as_a_root(cause) in explaining]
 
     def of_run(self, kind: str, run: str | None) -> list[Row]:
         return self._by_run.get((kind, run), [])
@@ -48,11 +50,14 @@ class Findings:
     @cached_property
     def _by_run(self) -> dict[tuple[str, str | None], list[Row]]:
         """A finding that another explains is replaced by that root, which may be in another run of its job."""
-        roots = {(row["job"], f"{row['rule']} {row['subject']}"): row for row in self.all if not row["caused_by"]}
+        roots = {_as_a_root(row): row for row in reversed(self.all) if not row["caused_by"]}
         by_run: dict[tuple[str, str | None], dict[int, Row]] = defaultdict(dict)
         for finding in self.all:
             root = roots.get((finding["job"], finding["caused_by"]), finding)
-            by_run[finding["kind"], finding["run"]][id(root)] = root
+            of_its_run = by_run[finding["kind"], finding["run"]]
+            if root["kind"] != finding["kind"] and id(root) not in of_its_run:
+                of_its_run |= {id(root): root, id(finding): finding}  # the root alone says nothing of this tab's rows
+            of_its_run[id(root)] = root
         return {run: list(distinct.values()) for run, distinct in by_run.items()}
 
     @cached_property
@@ -62,6 +67,10 @@ class Findings:
             if finding["severity"] != "info" and isinstance(finding["evidence"], Rows) and finding["evidence"].cursor:
                 by_kind[finding["kind"]].append(finding)
         return by_kind
+
+
+def _as_a_root(finding: Row) -> tuple[str, str]:
+    return finding["job"], f"{finding['rule']} {finding['subject']}"
 
 
 class FindingFetcher:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from operator import itemgetter
+from operator import is_, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsers.core.readers.json_values import storable
 from parsers.hangs import limits
 from parsers.hangs.readers.flight_recorder.document import Entry
 from parsers.hangs.records.frames import Frame, location_of
@@ -132,19 +131,23 @@ def _described(shapes: tuple[tuple[Any, ...], ...], tensors: int) -> _Inputs:
 
 def _dtype_of(dtypes: Any) -> str | None:
     has_one = isinstance(dtypes, list) and dtypes and isinstance(dtypes[0], str)
-    return storable(dtypes[0], _LONGEST_DTYPE) if has_one else None
+    return dtypes[0][:_LONGEST_DTYPE] if has_one and dtypes[0].isascii() else None
 
 
 def _locations(entries: Sequence[Entry]) -> list[str | None]:
     """PyTorch's pickles share their frames, so most stacks are known by their frames' identities."""
-    known: dict[tuple[int, ...], str | None] = {}
-    locations = []
+    latest: dict[tuple[int, int], tuple[list[Any], str | None]] = {}  # by the stack's depth and middle frame
+    locations: list[str | None] = []
     for entry in entries:
-        frames = entry.frames[: limits.FRAMES] if isinstance(entry.frames, list) else []
-        key = tuple(map(id, frames))
-        if key not in known:
-            known[key] = _location_in(frames)
-        locations.append(known[key])
+        if not isinstance(entry.frames, list) or not entry.frames:
+            locations.append(None)
+            continue
+        frames = entry.frames[: limits.FRAMES]
+        key = len(frames), id(frames[len(frames) // 2])
+        known = latest.get(key)
+        if not known or not all(map(is_, frames, known[0])):
+            known = latest[key] = frames, _location_in(frames)
+        locations.append(known[1])
     return locations
 
 
