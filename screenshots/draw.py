@@ -32,6 +32,8 @@ SCENES = {
     "groups": ((110, 30), "5VllF"),
     "timeline": ((124, 20), ["5", *"vvvv", "t"]),
     "throughput": (WIDE, "6"),
+    "hangs": ((110, 24), "7"),
+    "gpus": ((110, 28), ["8", "!"]),
     "compare": ((110, 28), "6Vb"),
 }
 

@@ -1,13 +1,13 @@
 """What training logs tell the overview about their jobs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 
 import numpy as np
 
 from parsers.core.model.facts import Fact, Happening, Progress
-from parsers.core.model.findings import Finding, SourceLine
+from parsers.core.model.findings import Finding, SourceLine, Target
 from parsers.core.readers.wall_clock import has_a_date
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
@@ -15,7 +15,7 @@ from parsers.training import rows
 from parsers.training.analysis.logs import logs_by_run
 from parsers.training.analysis.root_cause import is_echo, is_victims
 from parsers.training.analysis.verdicts import Verdict, all_verdicts
-from parsers.training.records.faults import STOPS, Cause
+from parsers.training.records.faults import STOPS, TIMEOUTS, Cause
 
 _ABOUT_NAN = re.compile(r"\b(?:nans?|non-finite|not finite)\b", re.IGNORECASE)
 _PID = re.compile(r"(?:pid:? |PID |: +)(\d{2,9})(?:\)| Killed)", re.ASCII)
@@ -25,6 +25,7 @@ def facts(data: Data) -> Iterator[Fact]:
     crashes = {finding.evidence: finding for finding in data.findings() if finding.rule == "crash"}
     for verdict in data.derived(all_verdicts):
         yield from _placements(verdict)
+        yield from _outlived_timeout(verdict, crashes)
         if not verdict.root:
             continue
         log, fault = verdict.deaths[0]
@@ -35,6 +36,19 @@ def facts(data: Data) -> Iterator[Fact]:
             yield Fact(Happening.DIVERGED, finding.run, finding=finding.key)
         elif finding.rule == "slowdown":
             yield Fact(Happening.SLOWED_DOWN, finding.run, finding=finding.key, wall_s=_onset(data, finding))
+
+
+def _outlived_timeout(verdict: Verdict, crashes: Mapping[Target, Finding]) -> Iterator[Fact]:
+    """The last crash that had a timeout, unless the job's end had one too."""
+    last_faults = [fault for *_, last in verdict.endings.values() for fault in last.fatal]
+    if verdict.root and any(fault.cause in TIMEOUTS for fault in last_faults):
+        return
+    for log, endings in verdict.endings.items():
+        episodes = [faults for ending in endings for faults in (ending.survived, ending.fatal)]
+        with_timeouts = [faults for faults in episodes if any(fault.cause in TIMEOUTS for fault in faults)]
+        for fault in with_timeouts[-1] if with_timeouts else ():
+            if crash := crashes.get(SourceLine(log.run, fault.line)):
+                yield Fact(Happening.OUTLIVED_A_TIMEOUT, log.run, finding=crash.key, severity=crash.severity)
 
 
 def _death(verdict: Verdict, crash: Finding) -> Iterator[Fact]:

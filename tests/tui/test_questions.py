@@ -41,11 +41,11 @@ async def test_several_jobs_open_on_their_list_and_one_on_its_causes(demo):
         await user.press("J", "enter")
         assert user.explorer.table.sheet.table.name == "overview.causes"
         assert "only train_nan.log" in user.lines[0]
-        assert "Kernels" not in user.lines[0]
+        assert "5 Kern" not in user.lines[0]
         await user.press("tab")
         assert {run.rpartition("/")[2] for run in user.column("run")} == {"train_nan.log"}
         await user.press("escape")
-        assert "Kernels" in user.lines[0]
+        assert "5 Kern" in user.lines[0]
 
 
 async def test_the_command_of_a_choice_of_jobs(demo, gpulens, tmp_path):

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
-from parsers.core.model.findings import FindingKey
+from parsers.core.model.findings import FindingKey, Severity
 
 
 class Happening(Enum):
@@ -12,6 +12,7 @@ class Happening(Enum):
     DIED = auto()  # the job ended before its time, by a crash or a stop
     REFUSED_NAN = auto()  # a check for NaN ended it
     GAVE_UP = auto()  # it died of waiting for a rank or of losing one, or was stopped
+    OUTLIVED_A_TIMEOUT = auto()  # it was launched again, or had finished its work
     KILLED = auto()  # a process got SIGKILL, or its scheduler reported that it ran out of memory
     HUNG = auto()  # the rank held the others up; without a rank, it is not known which did
     MISMATCHED = auto()  # the rank's collective differed from its peers', which any of them may have died of
@@ -32,6 +33,7 @@ class Fact:
     rank: int | None = None
     finding: FindingKey | None = None  # that reports it, and has the evidence
     _: KW_ONLY
+    severity: Severity | None = None  # of the finding
     bus_id: str | None = None
     device: int | None = None  # the GPU's index on its host
     pid: int | None = None

@@ -12,6 +12,7 @@ Explanation = Callable[[Finding, JobFacts], Finding]
 EXPLANATIONS: tuple[Explanation, ...] = (
     endings.cut_by_death,
     endings.stopped_for_nan,
+    endings.hung_earlier,
     endings.died_of_a_hang,
     endings.hung_on_a_death,
     hardware.killed_for_memory,

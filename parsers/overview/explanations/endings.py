@@ -28,8 +28,18 @@ def stopped_for_nan(finding: Finding, job: JobFacts) -> Finding:
     return replace(finding, caused_by=job.finding_of(Happening.DIVERGED))
 
 
+def hung_earlier(finding: Finding, job: JobFacts) -> Finding:
+    """A hang that the job has left behind is part of that crash, and no worse."""
+    outlived = job.all(Happening.OUTLIVED_A_TIMEOUT)
+    if not outlived or not job.told_by(finding, Happening.HUNG):
+        return finding
+    return replace(finding, caused_by=outlived[-1].finding, severity=outlived[-1].severity or finding.severity)
+
+
 def died_of_a_hang(finding: Finding, job: JobFacts) -> Finding:
     """A timeout, a lost connection or a stop follows from the hang. So does any death of calls that differ."""
+    if job.all(Happening.OUTLIVED_A_TIMEOUT):
+        return finding
     if job.told_by(finding, Happening.DIED) and job.all(Happening.MISMATCHED):
         return replace(finding, caused_by=job.finding_of(Happening.MISMATCHED))
     if job.told_by(finding, Happening.GAVE_UP):

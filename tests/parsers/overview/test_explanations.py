@@ -95,3 +95,10 @@ def test_sockets_explain_a_slow_test(write, tmp_path):
         write(nccl_log(hosts=(f"a{number}", f"b{number}")), f"fast{number}.log")
     write(start_up(("c1", "c2"), "Socket") + nccl_log(hosts=("c1", "c2"), gb_s=2), "slow.log")
     assert findings(tmp_path, "slow_link")["caused_by"].tolist() == ["slow_transport Socket"]
+
+
+def test_a_hang_before_a_fresh_start_is_no_error(gpulens, write):
+    steps = "".join(f"step {step} loss {1 / step:.3f}\n" for step in range(1, 9))
+    log = write(steps + TIMEOUTS + steps)
+    assert findings(log, "hang")[["severity", "caused_by"]].to_numpy().tolist() == [["warning", "crash NCCL timeout"]]
+    assert gpulens("check", log).code == 0

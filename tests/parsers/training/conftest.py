@@ -19,7 +19,8 @@ class Read:
 
     @property
     def verdicts(self):
-        return list(self.findings[["severity", "rule", "subject"]].itertuples(index=False, name=None))
+        findings = self.findings.query("kind != 'hangs'")
+        return list(findings[["severity", "rule", "subject"]].itertuples(index=False, name=None))
 
     @property
     def run(self):

@@ -60,7 +60,7 @@ def test_the_page_has_every_kind_and_loads_nothing(gpulens, demo, tmp_path):
     assert gpulens("report", demo, "-o", "r.html").code == 0
     page = Page((tmp_path / "r.html").read_text())
     chapters = [value for name, value in page.attributes if name == "id"]
-    assert chapters == ["Jobs", "Findings", "Scales", "Tensors", "Training", "Kernels", "Throughput"]
+    assert chapters == ["Jobs", "Findings", "Scales", "Tensors", "Training", "Kernels", "Throughput", "Hangs", "GPUs"]
     assert page.tags.count("svg") >= len(chapters)
     assert set(page.tags) <= ALLOWED
     assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
