@@ -6,6 +6,7 @@ from typing import NamedTuple
 SHARE = "0 to 1"  # the unit of a fraction, which reads as a percentage
 SIZE = "bytes"
 GIGABYTE = "GB"
+NS_PER_S = 1e9
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "µs": 1e-6}
 
 # Numbers outside this range get an exponent.

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from parsers.core.model.findings import SEVERITIES
 from parsers.core.model.views import Row
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
 from parsers.gpus.analysis.devices import polled_gpus
-from parsers.gpus.analysis.incidents import DEVICE, all_incidents, timed_events
+from parsers.gpus.analysis.incidents import DEVICE, Incident, all_incidents, timed_events
 from parsers.gpus.analysis.samples import all_samples
 from parsers.gpus.analysis.xids import meaning_of
 from parsers.gpus.findings.readings import symptoms_of
@@ -18,23 +19,33 @@ _PLACE = [*DEVICE, "file", "line"]
 def devices(data: Data) -> pd.DataFrame:
     """A GPU that only a kernel log names has no samples."""
     polled = data.derived(polled_gpus).reset_index()
-    polled["note"] = [_note_on(gpu) for gpu in rows_in(polled)]
-    notes: dict[tuple[object, ...], Row] = {}
-    for incident in data.derived(all_incidents):
+    notes = [_notes_on(gpu) for gpu in rows_in(polled)]
+    row_of = {tuple(gpu[name] for name in DEVICE): row for row, gpu in enumerate(rows_in(polled))}
+    only_logged = []
+    for incident in _worst_of_each_gpu(data):
         last = incident.last
-        if last["event"] != SXID:
-            place = {name: last[name] for name in _PLACE}
-            notes[tuple(last[name] for name in DEVICE)] = place | {"samples": 0, "note": incident.meaning.words}
-    logged = pd.DataFrame(list(notes.values()), columns=[*_PLACE, "samples", "note"])
+        row = row_of.get(tuple(last[name] for name in DEVICE), row_of.get((last["run"], None, last["bus_id"])))
+        if row is None:
+            only_logged.append({name: last[name] for name in _PLACE} | {"samples": 0, "note": incident.meaning.words})
+        else:
+            notes[row].insert(0, incident.meaning.words)
+    polled["note"] = ["; ".join(own) or None for own in notes]
+    logged = pd.DataFrame(only_logged, columns=[*_PLACE, "samples", "note"])
     texts = dict.fromkeys([*DEVICE, "file", "note"], "str")
     return pd.concat([polled.astype(texts), logged.astype(texts)], ignore_index=True)
 
 
-def _note_on(gpu: Row) -> str | None:
+def _worst_of_each_gpu(data: Data) -> list[Incident]:
+    of_gpus = [incident for incident in data.derived(all_incidents) if incident.last["event"] != SXID]
+    worst_last = sorted(of_gpus, key=lambda incident: -SEVERITIES.index(incident.meaning.severity))
+    return list({tuple(incident.last[name] for name in DEVICE): incident for incident in worst_last}.values())
+
+
+def _notes_on(gpu: Row) -> list[str]:
     notes = [symptom.words for symptom in symptoms_of(gpu)]
     if gpu["idle_from_poll"]:
         notes.append(f"idle from poll {gpu['idle_from_poll']:,.0f} while its peers are busy: a suspect in a hang")
-    return "; ".join(notes) or None
+    return notes
 
 
 def events(data: Data) -> pd.DataFrame:

@@ -34,12 +34,14 @@ def last_collectives(focus: Focus) -> Figure | None:
         max(1, call.sequence - _CALLS_BEFORE), min(max(newest, call.sequence), call.sequence + _CALLS_AFTER) + 1
     )
     levels = _levels(case.job, call.group, members, sequences)
+    culprits = {culprit.rank for culprit in case.verdict.culprits} if case.verdict else set()
+    blank = " · blank: no sign" if np.isnan(levels).any() else ""
     alike = defaultdict(list)
     for number, row in zip(members, levels, strict=True):
-        alike[number if len(members) <= _MOST_SINGLE_ROWS else row.tobytes()].append(number)
+        alike[number if len(members) <= _MOST_SINGLE_ROWS else (number in culprits, row.tobytes())].append(number)
     row_of = dict(zip(members, levels, strict=True))
     return Heatmap(
-        title=f"{counted(len(members), 'rank')} of group {call.group_name} around {call_name(call)}",
+        title=f"{counted(len(members), 'rank')} of group {call.group_name} around {call_name(call)}{blank}",
         values=np.array([row_of[ranks[0]] for ranks in alike.values()]),
         row_labels=[_row_label(ranks) for ranks in alike.values()],
         column_labels=[str(sequence) for sequence in sequences],

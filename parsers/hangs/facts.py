@@ -8,8 +8,7 @@ from parsers.core.tables.data import Data
 from parsers.hangs.analysis.cases import Case, all_cases
 from parsers.hangs.analysis.model import Job
 from parsers.hangs.analysis.verdict import MISMATCHES, Deed, Doubt
-
-_SIGKILL = -9
+from parsers.hangs.records.signs import KILLED
 
 
 def facts(data: Data) -> Iterator[Fact]:
@@ -33,7 +32,7 @@ def _of_a_hang(case: Case, finding: Finding) -> Iterator[Fact]:
     if case.verdict.doubt is Doubt.TIE or (culprit and culprit.deed in MISMATCHES):
         yield Fact(Happening.MISMATCHED, *about)
     sign = culprit.sign if culprit and culprit.deed is Deed.DIED else None
-    if sign and sign.exit_code == _SIGKILL:
+    if sign and sign.exit_code == KILLED:
         yield Fact(Happening.KILLED, *about, pid=sign.pid, wall_s=(sign.wall_s, sign.wall_s) if sign.wall_s else None)
 
 

@@ -69,7 +69,7 @@ def _rank_rows(case: Case) -> list[_RankRow]:
             state=states[number],
             last_op=call.op if call else None,
             sequence=_sequence_of(rank),
-            group=call.group_name if call else None,
+            group=_group_of(rank),
             waits_for=None if number in culprits else waits_for.get(number),
             location=_location_of(rank),
             pid=rank.pid,
@@ -85,6 +85,12 @@ def _sequence_of(rank: Rank) -> int | None:
         return None if call.is_p2p else call.sequence
     signal = rank.first(Seen.DUMP_SIGNAL)
     return signal.issued if signal else None
+
+
+def _group_of(rank: Rank) -> str | None:
+    if call := rank.stuck_in or rank.last:
+        return call.group_name
+    return "default" if rank.first(Seen.DUMP_SIGNAL) else None
 
 
 def _location_of(rank: Rank) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from parsers.core.model.facts import Fact, Happening
+from parsers.core.quantities import NS_PER_S
 from parsers.core.readers.wall_clock import has_a_date
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
@@ -11,8 +12,6 @@ from parsers.kernels.analysis.traces import tracks_of
 from parsers.kernels.findings.straggler import stragglers
 from parsers.kernels.findings.wording import track_row
 from parsers.kernels.records import TRACKS
-
-_NS_PER_S = 1e9
 
 
 def facts(data: Data) -> Iterator[Fact]:
@@ -31,7 +30,7 @@ def facts(data: Data) -> Iterator[Fact]:
 
 def _time_of(data: Data, run: str) -> tuple[float, float] | None:
     tracks = data.records(TRACKS, "run", "origin_ns")
-    origins_s = tracks.loc[tracks["run"] == run, "origin_ns"].astype(float) / _NS_PER_S
+    origins_s = tracks.loc[tracks["run"] == run, "origin_ns"].astype(float) / NS_PER_S
     first, last = origins_s.min(), origins_s.max()
     return (first, last) if has_a_date(first) and has_a_date(last) else None
 

@@ -163,7 +163,8 @@ class TextScan:
             reader.read(chunk, batch)
         if any(not reader.companion or reader.reads_numbers for reader, _ in vouching):
             return
-        owners = [batch for reader, batch in self._active if not reader.companion and chunk.has(reader.signature)]
+        owners = [batch for reader, batch in self._active if reader.reads_numbers and _is_the_files_format(batch)]
+        owners += [batch for reader, batch in self._active if not reader.companion and chunk.has(reader.signature)]
         if owners:
             owners[0].reject(line, CUT_LINE, text)
         elif self._begins_like_a_recent_line():
@@ -177,6 +178,10 @@ class TextScan:
             return False
         # A line without any number is no record.
         return any(line.startswith(last) and b"0" in line for line in earlier)
+
+
+def _is_the_files_format(batch: Batch) -> bool:
+    return bool(batch.records) and batch.standing is Standing.OWN
 
 
 def _joined_signatures(readers: Sequence[type[TextReader]]) -> list[str]:

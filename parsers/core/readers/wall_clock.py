@@ -25,6 +25,7 @@ _SPELLINGS = [
     for spelling in (
         rf"(?P<year>\d{{4}})[-/]?(?P<month>\d\d)[-/]?(?P<day>\d\d)(?:[T_]| +){_CLOCK}(?:Z|[-+]\d\d:?\d\d)?",
         rf"\b[IWEF](?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}",  # glog
+        rf"\b(?P<month>\d\d?)[月월] +(?P<day>\d\d?) {_CLOCK}",
         rf"\b(?P<month>[^\W\d]{{3}}) +(?P<day>\d\d?) (?P<year>\d{{4}}) {_CLOCK}",
         rf"\b(?P<month>[^\W\d]{{3}}) +(?P<day>\d\d?) {_CLOCK}(?: (?:[A-Z]{{3,4}} )?(?P<year>\d{{4}})\b)?",
     )

@@ -43,7 +43,7 @@ def timed_events(data: Data) -> pd.DataFrame:
 
 def all_incidents(data: Data) -> list[Incident]:
     events = data.derived(timed_events)
-    events = events[events["event"] != OOM_KILL]
+    events = events[events["event"] != OOM_KILL].sort_values("time_s", kind="stable")  # a report may quote two logs
     by_device = events.groupby(DEVICE, dropna=False)
     begins_a_fault = by_device["time_s"].diff().abs() > SAME_FAULT_S
     events = events.assign(device=by_device.ngroup(), fault=begins_a_fault.groupby(by_device.ngroup()).cumsum())

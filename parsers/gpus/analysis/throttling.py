@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.gpus.analysis.samples import all_samples, of_busy_peers
+from parsers.gpus.analysis.samples import BUSY_FRAC, all_samples, of_busy_peers
 from parsers.gpus.records import Slowdown
 
 HEAT, POWER_BRAKE, HARDWARE, POWER_CAP = "heat", "power brake", "hardware slowdown", "power cap"
@@ -12,6 +12,7 @@ LIKELY_HEAT = "likely heat"
 COSTLY_SHARE = 0.9  # of the usual clock
 _UNEXPLAINED_SHARE = 0.85  # where no reason is logged; GPUs at their power cap differ by less
 HOT_C = 80
+_HOTTER_C = 10
 _LASTING_POLLS = 3
 
 _NO_THROTTLING = pd.DataFrame(
@@ -70,18 +71,24 @@ def _reasons(samples: pd.DataFrame) -> "pd.Series[str]":
     clock_is_unknown = samples["sm_mhz"].isna()
     by_software = (share < COSTLY_SHARE) | clock_is_unknown
     by_hardware = ~(share >= COSTLY_SHARE)
-    # Without reasons, it must be hot and draw less than it could: a GPU at its power cap draws the most.
-    below_its_cap = ~(samples["power_w"] > COSTLY_SHARE * samples.groupby("machine")["power_w"].transform("max"))
-    behind_its_peers = samples["sm_mhz"] < _UNEXPLAINED_SHARE * of_busy_peers(samples, "sm_mhz")
-    looks_slowed = (share < _UNEXPLAINED_SHARE) & (samples["temp_c"] >= HOT_C) & (below_its_cap | behind_its_peers)
     conditions = {
         POWER_BRAKE: by_hardware & (masks & Slowdown.POWER_BRAKE > 0),
         HEAT: (by_hardware & (masks & Slowdown.HARDWARE_HEAT > 0))
         | (by_software & samples["is_busy"] & (masks & Slowdown.HEAT > 0)),
         HARDWARE: by_hardware & (masks & Slowdown.HARDWARE > 0),
-        LIKELY_HEAT: samples["reasons"].isna() & samples["is_busy"] & looks_slowed,
+        LIKELY_HEAT: samples["reasons"].isna() & _looks_slowed_by_heat(samples),
     }
     reasons = pd.Series(None, samples.index, "str")
     for reason, holds in reversed(conditions.items()):
         reasons[holds] = reason
     return reasons
+
+
+def _looks_slowed_by_heat(samples: pd.DataFrame) -> "pd.Series[bool]":
+    """Busy, hot and slow. So is a GPU at its power cap, but that one draws the most, and is like its peers."""
+    is_slow = samples["sm_mhz"] < _UNEXPLAINED_SHARE * samples["usual_mhz"]
+    most_power = samples.groupby("machine")["power_w"].transform("max")
+    draws_less = samples["power_w"] < COSTLY_SHARE * most_power
+    is_hotter = samples["temp_c"] >= of_busy_peers(samples, "temp_c", "lower") + _HOTTER_C
+    is_not_capped = draws_less | (samples["power_w"].isna() & is_hotter)
+    return (samples["util_frac"] >= BUSY_FRAC) & (samples["temp_c"] >= HOT_C) & is_slow & is_not_capped

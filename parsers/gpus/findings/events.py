@@ -1,5 +1,6 @@
 """What the kernel's log tells: `gpu_fault` and `host_oom`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from parsers.gpus.records import LOST, OOM_KILL, SXID
 from parsers.gpus.wording import gpu_name
 
 _NVLINK_CODES = (45, 74, *range(144, 151))  # with which GPUs report their switch's failure
+_OF_A_JOB = re.compile(r"(?i)python|^pt_|torch|ray::|train|vllm|sglang|deepspeed|\.py")  # a process's name
 _BYTES_PER_KB = 1024
 
 
@@ -41,7 +43,7 @@ def _driver_fault(incident: Incident) -> Finding:
     last, meaning = incident.last, incident.meaning
     name = gpu_name(last, "NVSwitch" if last["event"] == SXID else "GPU")
     title = f"{name} {meaning.words}" if last["event"] == LOST else f"{name} {meaning.words} ({_code_of(last)})"
-    repeats = f", the last of {len(incident.causes):,} times" if len(incident.causes) > 1 else ""
+    repeats = _earlier(incident.causes[:-1])
     process = f", in {last['process']} (pid {last['pid']})" if last["pid"] else ""
     sentences = [f"{title}{_when(last)}{repeats}{process}.", *_other_lines(incident), meaning.action]
     evidence = SourceLine(last["file"], last["line"])
@@ -66,6 +68,11 @@ def _when(event: Row) -> str:
     return f" at {event['time']}" if event["time"] else ""
 
 
+def _earlier(causes: list[Row]) -> str:
+    times = [cause["time"] for cause in reversed(causes) if cause["time"]]
+    return f", and before at {listed(times, 2)}" if times else ""
+
+
 def _other_lines(incident: Incident) -> Iterator[str]:
     counts = {f"{event} {code}": count for (event, code), count in incident.counts.items() if code is not None}
     if sum(counts.values()) > len(incident.causes):
@@ -80,7 +87,9 @@ def oom_kills(data: Data) -> Iterator[Found]:
         alike[kill["run"], kill["host"], kill["process"]].append(kill)
     for kills in alike.values():
         finding = _oom_kill(kills[-1], earlier=len(kills) - 1)
-        yield Found(finding, [_fact(Happening.OOM_KILLED, kill, finding) for kill in kills])
+        yield Found(
+            finding, [_fact(Happening.OOM_KILLED, kill, finding) for kill in kills if _OF_A_JOB.search(kill["process"])]
+        )
 
 
 def _oom_kill(kill: Row, earlier: int) -> Finding:

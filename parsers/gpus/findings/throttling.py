@@ -14,6 +14,7 @@ from parsers.gpus.findings.found import Found, span
 from parsers.gpus.wording import cursor_on, gpu_name, subject_of
 
 MUCH_HOTTER_C = 15  # than its peers; places in one chassis differ by up to about 10
+_WARM_C = 60
 _NEAR_THE_LIMIT_C = 85
 _COOLING = "Check its airflow, fans and heat sink."
 _CAUSES = {
@@ -93,7 +94,8 @@ def _fact(gpu: Row, finding: Finding) -> Fact:
 def hot(data: Data) -> Iterator[Found]:
     """Heat costs nothing until the clock drops."""
     gpus = data.derived(polled_gpus).drop(data.derived(throttled_gpus).index)
-    for gpu in rows_in(gpus[gpus["mean_temp_c"] - gpus["peers_temp_c"] >= MUCH_HOTTER_C]):
+    is_hotter = gpus["mean_temp_c"] - gpus["peers_temp_c"] >= MUCH_HOTTER_C
+    for gpu in rows_in(gpus[is_hotter & (gpus["mean_temp_c"] >= _WARM_C)]):
         title = f"{gpu_name(gpu)} runs {gpu['mean_temp_c'] - gpu['peers_temp_c']:.0f} °C hotter than its peers"
         message = (
             f"{title}: {gpu['mean_temp_c']:.0f} °C against {gpu['peers_temp_c']:.0f} °C under the same load. "

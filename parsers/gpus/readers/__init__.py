@@ -1,1 +1,1 @@
-"""A module for each format."""
+"""A module for each format, and a base class for those that are tables."""

@@ -55,7 +55,8 @@ class DcgmExporter(GuestReader):
         return len(lines.matching(r"^(?:# (?:HELP|TYPE) )?DCGM_"))
 
     def is_whole(self, line: str) -> bool:
-        return False
+        """A flag has one digit, and any other value may have lost some."""
+        return line.startswith("DCGM_FI_DEV_ROW_REMAP") and bool(_VALUE.match(line))
 
     def finish(self, batch: Batch) -> None:
         values = batch.records

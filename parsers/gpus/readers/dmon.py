@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from parsers.gpus.records.column_reader import MOST_COLUMNS, ColumnReader, Layout
+from parsers.gpus.readers.columns import MOST_COLUMNS, ColumnReader, Layout
 
 _SMIS_KEYS = {
     "Date": "date",

@@ -7,6 +7,7 @@ from parsers.core.readers.batch import Batch
 from parsers.core.readers.guest_reader import GuestReader
 from parsers.core.readers.json_values import storable
 from parsers.core.readers.lines import Lines
+from parsers.core.readers.patterns import without_names
 from parsers.core.readers.pci import ADDRESS, bus_id_in
 from parsers.core.readers.prefixes import host_in
 from parsers.core.readers.wall_clock import wall_time
@@ -19,14 +20,19 @@ _EVENTS = [
     (LOST, rf"NVRM: GPU (?:at )?(?P<address>{ADDRESS}):? (?:GPU )?has fallen off the bus"),
     (LOST, rf"Unable to determine the device handle for GPU ?(?:\d+: )?(?P<address>{ADDRESS})"),
     (OOM_KILL, r"Killed process (?P<pid>\d{1,9}),? (?:UID \d+, )?\((?P<process>.{1,40}?)\),? total-vm"),
+    (OOM_KILL, r"of memory: Killed process (?P<pid>\d{1,9}),? (?:UID \d+, )?\((?P<process>[^)]{1,40})\)"),
 ]
 _PATTERNS = [(event, re.compile(pattern, re.ASCII)) for event, pattern in _EVENTS]
 _ANNOUNCES_A_KILL = r"[Oo]ut of memory: Kill process"  # old kernels say here whose limit it was
-_TELLING = re.sub(r"\?P<\w+>", "?:", "|".join((*(pattern for _, pattern in _EVENTS), _ANNOUNCES_A_KILL)))
+_TELLING = without_names("|".join((*(pattern for _, pattern in _EVENTS), _ANNOUNCES_A_KILL)))
 _KERNELS_LINE = (
-    r"^(?:\w+ *:\w+ *: )?(?:\[ *\d+\.\d{6}\] |\[\S+ \S+ +\d+ [\d:]+ \d{4}\] |\S+T[\d:]+,\d{6}\S+ )| kernel: "
+    r"^(?:\w+ *:\w+ *: |<\d>)?(?:\d+,\d+,\d+,[-c];|\[ *\d+\.\d{6}\] |"
+    r"\[\S+ \S+ +\d+ [\d:]+ \d{4}\] |\S+T[\d:]+,\d{6}\S+ )| kernel: "
 )
-_OF_A_BOOT = r"\] (?:NVRM|nvidia[\w-]*|Linux version|pci \S+|ACPI|audit|EXT4-fs \S+|systemd\[1\]):? | kernel: "
+_OF_A_BOOT = (
+    r"^kern +:[a-z]+ *: |^(?:<\d>\[|\d+,\d+,\d+,[-c];)|"
+    r"\] (?:NVRM|nvidia[\w-]*|Linux version|pci \S+|ACPI|audit|EXT4-fs \S+|systemd\[1\]):? | kernel: "
+)
 
 _UPTIME = re.compile(r"\[ *(\d{1,10}\.\d{6})\]")
 _SYSLOGS_HOST = re.compile(r"\d ([A-Za-z][\w.-]{0,252}) (?:kernel|nv-fabricmanager\S*):")

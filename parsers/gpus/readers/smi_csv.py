@@ -4,8 +4,9 @@ import re
 
 from parsers.core.readers.batch import Batch, Standing
 from parsers.core.readers.lines import Lines
+from parsers.core.readers.patterns import without_names
 from parsers.core.readers.prefixes import without_prefix
-from parsers.gpus.records.column_reader import MOST_COLUMNS, ColumnReader, Layout
+from parsers.gpus.readers.columns import MOST_COLUMNS, ColumnReader, Layout
 
 _REASONS = r"clocks_(?:throttle|event)_reasons_"
 # A column's name, in lower case and with `_` for every other sign. Where two fit one key, the first column counts.
@@ -39,9 +40,9 @@ _KEYS = {
 _PATTERNS = {key: re.compile(pattern) for key, pattern in _KEYS.items()}
 _NAMES_A_GPU = ("time", "host", "index", "bus_id", "uuid", "name")
 _OWN_FIELD = r"utilization\.gpu|temperature\.gpu|power\.draw|memory\.used|clocks[._]|ecc\.errors\.|pcie\.link\."
-_OWN_HEADER = rf"(?:^|[,;\t:] ?\"?)(?:{_OWN_FIELD})[^=]*$"
+_OWN_HEADER = rf"(?:^|[,;\t:])[ \"]*(?:{_OWN_FIELD})[^=]*$"
 _SCRIPTS_HEADER = (
-    r'(?i:^"?(?:time|date|ts|gpu|index|host|node)[\w ]*"?[,;\t](?:[^=:]*[,;\t])? ?"?(?:gpu.?)?(?:temp|util))'
+    r'(?i:^"?(?:time|date|ts|gpu|index|host|node)[\w ]*"?[,;\t](?:[^=:]*[,;\t])?[ "]*(?:gpu.?)?(?:temp|util))'
 )
 _OF_TRAINING = re.compile(r"loss|(?<![a-z])(?:step|iter(?:ation)?|epoch(?!_s))(?![a-z])")
 _SMIS_TIME = r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}"
@@ -57,8 +58,8 @@ _NO_HEADER = (
 
 class SmiCsv(ColumnReader):
     format = "nvidia-smi CSV"
-    header = rf"{_OWN_HEADER}|{_SCRIPTS_HEADER}"
-    signature = rf"{header}|{_ROW_WITHOUT_HEADER}"
+    header = rf"{_OWN_HEADER}|{_SCRIPTS_HEADER}|^timestamp,"
+    signature = rf"{_OWN_HEADER}|{_SCRIPTS_HEADER}|{_ROW_WITHOUT_HEADER}"
     filling = r"^\s*$|Unable to determine the device handle"
 
     def __init__(self, name: str) -> None:
@@ -77,8 +78,8 @@ class SmiCsv(ColumnReader):
         if any(name[:1].isdigit() or "query_gpu" in name for name in names):
             return None
         cells = [_cell(key, separator) for key in keys]
-        start = rf"^{_SMIS_TIME}" if keys[0] == "time" else rf"^{cells[0]}{separator}{cells[1]}{separator}"
-        return Layout(f"{separator.join(cells)}{separator}?$", re.sub(r"\?P<\w+>", "?:", start))
+        start = rf'^"?{_SMIS_TIME}' if keys[0] == "time" else rf"^{cells[0]}{separator}{cells[1]}{separator}"
+        return Layout(f"{separator.join(cells)}{separator}?$", without_names(start))
 
     def read_lines(self, lines: Lines, batch: Batch) -> int:
         own = super().read_lines(lines, batch)
@@ -110,4 +111,4 @@ def _cell(key: str | None, separator: str) -> str:
     if key is None:
         return anything
     is_number = key in ("util", "temp_c", "power_w", "sm_mhz", "memory_mib", "memory_gib")
-    return rf' *"?(?P<{key}>{_CELLS.get(key, _NUMBER if is_number else anything)})Z?"? *'
+    return rf'[ "]*(?P<{key}>{_CELLS.get(key, _NUMBER if is_number else anything)})Z?[ "]*'

@@ -1,28 +1,41 @@
 """A restart appends to the logs and overwrites only some dumps. The verdict is about the last attempt alone."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from parsers.core.model.views import Row
 from parsers.core.readers.wall_clock import seconds_between
+from parsers.hangs.analysis.model import Job
+from parsers.hangs.records.names import BATCH, P2P_OPS
 from parsers.hangs.records.signs import Seen, Sign
 
 _USUAL_TIMEOUT_S = 600
 _CLOCK_SKEW_S = 1
 _FAILURES = (Seen.TIMEOUT, Seen.ERROR, Seen.LOST_PEER, Seen.EXIT)
+_ENDS = (Seen.LAUNCH_FAILED, Seen.EXIT)
+_WAITING = (Seen.TIMEOUT, Seen.DUMP_SIGNAL)
 
 
-def signs_of_the_last_attempt(signs: Sequence[Sign]) -> list[Sign]:
-    """Of one file's signs, in order. A later attempt that shows no waiting does not displace one that does."""
-    attempts: list[list[Sign]] = [[]]
+def signs_of_the_last_attempt(signs: Sequence[Sign]) -> tuple[list[Sign], int]:
+    """Of one file's signs, in order, with the line after which it begins.
+
+    A later attempt that shows no waiting does not displace one that does.
+    """
+    starts = [0]
     attempt = _Attempt()
-    for sign in signs:
+    for position, sign in enumerate(signs):
         if attempt.is_over_by(sign):
-            attempts.append([])
+            # Other ranks' signs of the new attempt may have come first.
+            ends = [earlier for earlier in range(starts[-1], position) if signs[earlier].seen in _ENDS]
+            starts.append(ends[-1] + 1 if ends else position)
             attempt = _Attempt()
-        attempts[-1].append(sign)
+            for earlier in signs[starts[-1] : position]:
+                attempt.add(earlier)
         attempt.add(sign)
-    with_timeouts = [each for each in attempts if any(sign.seen is Seen.TIMEOUT for sign in each)]
-    return (with_timeouts or attempts)[-1]
+    attempts = [(list(signs[start:stop]), start) for start, stop in pairwise([*starts, len(signs)])]
+    with_waiting = [each for each in attempts if any(sign.seen in _WAITING for sign in each[0])]
+    own, start = (with_waiting or attempts)[-1]
+    return own, signs[start - 1].line if start else 0
 
 
 class _Attempt:
@@ -30,6 +43,7 @@ class _Attempt:
         self._timeouts: set[tuple[int | None, int | None]] = set()
         self._failed: set[int | None] = set()
         self._gone: set[int | None] = set()  # had failed when a launcher gave up
+        self._raised: set[int | None] = set()
         self._exited: set[int | None] = set()
         self._first_timeout_s: float | None = None
 
@@ -40,11 +54,15 @@ class _Attempt:
             self._exited.add(sign.rank)
         elif sign.seen in _FAILURES:
             self._failed.add(sign.rank)
+        if sign.seen is Seen.ERROR:
+            self._raised.add(sign.rank)
         if sign.seen is Seen.TIMEOUT:
             self._timeouts.add((sign.rank, sign.sequence))
             self._first_timeout_s = self._first_timeout_s or sign.wall_s
 
     def is_over_by(self, sign: Sign) -> bool:
+        if sign.seen is Seen.DUMP_SIGNAL:
+            return sign.rank in self._exited or (sign.rank in self._gone and sign.rank in self._raised)
         if sign.rank is None or sign.seen not in _FAILURES:
             return False
         if sign.rank in self._exited:
@@ -83,3 +101,14 @@ def dumps_of_the_last_attempt(dumps: Sequence[Row]) -> list[Row]:
 
 def _merit(dump: Row) -> tuple[bool, float, bool, int]:
     return not dump["is_gloo"], dump["last_s"] or 0, dump["has_frames"], dump["finished_calls"]
+
+
+def contradict_the_timeouts(job: Job) -> bool:
+    """Whether the dumps are of another attempt than the output: most lack the call that their rank timed out in."""
+    agrees = []
+    for rank in job.ranks.values():
+        timeout = rank.first(Seen.TIMEOUT)
+        if rank.dump and rank.last and timeout and timeout.sequence and timeout.op not in (*P2P_OPS, BATCH):
+            in_groups = (rank.finished[group] <= timeout.sequence <= last for group, last in rank.issued.items())
+            agrees.append(any(in_groups))
+    return bool(agrees) and sum(agrees) < len(agrees) / 2

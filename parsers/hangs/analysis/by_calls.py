@@ -6,52 +6,65 @@ from parsers.core.readers.wall_clock import seconds_between
 from parsers.hangs.analysis.mismatches import Mismatch, has_skipped, mismatches_of
 from parsers.hangs.analysis.model import Job, Rank
 from parsers.hangs.analysis.verdict import Culprit, Deed, Doubt, Verdict
-from parsers.hangs.analysis.waits import Wait, held_up_by, in_cycles
+from parsers.hangs.analysis.waits import Wait, in_cycles
 from parsers.hangs.records import DEFAULT_GROUP
 from parsers.hangs.records.names import ROOTED_OPS
-from parsers.hangs.records.signs import Seen, Sign
+from parsers.hangs.records.signs import KILLED, Seen, Sign
 
-_SIGKILL = -9
+_OF_A_TIMEOUT = (Seen.TIMEOUT, Seen.PROGRESS, Seen.DUMP_SIGNAL, Seen.BLOCKED)
 _FATAL_SIGNALS = (-4, -7, -8, -11)  # ILL, BUS, FPE and SEGV. An abort is how a watchdog ends a victim.
 
 
 def deaths(job: Job, waits: Sequence[Wait]) -> Verdict | None:
     """A rank's own error or kill beats any timeout, unless that rank was itself waiting, or a peer's call misled it."""
-    has_victims = job.has_dumps and any(rank.complaint for rank in job.ranks.values())
-    if not (job.timeouts or waits or has_victims):
-        return None
-    dead = {number: sign for number, rank in job.ranks.items() if (sign := _death_of(job, rank))}
+    dead = _own_deaths(job)
     for wait in waits:
         if set(wait.absent) - set(dead):
             dead = {number: sign for number, sign in dead.items() if number not in wait.waiting}
-    odd = {number for mismatch in mismatches_of(job) for number in mismatch.odd}
-    if not dead or (odd and not odd.intersection(dead)) or len(dead) > len(job.ranks) / 2:
+    awaited = {
+        number: wait.call for wait in sorted(waits, key=lambda wait: len(wait.waiting)) for number in wait.awaited
+    }
+    has_victims = job.timeouts or (job.has_dumps and job.has_failed) or (awaited.keys() & dead and not job.seems_to_run)
+    if not dead or not has_victims or len(dead) > len(job.ranks) / 2:
         return None
-    culprits = []
-    for number, sign in dead.items():
-        nearest = held_up_by(list(waits), number) or [wait for wait in waits if number not in wait.waiting]
-        culprits.append(Culprit(number, Deed.DIED, nearest[0].call if nearest else None, sign=sign))
-    return Verdict(culprits)
+    odd = {number for mismatch in mismatches_of(job) for number in mismatch.odd}
+    if odd and not odd.intersection(dead):
+        return None
+    only_call = waits[0].call if len(waits) == 1 else None
+    return Verdict(
+        [Culprit(number, Deed.DIED, awaited.get(number, only_call), sign=sign) for number, sign in dead.items()]
+    )
 
 
-def _death_of(job: Job, rank: Rank) -> Sign | None:
+def _own_deaths(job: Job) -> dict[int, Sign]:
+    first_timeout_s = min((sign.wall_s for sign in job.timeouts if sign.wall_s), default=None)
+    first_lines = {
+        sign.file: sign.line for sign in reversed(job.signs) if sign.seen in (Seen.TIMEOUT, Seen.DUMP_SIGNAL)
+    }
+    not_waiting = [number for number, rank in job.ranks.items() if not rank.is_waiting]
+
+    def follows_a_timeout(death: Sign) -> bool:
+        if death.wall_s and first_timeout_s:
+            return seconds_between(first_timeout_s, death.wall_s) > 0
+        is_printed_in_time = death.seen is Seen.ERROR  # torchrun's summary always comes last
+        return is_printed_in_time and first_lines.get(death.file, death.line) < death.line
+
+    dead = {}
+    for number, rank in job.ranks.items():
+        death = _death_of(rank)
+        # A process that hangs in its clean-up prints its exception late.
+        was_held_back = death is not None and death.seen is Seen.ERROR and not_waiting == [number]
+        if death and (was_held_back or not follows_a_timeout(death)):
+            dead[number] = death
+    return dead
+
+
+def _death_of(rank: Rank) -> Sign | None:
     if rank.complaint:
         return None
-    error, exit = rank.first(Seen.ERROR), rank.first(Seen.EXIT)
-    was_killed = exit and (exit.exit_code in _FATAL_SIGNALS or (exit.exit_code == _SIGKILL and exit.is_first_exit))
-    death = error or (exit if was_killed else None)
-    if death is None or not _follows_a_timeout(job, death):
-        return death
-    # A process that hangs in its clean-up prints its exception late.
-    all_others_wait = all(other.is_waiting for other in job.ranks.values() if other is not rank)
-    return error if all_others_wait and not rank.stuck_in else None
-
-
-def _follows_a_timeout(job: Job, death: Sign) -> bool:
-    if death.wall_s and (times := [sign.wall_s for sign in job.timeouts if sign.wall_s]):
-        return seconds_between(min(times), death.wall_s) > 0
-    is_printed_in_time = death.seen is Seen.ERROR  # torchrun's summary always comes last
-    return is_printed_in_time and any(sign.file == death.file and sign.line < death.line for sign in job.timeouts)
+    exit = rank.first(Seen.EXIT)
+    was_killed = exit and (exit.exit_code in _FATAL_SIGNALS or (exit.exit_code == KILLED and exit.is_first_exit))
+    return rank.first(Seen.ERROR) or (exit if was_killed else None)
 
 
 def disagreements(job: Job, waits: Sequence[Wait]) -> Verdict | None:
@@ -168,8 +181,8 @@ def doubts(job: Job, waits: Sequence[Wait]) -> Verdict | None:
         suspects = [number for wait in cycle if len(wait.waiting) == fewest for number in wait.waiting]
         is_proven = job.has_failed or any(wait.absent for wait in cycle)
         return Verdict(doubt=Doubt.CYCLE, suspects=sorted(suspects)) if is_proven else None
-    blocked = [number for number, rank in job.ranks.items() if rank.first(Seen.BLOCKED)]
-    if not (job.timeouts or blocked or (job.has_failed and waits)):
+    has_timed_out = any(sign.seen in _OF_A_TIMEOUT for sign in job.signs)
+    if not (has_timed_out or (job.has_failed and waits)):
         return None
     if unarrived := sorted({number for wait in waits for number in wait.absent if not job.ranks[number].stuck_in}):
         return Verdict(doubt=Doubt.SEVERAL, suspects=unarrived)
@@ -177,5 +190,7 @@ def doubts(job: Job, waits: Sequence[Wait]) -> Verdict | None:
     awaited = {number for wait in waits for number in wait.awaited}
     if suspects := [number for number in quiet if number in awaited] or quiet:
         return Verdict(doubt=Doubt.SILENT, suspects=suspects)
+    if earliest := sorted(number for wait in waits if not wait.awaited for number in wait.waiting if number in awaited):
+        return Verdict(doubt=Doubt.UNCLEAR, suspects=earliest)
     is_one_call = len(waits) == 1 and len(waits[0].waiting) == len(job.ranks) > 1
     return Verdict(doubt=Doubt.SAME_CALL if is_one_call else Doubt.UNCLEAR)

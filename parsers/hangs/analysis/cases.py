@@ -31,6 +31,7 @@ class Case(NamedTuple):
     job: Job
     waits: list[Wait]
     verdict: Verdict | None  # None if nothing shows a hang
+    victims: list[int]  # all that may be waiting, but for the culprits
 
 
 def all_cases(data: Data) -> dict[str, Case]:
@@ -43,4 +44,7 @@ def _case_of(job: Job) -> Case:
     verdicts = (rule(job, waits) for rule in _RULES)
     verdict = next(filter(None, verdicts), None)
     culprits = {culprit.rank for culprit in verdict.culprits} if verdict else set()
-    return Case(job, [narrowed_to(culprits, wait) for wait in waits], verdict)
+    victims = [
+        number for number, rank in job.ranks.items() if (rank.is_waiting or rank.stack) and number not in culprits
+    ]
+    return Case(job, [narrowed_to(culprits, wait) for wait in waits], verdict, victims)

@@ -53,10 +53,21 @@ def add_calls(job: Job, calls: pd.DataFrame, written_s: Mapping[str, float]) -> 
     by_urgency = calls.assign(later=is_gloo & ~calls["is_lacked"])[calls["is_open"]].sort_values("later", kind="stable")
     for rank, call in calls_in(by_urgency.drop_duplicates("rank")):
         job.ranks[rank].stuck_in = call
+    for _, own in still_open[still_open["peer"].notna()].groupby("rank"):
+        job.ranks[own["rank"].iloc[0]].peers = _awaited_peers(own)
     first_open = still_open[~still_open["is_p2p"]].groupby(["rank", "group"])["sequence"].min().dropna()
     for row in rows_in(first_open.reset_index()):
         job.ranks[row["rank"]].finished[row["group"]] = row["sequence"] - 1
     job.seems_to_run = not job.has_failed and (_is_ahead_of_a_peer(calls) or _was_dumped_at_once(job, written_s))
+
+
+def _awaited_peers(sends_and_receives: pd.DataFrame) -> list[int]:
+    """The peer of the oldest, or all in its batch: a batch ends only when each of them has answered."""
+    first = sends_and_receives.index[0]
+    is_next = sends_and_receives.index == pd.RangeIndex(first, first + len(sends_and_receives))
+    in_its_batch = (sends_and_receives["is_in_batch"] & is_next).cummin()
+    peers = sends_and_receives["peer"]
+    return sorted({int(peers.iloc[0]), *peers[in_its_batch].tolist()})
 
 
 def _add_counts(job: Job, calls: pd.DataFrame) -> None:
@@ -85,15 +96,18 @@ def _is_lacked(job: Job, calls: pd.DataFrame) -> "pd.Series[bool]":
 
 def _is_open_in_gloo(job: Job, calls: pd.DataFrame) -> "pd.Series[bool]":
     """Gloo marks a call as retired when it fails too, and may be late to mark one that is done."""
-    passed = calls["sequence"].where(~calls["is_open"] & ~calls["is_last"]).groupby(calls["group"]).transform("max")
-    is_open = calls["is_open"] & (calls["is_lacked"] | (calls["sequence"] > passed).fillna(True).astype(bool))
+    is_left_behind = ~calls["is_open"] & ~calls["is_last"]
+    last_left_behind = calls["sequence"].where(is_left_behind).groupby(calls["group"]).transform("max")
+    is_done_elsewhere = (calls["sequence"] <= last_left_behind).fillna(False).astype(bool)
+    is_open = calls["is_open"] & (calls["is_lacked"] | ~is_done_elsewhere)
     if job.has_failed:
         complaining = [number for number, rank in job.ranks.items() if rank.complaint]
         is_open_elsewhere = is_open.groupby([calls["group"], calls["sequence"]]).transform("any")
         has_failed = calls["is_last"] & calls["rank"].isin(complaining) & is_open_elsewhere
         return is_open | calls["is_lacked"] | has_failed
-    is_awaited = (is_open & calls["is_lacked"]).groupby(calls["group"]).transform("any")
-    return is_open | (calls["is_lacked"] & calls["is_last"] & is_awaited)
+    a_peer_waits = (is_open & calls["is_lacked"]).groupby(calls["group"]).transform("any")
+    may_have_failed = calls["is_lacked"] & calls["is_last"] & a_peer_waits
+    return is_open | may_have_failed
 
 
 def _is_ahead_of_a_peer(calls: pd.DataFrame) -> bool:

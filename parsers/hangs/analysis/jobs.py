@@ -9,18 +9,21 @@ import pandas as pd
 
 from parsers.core.hosts import same_host
 from parsers.core.model.views import Row
+from parsers.core.quantities import NS_PER_S
 from parsers.core.readers.records import RecordType
 from parsers.core.tables.data import Data
 from parsers.core.tables.table import rows_in
-from parsers.hangs.analysis.attempts import dumps_of_the_last_attempt, signs_of_the_last_attempt
+from parsers.hangs.analysis.attempts import (
+    contradict_the_timeouts,
+    dumps_of_the_last_attempt,
+    signs_of_the_last_attempt,
+)
 from parsers.hangs.analysis.dumps import add_calls, members_of_groups
 from parsers.hangs.analysis.model import Job, Stack
 from parsers.hangs.analysis.timeouts import add_timeouts
 from parsers.hangs.records import CALLS, DEFAULT_GROUP, DUMPS, GROUPS, LINK_ERRORS, PROCESSES, RAS_RANKS, RAS_REPORTS
 from parsers.hangs.records.frames import STACKS, Activity
 from parsers.hangs.records.signs import SIGNS, Seen, Sign
-
-_NS_PER_S = 1e9
 
 
 def all_jobs(data: Data) -> dict[str, Job]:
@@ -33,23 +36,29 @@ def all_jobs(data: Data) -> dict[str, Job]:
 
 
 def _job(data: Data, run: str) -> Job:
+    dumps = dumps_of_the_last_attempt(data.derived(_rows_by_run, DUMPS).get(run, []))
+    job = _job_with(data, run, dumps)
+    return _job_with(data, run, []) if contradict_the_timeouts(job) else job
+
+
+def _job_with(data: Data, run: str, dumps: Sequence[Row]) -> Job:
     def own(type: RecordType) -> list[Row]:
         return data.derived(_rows_by_run, type).get(run, [])
 
-    job = Job(run, link_errors=own(LINK_ERRORS), processes=own(PROCESSES), ras_reports=len(own(RAS_REPORTS)))
-    _add_signs(job, own(SIGNS))
+    job = Job(run, processes=own(PROCESSES), ras_reports=len(own(RAS_REPORTS)))
+    _add_signs(job, own(SIGNS), own(LINK_ERRORS))
     _add_processes(job)
     _add_ras(job, own(RAS_RANKS))
     _add_stacks(job, own(STACKS))
-    dumps = dumps_of_the_last_attempt(own(DUMPS))
+    calls = _calls_of(data, dumps)
     for dump in dumps:
-        job.rank(dump["rank"]).dump = dump
-    job.stale_dumps = sorted({dump["rank"] for dump in own(DUMPS) if not job.rank(dump["rank"]).dump})
-    job.members = members_of_groups(data.derived(_groups_by_run).get(run, []))
+        rank = job.rank(dump["rank"])
+        rank.dump = dump if len(calls) else None  # or the recorder was off
+    job.stale_dumps = sorted({dump["rank"] for dump in own(DUMPS)} - {dump["rank"] for dump in dumps})
+    job.members = members_of_groups(data.derived(_groups_by_run).get(run, []) if dumps else [])
     size = _stated_size(job, own(RAS_REPORTS))
     job.size_is_known = size > 0
     _add_silent_ranks(job, size)
-    calls = _calls_of(data, dumps)
     if len(calls):
         add_calls(job, calls, data.derived(_written_s))
     add_timeouts(job)
@@ -73,7 +82,7 @@ def _by_run(frame: pd.DataFrame) -> dict[str, list[Row]]:
 
 
 def _written_s(data: Data) -> dict[str, float]:
-    return {result.source.name: result.source.identity.modified_ns / _NS_PER_S for result in data.results}
+    return {result.source.name: result.source.identity.modified_ns / NS_PER_S for result in data.results}
 
 
 def _calls_of(data: Data, dumps: Sequence[Row]) -> pd.DataFrame:
@@ -84,9 +93,16 @@ def _calls_of(data: Data, dumps: Sequence[Row]) -> pd.DataFrame:
     return calls if counts.all() else calls[counts]
 
 
-def _add_signs(job: Job, rows: Sequence[Row]) -> None:
-    for _, of_file in groupby(rows, key=lambda row: row["file"]):
-        job.signs += signs_of_the_last_attempt([_sign_of(row) for row in of_file])
+def _add_signs(job: Job, rows: Sequence[Row], link_errors: Sequence[Row]) -> None:
+    signs: list[Sign] = []
+    begins_after: dict[str, int] = {}
+    for file, of_file in groupby(rows, key=lambda row: row["file"]):
+        own, begins_after[file] = signs_of_the_last_attempt([_sign_of(row) for row in of_file])
+        signs += own
+    job.link_errors = [error for error in link_errors if error["line"] > begins_after.get(error["file"], 0)]
+    # A report on a desync counts ranks within their group.
+    has_groups = any(sign.group_rank not in (None, sign.rank) for sign in signs if sign.rank is not None)
+    job.signs = [sign for sign in signs if not (has_groups and sign.seen is Seen.DESYNC)]
     for sign in job.signs:
         if sign.rank is not None:
             rank = job.rank(sign.rank)
@@ -125,7 +141,8 @@ def _add_ras(job: Job, rows: Sequence[Row]) -> None:
     for row in rows:
         host = job.host_of_address.get(row["address"], row["address"])
         elsewhere = in_the_world.get((row["address"], row["pid"]), rank_of_process.get((host, row["pid"])))
-        number = row["rank"] if row["is_world"] else elsewhere
+        number = row["rank"] if row["is_world"] else row["world_rank"]
+        number = elsewhere if number is None else number
         job.ras_ranks.append({**row, "global_rank": number, "host": host})
         if number is not None:
             rank = job.rank(number)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from parsers.hangs.records.signs import Seen, Sign
 
 # A group in which a dump has no entry may be any whose count lies this near.
 _NEAR_CALLS = 64
+_OF_ANY_ENDING = (Seen.ERROR, Seen.EXIT, Seen.LAUNCH_FAILED)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Rank:
     signs: list[Sign] = field(default_factory=list)
     last: Call | None = None  # the last that it is known to have issued
     stuck_in: Call | None = None  # the oldest that it has not finished
+    peers: list[int] = field(default_factory=list)  # within the group, if that is a send, a receive or a batch of them
     issued: dict[str | None, int] = field(default_factory=dict)  # by group, the number of its last collective
     finished: dict[str | None, int] = field(default_factory=dict)
 
@@ -84,7 +87,7 @@ class Rank:
     @property
     def complaint(self) -> Sign | None:
         """Its report of having waited for a peer or lost one, unless it had an error of its own before."""
-        first = self.first(Seen.TIMEOUT, Seen.PROGRESS, Seen.LOST_PEER, Seen.ERROR)
+        first = self.first(Seen.TIMEOUT, Seen.PROGRESS, Seen.LOST_PEER, Seen.ERROR) or self.first(Seen.NAMED_IN_SIGNAL)
         return first if first and first.seen is not Seen.ERROR else None
 
     @property
@@ -129,14 +132,14 @@ class Job:
             self.ranks[number] = Rank(number)
         return self.ranks[number]
 
-    @property
+    @cached_property
     def timeouts(self) -> list[Sign]:
         return [sign for sign in self.signs if sign.seen in (Seen.TIMEOUT, Seen.PROGRESS)]
 
-    @property
+    @cached_property
     def has_failed(self) -> bool:
-        """Whether its output shows it. Dumps and stacks are only snapshots."""
-        return bool(self.signs or self.link_errors)
+        """Whether its output shows that ranks waited in vain. Dumps and stacks are only snapshots."""
+        return bool(self.link_errors) or any(sign.seen not in _OF_ANY_ENDING for sign in self.signs)
 
     @property
     def has_dumps(self) -> bool:

@@ -13,12 +13,16 @@ def add_timeouts(job: Job) -> None:
     """Places the ranks that have no dump, and finds the members of the groups that no dump lists."""
     positions: dict[str | None, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
     counts_globally = all(sign.group_rank in (None, sign.rank) for sign in job.timeouts if sign.rank is not None)
+    first_stall = min((sign.sequence for sign in job.timeouts if sign.sequence), default=None)
     for rank in job.ranks.values():
-        signal = rank.first(Seen.DUMP_SIGNAL)
-        if signal and not rank.dump:
-            _add_counts(rank, DEFAULT_GROUP, signal)
+        if rank.last:  # its dump says more
+            continue
+        if signal := rank.first(Seen.DUMP_SIGNAL):
+            _add_counts(rank, signal)
+        elif rank.first(Seen.DESYNC) and first_stall:  # the report has a count of its own
+            rank.issued[DEFAULT_GROUP] = rank.finished[DEFAULT_GROUP] = first_stall - 1
         timeout = rank.first(Seen.TIMEOUT, Seen.PROGRESS)
-        if timeout and timeout.sequence is not None and not rank.dump:
+        if timeout and timeout.sequence is not None:
             call = _place(rank, timeout, DEFAULT_GROUP if counts_globally else None)
             if timeout.group_rank is not None:
                 positions[call.group][timeout.group_rank].add(rank.number)
@@ -43,10 +47,13 @@ def _place(rank: Rank, timeout: Sign, assumed_group: str | None) -> Call:
     return call
 
 
-def _add_counts(rank: Rank, group: str, sign: Sign) -> None:
-    if sign.issued is not None:
-        rank.issued[group] = sign.issued
-        rank.finished[group] = min(sign.issued, sign.finished or 0)
+def _add_counts(rank: Rank, signal: Sign) -> None:
+    if signal.issued is None:
+        return
+    finished = min(signal.issued, signal.finished or 0)
+    rank.issued[DEFAULT_GROUP], rank.finished[DEFAULT_GROUP] = signal.issued, finished
+    if signal.finished is not None and finished < signal.issued and not rank.first(Seen.ERROR):
+        rank.stuck_in = Call(DEFAULT_GROUP, finished + 1, None)
 
 
 def _members_from(rank_at: dict[int, int]) -> list[int]:

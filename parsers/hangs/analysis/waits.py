@@ -1,12 +1,14 @@
 """Who waits for whom."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from parsers.hangs.analysis.model import Arrival, Call, Job
 
 
-class Wait(NamedTuple):
+@dataclass(frozen=True)
+class Wait:
     """The other members of a call that some ranks are stuck in."""
 
     call: Call
@@ -16,7 +18,7 @@ class Wait(NamedTuple):
     unknown: list[int]
     finished: list[int]
 
-    @property
+    @cached_property
     def awaited(self) -> list[int]:
         return sorted(self.absent + self.held_up) or self.unknown
 
@@ -27,14 +29,18 @@ def waits_of(job: Job) -> list[Wait]:
     for number, rank in job.ranks.items():
         if call := rank.stuck_in:
             stuck[number if call.is_p2p else call.place].append((number, call))
-    return [_wait(job, [number for number, _ in own], own[0][1]) for own in stuck.values()]
+    return [_wait(job, [number for number, _ in own], _best_known([call for _, call in own])) for own in stuck.values()]
+
+
+def _best_known(calls: list[Call]) -> Call:
+    return next((call for call in calls if call.op), calls[0])
 
 
 def _wait(job: Job, waiting: list[int], call: Call) -> Wait:
     members = job.members.get(call.group, [])
     if call.is_p2p:
-        has_peer = call.peer is not None and call.peer < len(members)
-        return _for_a_peer(job, waiting, call, members[call.peer or 0] if has_peer else None)
+        positions = job.ranks[waiting[0]].peers
+        return _for_peers(job, waiting, call, [members[position] for position in positions if position < len(members)])
     by_arrival = defaultdict(list)
     for number in sorted(set(members) - set(waiting)):
         by_arrival[job.ranks[number].arrival(call)].append(number)
@@ -44,19 +50,18 @@ def _wait(job: Job, waiting: list[int], call: Call) -> Wait:
     )
 
 
-def _for_a_peer(job: Job, waiting: list[int], call: Call, peer: int | None) -> Wait:
-    wait = Wait(call, waiting, absent=[], held_up=[], unknown=[], finished=[])
-    if peer is None:
-        return wait
-    if job.ranks[peer].stuck_in:
-        return wait._replace(held_up=[peer])
-    return wait._replace(absent=[peer]) if job.ranks[peer].dump else wait._replace(unknown=[peer])
+def _for_peers(job: Job, waiting: list[int], call: Call, peers: list[int]) -> Wait:
+    """Of several peers that are in no call, some may have done their part."""
+    held_up = [peer for peer in peers if job.ranks[peer].stuck_in]
+    free = [peer for peer in peers if peer not in held_up]
+    is_proven = len(free) == 1 and job.ranks[free[0]].dump is not None
+    return Wait(call, waiting, free if is_proven else [], held_up, [] if is_proven else free, finished=[])
 
 
 def narrowed_to(culprits: set[int], wait: Wait) -> Wait:
     """Once a culprit is known among the ranks without a sign, the others are not suspected any more."""
     known = [number for number in wait.unknown if number in culprits]
-    return wait._replace(absent=wait.absent + known, unknown=[]) if known else wait
+    return replace(wait, absent=wait.absent + known, unknown=[]) if known else wait
 
 
 def held_up_by(waits: list[Wait], culprit: int) -> list[Wait]:

@@ -11,10 +11,9 @@ from parsers.hangs.analysis.model import Job, Rank
 from parsers.hangs.analysis.verdict import MISMATCHES, Culprit, Deed
 from parsers.hangs.analysis.waits import held_up_by
 from parsers.hangs.findings.evidence import RECORD_STACKS, gaps_in_the_dumps, only_a_snapshot, waits_in_words
-from parsers.hangs.records.signs import Seen
+from parsers.hangs.records.signs import KILLED, Seen
 from parsers.hangs.wording import call_in_its_group, call_name, capitalised, ranks_in_words, verb
 
-_SIGKILL = -9
 _SAME_CALLS = "Every rank must make the same calls in the same order: look for a branch on the rank or on its data."
 
 
@@ -33,10 +32,12 @@ def culprit_finding(case: Case, culprit: Culprit) -> Finding:
     if culprit.deed not in MISMATCHES:
         sentences += _who_waits(case, culprit)
     sentences += [words.advice, *gaps_in_the_dumps(job, apart_from=[rank.number])]
+    if culprit.deed is Deed.ABSENT:
+        sentences += _silent_ranks(job)
     if culprit.deed in (Deed.ABSENT, Deed.STALLED, Deed.ELSEWHERE):
         sentences += only_a_snapshot(job)
     return Finding(
-        severity="error",
+        severity="warning" if culprit.deed is Deed.ELSEWHERE and not job.has_failed else "error",
         run=job.run,
         rule="hang",
         subject=str(rank.number),
@@ -63,17 +64,16 @@ def _evidence(job: Job, culprit: Culprit) -> Target:
 def _who_waits(case: Case, culprit: Culprit) -> Iterator[str]:
     if waits := held_up_by(case.waits, culprit.rank):
         yield from waits_in_words(waits)
-    elif victims := _victims(case):
+    elif victims := case.victims:
         places = {stack.location for stack in case.job.stacks if stack.rank in victims}
         where = f" in {listed(sorted(places), 2)}" if places else ""
         yield f"{capitalised(ranks_in_words(victims))} {verb(len(victims), 'wait')}{where}."
 
 
-def _victims(case: Case) -> list[int]:
-    culprits = {culprit.rank for culprit in case.verdict.culprits} if case.verdict else set()
-    return [
-        number for number, rank in case.job.ranks.items() if (rank.is_waiting or rank.stack) and number not in culprits
-    ]
+def _silent_ranks(job: Job) -> Iterator[str]:
+    silent = [number for number, rank in job.ranks.items() if not (rank.signs or rank.stack)]
+    if silent and not job.has_dumps:
+        yield f"{capitalised(ranks_in_words(silent))} left no sign, and may be at fault too."
 
 
 def _words_for(case: Case, culprit: Culprit, rank: Rank) -> _Words:
@@ -120,18 +120,17 @@ def _at(culprit: Culprit) -> str:
 
 
 def _died(case: Case, culprit: Culprit) -> _Words:
-    victims = len(_victims(case))
+    victims = len(case.victims)
     where = f" in {call_name(culprit.call)}" if culprit.call else ""
-    brief = f"died, and {counted(victims, 'rank')} waited for it{where}" if victims else "died"
+    is_alone = case.verdict is not None and len(case.verdict.culprits) == 1
+    brief = f"died, and {counted(victims, 'rank')} waited for it{where}" if victims and is_alone else "died"
     sign = culprit.sign
     if sign is None:
         return _Words(brief, "is dead, as NCCL's RAS reports", "Look at its own output, and at dmesg on its host.")
     if sign.seen is Seen.ERROR:
         place = f" in {sign.location}" if sign.location else ""
         return _Words(brief, f'died{place} of "{sign.text}"', "Mend that error: the hang only follows from it.")
-    advice = (
-        "Look for the OOM killer in dmesg on its host." if sign.exit_code == _SIGKILL else "Look at its own output."
-    )
+    advice = "Look for the OOM killer in dmesg on its host." if sign.exit_code == KILLED else "Look at its own output."
     return _Words(brief, f"died of signal {-(sign.exit_code or 0)}", advice)
 
 

@@ -14,7 +14,7 @@ _RECORD_GLOOS_DUMPS = (
     "To record every rank's calls next time, set TORCH_FR_BUFFER_SIZE=2000, and have a thread in each rank write "
     "torch._C._distributed_c10d._dump_fr_trace() to a file when steps stop."
 )
-RECORD_STACKS = "While it hangs, `py-spy dump --pid PID > stack_rank3.txt` shows where a rank is."
+RECORD_STACKS = "While it hangs, `py-spy dump --pid PID > stack_rankN.txt` shows where a rank is."
 _MOST_WAITS_TOLD = 3
 
 
@@ -34,6 +34,8 @@ def waits_in_words(waits: Sequence[Wait]) -> Iterator[str]:
 
 
 def gaps_in_the_dumps(job: Job, apart_from: Sequence[int] = ()) -> Iterator[str]:
+    if job.stale_dumps and not job.has_dumps:
+        yield "The dumps are of another attempt, and were left out."
     if not job.has_dumps:
         return
     missing = {number for number, rank in job.ranks.items() if not rank.dump} - {*job.stale_dumps, *apart_from}

@@ -11,12 +11,15 @@ _SOCKET = "Socket"
 
 
 def slow_transport(job: Job) -> Iterator[Finding]:
-    on_sockets = [process for process in job.processes if process["network"] == _SOCKET]
+    on_sockets = [
+        process for process in ranked_processes(job.processes) or job.processes if process["network"] == _SOCKET
+    ]
     hosts = sorted({process["host"] for process in on_sockets})
     if not on_sockets or not _spans_hosts(job):
         return
     if any(process["lacks_infiniband"] for process in on_sockets):
-        reason = "It found no InfiniBand device: check ibstat, the container's /dev/infiniband, and NCCL_IB_HCA."
+        reason = "It found no InfiniBand device: check ibstat, the container's /dev/infiniband, and NCCL_IB_HCA. "
+        reason += "Other fabrics need their plugin, libnccl-net.so."
     else:
         reason = "Check NCCL_IB_DISABLE and NCCL_NET, and that the fabric's plugin is on the library path."
     message = (

@@ -14,12 +14,13 @@ from parsers.hangs.analysis.verdict import Doubt, Verdict
 from parsers.hangs.analysis.waits import in_cycles
 from parsers.hangs.findings.evidence import (
     RECORD_DUMPS,
+    RECORD_STACKS,
     gaps_in_the_dumps,
     only_a_snapshot,
     waits_in_words,
     what_to_record,
 )
-from parsers.hangs.records import BEHIND
+from parsers.hangs.records import AHEAD, BEHIND
 from parsers.hangs.records.frames import Activity
 from parsers.hangs.records.names import EVEN_OPS
 from parsers.hangs.records.signs import Seen
@@ -92,7 +93,7 @@ def _words_for(case: Case, verdict: Verdict) -> _Words:
         case Doubt.LINK:
             return _link(job, verdict)
         case Doubt.ONE_REPORT:
-            return _ras(verdict.rows)
+            return _ras(job, verdict.rows)
         case Doubt.ODD_STACK:
             return _odd_stacks(job, verdict.stacks)
         case Doubt.CYCLE:
@@ -116,7 +117,8 @@ def _words_for(case: Case, verdict: Verdict) -> _Words:
 
 
 def _timeouts(job: Job) -> str:
-    ranks = {sign.rank for sign in job.timeouts if sign.rank is not None}
+    timeouts = [*job.timeouts, *(sign for sign in job.signs if sign.seen is Seen.NAMED_IN_SIGNAL)]
+    ranks = {sign.rank for sign in timeouts if sign.rank is not None}
     if ranks:
         return f"{capitalised(ranks_in_words(ranks))} timed out."
     is_blocked = any(sign.seen is Seen.BLOCKED for sign in job.signs)
@@ -157,34 +159,34 @@ def _link(job: Job, verdict: Verdict) -> _Words:
     return _Words(f"{verdict.host} or its link stopped answering", [evidence, advice])
 
 
-def _ras(rows: Sequence[Row]) -> _Words:
+def _ras(job: Job, rows: Sequence[Row]) -> _Words:
     first = rows[0]
-    rank = first["global_rank"]
+    rank, state = first["global_rank"], first["state"]
     who = f"Rank {first['rank']} of communicator {first['communicator']}" if rank is None else f"Rank {rank}"
-    more = f", and so {verb(len(rows) - 1, 'are')} {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
-    if first["state"] != BEHIND:
+    more = f", and {counted(len(rows) - 1, 'other')} too" if len(rows) > 1 else ""
+    if state not in (BEHIND, AHEAD):
         advice = "Run ncclras again in a minute: by then it knows whether the process is dead."
-        return _Words(
-            f"{who} is {first['state']}", [f"{who} is {first['state']}, as NCCL's RAS reports{more}.", advice]
-        )
+        return _Words(f"{who} is {state}", [f"{who} is {state}, as NCCL's RAS reports{more}.", advice])
     counts = f"{first['launched']:,} {first['op'] or 'collective'} calls against its peers' {first['usual']:,}"
     advice = (
         "A running job shows this too. Run ncclras again, and open both reports: equal counts mean that it is stuck."
     )
-    return _Words(f"{who} may be behind", [f"{who} is behind with {counts}{more}.", advice])
+    if job.ras_reports > 1:
+        advice = f"The counts are the same in two reports, so the job is stuck. {RECORD_STACKS}"
+    return _Words(f"{who} is {state} by RAS's counts", [f"{who} is {state} with {counts}{more}.", advice])
 
 
 def _odd_stacks(job: Job, odd: Sequence[Stack]) -> _Words:
     others = [stack for stack in job.stacks if stack not in odd]
     places = dict.fromkeys(stack.location for stack in others)
-    told = listed(f"{_process_name(stack)} in {stack.location}" for stack in odd)
+    told = listed(f"{_process_name(stack)} in {stack.location}, {stack.activity}" for stack in odd)
     evidence = f"{counted(len(others), 'stack')} {verb(len(others), 'are')} in {listed(places)}, but {told}."
     lacks_ranks = any(stack.rank is None for stack in odd)
-    advice = "Put each stack's rank into its file's name: stack_rank3.txt." if lacks_ranks else RECORD_DUMPS
+    advice = "Put each stack's rank into its file's name: stack_rankN.txt." if lacks_ranks else RECORD_DUMPS
     return _Words(f"{capitalised(_process_name(odd[0]))} is not where the others are", [evidence, advice])
 
 
 def _process_name(stack: Stack) -> str:
     if stack.rank is not None:
         return f"rank {stack.rank}"
-    return f"process {stack.pid}" if stack.pid else f"a stack of {stack.file.rpartition('/')[2]}"
+    return f"process {stack.pid}" if stack.pid else f"the stack at {stack.file.rpartition('/')[2]}:{stack.line}"

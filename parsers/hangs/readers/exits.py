@@ -6,6 +6,7 @@ from parsers.core.readers.base import TextReader
 from parsers.core.readers.batch import Batch, Standing
 from parsers.core.readers.json_values import storable
 from parsers.core.readers.lines import Chunk
+from parsers.core.readers.patterns import without_names
 from parsers.core.readers.torchrun import LOST_PEER, SUMMARY_LINE, TIMED_OUT, FailedRank, Summary
 from parsers.core.readers.wall_clock import wall_seconds
 from parsers.hangs import limits
@@ -16,7 +17,7 @@ from parsers.hangs.records.signs import SIGNS, Seen, Sign, row_of
 # torch.distributed puts this label, with its space, only before an exception that nothing catches.
 _LABEL = r"\[rank(?P<rank>\d{1,7})\]:"
 _FRAME = r' {3}File "(?P<file>[^"]+)", line (?P<line>\d{1,9}), in (?P<function>\S+)'
-_RAISED = r" (?P<raised>[\w.]*(?:Error|Exception)(?:: .*|$))"
+_RAISED = r" (?P<raised>(?:\w+\.)*[A-Z]\w+(?:: .*|\s*$))"
 _IN_WATCHDOG = r"\[E.*terminated with exception: (?P<thrown>(?:CUDA|HIP) error.*)"
 _OF_A_RANK = rf"{_LABEL}(?:{_FRAME}|{_RAISED}|{_IN_WATCHDOG})"
 _LAUNCH_FAILED = r"failed \(exitcode: -?\d+\) local_rank"
@@ -24,15 +25,16 @@ _LAUNCH_FAILED = r"failed \(exitcode: -?\d+\) local_rank"
 _OF_A_RANK_PATTERN = re.compile(_OF_A_RANK, re.ASCII)
 _LAUNCH_FAILED_PATTERN = re.compile(_LAUNCH_FAILED)
 _WAITED = re.compile(rf"{TIMED_OUT}|{LOST_PEER}|Dist(?:Backend|Network|Store)Error|NCCL (?:[Ee]rror|comm)|/gloo/")
-_OF_THE_GPU = re.compile(r"(?:CUDA|HIP) (?:error|out of memory)")
-_WAS_STOPPED = re.compile(r"SignalException|killed by signal: (?:Terminated|Aborted)")
+_OF_THE_GPU = re.compile(r"(?:CUDA|HIP) (?:error|out of memory(?!.*more than 1EB))")  # that size is a peer's garbage
+_USUAL_NAME = re.compile(r"[\w.]*(?:Error|Exception)\b")
+_WAS_STOPPED = re.compile(r"SignalException|KeyboardInterrupt|killed by signal: (?:Terminated|Aborted)")
 _LONGEST_QUOTE = 200
 
 
 class Exits(TextReader):
     format = "exits"
     companion = True
-    signature = re.sub(r"\?P<\w+>", "?:", f"{_OF_A_RANK}|{SUMMARY_LINE}|{_LAUNCH_FAILED}")
+    signature = without_names(f"{_OF_A_RANK}|{SUMMARY_LINE}|{_LAUNCH_FAILED}")
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -66,11 +68,12 @@ class Exits(TextReader):
             return None
         frames = self._frames.pop(rank, [])[::-1]
         error = found["raised"] or found["thrown"]
-        if _WAS_STOPPED.search(error):
+        is_an_exception = frames or found["thrown"] or _USUAL_NAME.match(error)
+        if not is_an_exception or _WAS_STOPPED.search(error):
             return None
-        # Whatever its words, a backend's error within a collective may be a peer's doing.
-        is_backends = error.startswith("RuntimeError") and is_in_a_collective(frames) and not _OF_THE_GPU.search(error)
-        seen = Seen.LOST_PEER if is_backends or _WAITED.search(error) else Seen.ERROR
+        # Whatever its words, an error within a collective may be a peer's doing.
+        may_be_a_peers = is_in_a_collective(frames) and not _OF_THE_GPU.search(error)
+        seen = Seen.LOST_PEER if may_be_a_peers or _WAITED.search(error) else Seen.ERROR
         location = location_of(frames)
         wall_s = wall_seconds(found.string.removesuffix(error))
         return Sign(line, seen, rank, text=storable(error, _LONGEST_QUOTE), location=location, wall_s=wall_s)

@@ -13,7 +13,7 @@ from parsers.core.readers.guest_reader import GuestReader
 from parsers.core.readers.lines import Lines
 from parsers.core.sources.stream import Stream
 from parsers.hangs import limits
-from parsers.hangs.records import BEHIND, DEAD, RAS_RANKS, RAS_REPORTS, UNREACHABLE
+from parsers.hangs.records import AHEAD, BEHIND, DEAD, RAS_RANKS, RAS_REPORTS, UNREACHABLE
 from parsers.hangs.records.documents import decoded, whole
 from parsers.hangs.records.names import op_named
 
@@ -29,6 +29,7 @@ _OP = re.compile(r"have different (\w+) operation counts")
 _LAUNCHED = re.compile(r"(?:ha(?:s|ve) launched up to operation (\d{1,18})|not launched any)", re.ASCII)
 _RANK = re.compile(r"\s+Rank (\d{1,6}) ", re.ASCII)
 _MISSING = re.compile(r"The missing ranks?: ([\d, ]+)", re.ASCII)
+_MISSING_COMMA = re.compile(rb'("nvml_dev": \d+)(?=\s+"status")')  # NCCL 2.28 leaves it out
 _JSON_REPORT = re.compile(rb'\s*\{.{0,600}"communicators(?:_count)?"\s*:', re.DOTALL)
 
 
@@ -73,8 +74,8 @@ class _Report:
             row = about | {"line": line, "report": self.number, "rank": int(rank)} | _process_in(text)
             if self._section == "INCOMPLETE":
                 self.rows.append(self._as_lost(row))
-            elif about.get("launched", 0) < about.get("usual", 0):
-                self.rows.append(row | {"state": BEHIND})
+            elif about.get("launched") != about.get("usual"):
+                self.rows.append(row | {"state": BEHIND if about["launched"] < about.get("usual", 0) else AHEAD})
 
     def _as_lost(self, row: dict[str, Any]) -> dict[str, Any]:
         dead, unreachable = self._lost[DEAD], self._lost[UNREACHABLE]
@@ -152,13 +153,20 @@ class RasJson(FileReader):
         return float(bool(_JSON_REPORT.match(head)) and (b'"collective_counts"' in head or b'"missing_ranks' in head))
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
-        communicators = decoded(whole(stream), _JsonReport).communicators
+        communicators = decoded(_MISSING_COMMA.sub(rb"\1,", whole(stream)), _JsonReport).communicators
         sizes = [each.size or len(each.ranks) + len(each.missing_ranks) for each in communicators]
         processes = {(member.host, member.pid) for each in communicators for member in each.ranks + each.missing_ranks}
         world = max([*sizes, len(processes)])
+        whole_job = next(
+            (each for each, size in zip(communicators, sizes, strict=True) if size == world), _Communicator()
+        )
+        rank_of: dict[object, int] = {
+            (member.host, member.pid): member.rank for member in whole_job.ranks + whole_job.missing_ranks
+        }
         for communicator, size in zip(communicators, sizes, strict=True):
             common = {"report": 0, "communicator": communicator.hash, "size": size, "is_world": size == world}
-            batch.add_rows(RAS_RANKS, [common | row for row in _named_ranks(communicator)])
+            rows = [common | row for row in _named_ranks(communicator)]
+            batch.add_rows(RAS_RANKS, [row | {"world_rank": rank_of.get((row["address"], row["pid"]))} for row in rows])
         batch.add_rows(RAS_REPORTS, [{"ranks": world}])
         batch.records = 1
 
@@ -176,6 +184,11 @@ def _named_ranks(communicator: _Communicator) -> Iterator[dict[str, Any]]:
         counts = [member.collective_counts.get(op, 0) for member in communicator.ranks]
         ((usual, _),) = Counter(sorted(counts, reverse=True)).most_common(1)
         for member, launched in zip(communicator.ranks, counts, strict=True):
-            if launched < usual:
+            if launched != usual:
                 place = {"rank": member.rank, "address": member.host, "pid": member.pid}
-                yield place | {"state": BEHIND, "op": op_named(op), "launched": launched, "usual": usual}
+                yield place | {
+                    "state": BEHIND if launched < usual else AHEAD,
+                    "op": op_named(op),
+                    "launched": launched,
+                    "usual": usual,
+                }

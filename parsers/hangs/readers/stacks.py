@@ -10,6 +10,7 @@ from parsers.core.readers.base import FileReader, ReadJob
 from parsers.core.readers.batch import Batch, Standing
 from parsers.core.readers.guest_reader import GuestReader
 from parsers.core.readers.lines import Lines
+from parsers.core.readers.patterns import without_names
 from parsers.core.readers.prefixes import rank_in, without_prefix
 from parsers.core.sources.stream import Stream
 from parsers.hangs import limits
@@ -20,14 +21,14 @@ from parsers.hangs.records.names import plausible, rank_of_file
 _PROCESS = r"Process (?P<pid>\d{1,9}): "
 _THREAD = r"(?:Thread|Current thread) (?:0x[0-9A-Fa-f]+|\d+) (?:\[.*\] )?\((?:most recent call first|idle|active\S*)\)"
 _FAULTHANDLERS_FRAME = r'  File "(?P<file>[^"]+)", line (?P<line>\d{1,9}) in (?P<function>\S+)'
-_PY_SPYS_FRAME = r" {4}(?P<name>\S.*) \((?P<path>[^()]+?)(?::(?P<number>\d{1,9}))?\)$"
+_PY_SPYS_FRAME = r" {4}(?P<name>\S.*) \((?P<path>[^()]+?)(?::(?P<number>\d{1,9}))?\)\s*$"
 _STACK_ALONE = r"Stack \(most recent call first\)"
 _FILLING = r"Python v3\.|Parent Process |Timeout \(\d|Fatal Python error|Extension modules: | {8}"
 
 _LINE = re.compile(
     rf"{_PROCESS}|(?P<thread>{_THREAD}|{_STACK_ALONE})|{_FAULTHANDLERS_FRAME}|{_PY_SPYS_FRAME}|{_FILLING}", re.ASCII
 )
-_ANY_LINE = re.sub(r"\?P<\w+>", "?:", _LINE.pattern)
+_ANY_LINE = without_names(_LINE.pattern)
 _JSON_THREADS = re.compile(rb'\s*\[\s*\{\s*"pid"\s*:.{0,200}"thread_id"', re.DOTALL)
 _MOST_FRAMES = 10 * limits.FRAMES
 

@@ -30,6 +30,8 @@ _MESSAGES = {
     Seen.BLOCKED: [r"watchdog got stuck for (?P<seconds>\d{1,9}) seconds"],
 }
 _PATTERNS = [(seen, re.compile(pattern, re.ASCII)) for seen, patterns in _MESSAGES.items() for pattern in patterns]
+_ORIGIN_OF_A_SIGNAL = re.compile(r"due to a collective timeout from +rank (\d{1,7}) ", re.ASCII)
+_LAGGING = re.compile(r"\[(?P<ranks>[\d, ]+)\] finished collective #\d+, but didn't join", re.ASCII)
 _TORCH_LABEL = re.compile(r"\[rank(\d{1,7})\]:", re.ASCII)
 _RANK_IN_GROUP = re.compile(r"Rank (\d{1,7})\]", re.ASCII)
 _GROUP = re.compile(
@@ -45,7 +47,7 @@ class Watchdog(TextReader):
     companion = True
     signature = (
         r"caught collective operation timeout|ast enqueued (?:NCCL )?work|watchdog got stuck for|"
-        r"Timed out waiting \d+ms for|op\.preamble\.length <="
+        r"Timed out waiting \d+ms for|op\.preamble\.length <=|but didn't join collective"
     )
 
     def __init__(self, name: str) -> None:
@@ -63,6 +65,11 @@ class Watchdog(TextReader):
         return not line[-1:].isdigit()
 
     def _signs_in(self, line: int, text: str) -> Iterator[Sign]:
+        if (found := _ORIGIN_OF_A_SIGNAL.search(text)) and f"[rank{found[1]}]" not in text:
+            yield Sign(line, Seen.NAMED_IN_SIGNAL, plausible(int(found[1])))
+        if found := _LAGGING.search(text):
+            ranks = re.findall(r"\b\d{1,6}\b", found["ranks"])
+            yield from (Sign(line, Seen.DESYNC, plausible(int(rank))) for rank in ranks)
         for seen, pattern in _PATTERNS:
             for found in pattern.finditer(text):
                 lead = text[max(0, found.start() - _LONGEST_LEAD) : found.start()]

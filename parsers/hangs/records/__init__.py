@@ -75,7 +75,8 @@ RAS_RANKS = RecordType(
     size=pa.int32(),
     is_world=_FLAG,
     rank=required(pa.int32()),  # within the communicator
-    state=NAME,  # dead, unreachable or behind
+    world_rank=pa.int32(),  # where the report itself tells
+    state=NAME,
     op=NAME,
     launched=pa.int64(),
     usual=pa.int64(),  # how many most ranks have launched
@@ -83,4 +84,4 @@ RAS_RANKS = RecordType(
     pid=pa.int64(),
 )
 RAS_REPORTS = RecordType("ras_reports", line=pa.int32(), ranks=pa.int32())
-DEAD, UNREACHABLE, BEHIND = "dead", "unreachable", "behind"
+DEAD, UNREACHABLE, BEHIND, AHEAD = "dead", "unreachable", "behind", "ahead"

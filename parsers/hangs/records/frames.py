@@ -26,15 +26,18 @@ _COMMUNICATES = re.compile(
     r"torch/distributed/(?:distributed_c10d|c10d_logger|_functional_collectives|rendezvous)\.py|"
     r"torch/nn/parallel/distributed\.py|deepspeed/comm/|horovod/"
 )
-_LOADS_DATA = re.compile(r"torch/utils/data/|torchdata/")
+_LOADS_DATA = re.compile(r"torch/utils/data/|torchdata/|torch/serialization\.py")
+_WAITS_FOR_THE_GPU = re.compile(
+    r"torch/(?:autograd/|_tensor\.py|cuda/|distributed/|amp/grad_scaler|nn/utils/clip_grad)"
+)
 _HELPERS = {"_worker_loop", "launch_agent", "_bootstrap_inner"}  # of loaders and launchers, and threads
 _HELPERS_FILES = re.compile(r"resource_tracker\.py|compile_worker/|deepspeed/launcher/|accelerate/commands/")
 
 
 class Activity(StrEnum):
     COMMUNICATING = "communicating"
-    IN_TORCH = "in torch"  # where it may wait for its GPU, or for the backward pass's collectives
-    HOST_WAIT = "waiting on the host"  # for data, a lock, a socket or a child
+    GPU_WAIT = "waiting for its GPU"  # or for the backward pass's collectives
+    HOST_WAIT = "waiting on the host"  # for data, a file, a lock, a socket or a child
     OWN_CODE = "in its own code"
 
 
@@ -99,6 +102,6 @@ def _activity_of(frames: Sequence[Frame]) -> Activity:
         return Activity.COMMUNICATING
     if any(_LOADS_DATA.search(frame.file) for frame in frames):
         return Activity.HOST_WAIT
-    if _TORCH.search(_innermost(frames).file):
-        return Activity.IN_TORCH
+    if _WAITS_FOR_THE_GPU.search(_innermost(frames).file):
+        return Activity.GPU_WAIT
     return Activity.HOST_WAIT if frames[0].is_standard else Activity.OWN_CODE

@@ -7,11 +7,15 @@ import pyarrow as pa
 
 from parsers.core.readers.records import LINE_NUMBER, NAME, RecordType, required
 
+KILLED = -9  # as an exit code
+
 
 class Seen(StrEnum):
     TIMEOUT = "timed out"
     PROGRESS = "progress"  # the watchdog's counts for the group in which it timed out
     DUMP_SIGNAL = "dump signal"  # with its counts for the default group
+    NAMED_IN_SIGNAL = "named in a signal"  # as the rank that timed out
+    DESYNC = "desync"  # TORCH_NCCL_DESYNC_DEBUG's report names it as lagging
     BLOCKED = "blocked"  # its watchdog cannot run
     OTHER_SIZE = "other size"  # Gloo got a message of a size that it did not expect
     LOST_PEER = "lost a peer"

@@ -52,7 +52,9 @@ def hung_on_a_death(finding: Finding, job: JobFacts) -> Finding:
     if not job.told_by(finding, Happening.HUNG) or job.all(Happening.MISMATCHED):
         return finding
     for death in job.all(Happening.DIED):
-        may_be_that_rank = None in (death.rank, finding.rank) or death.rank == finding.rank
+        # A crash speaks for all the ranks that died alike.
+        is_a_culprit = any(hang.rank == death.rank for hang in job.all(Happening.HUNG))
+        may_be_that_rank = None in (death.rank, finding.rank) or is_a_culprit
         if may_be_that_rank and not job.told_by(death.finding, Happening.GAVE_UP):
             return replace(finding, caused_by=death.finding)
     return finding

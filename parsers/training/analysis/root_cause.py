@@ -79,7 +79,7 @@ def last_episode(faults: Sequence[Fault]) -> list[Fault]:
     episodes = _episodes(faults)
     latest_first = episodes[-1:]
     for earlier in reversed(episodes[:-1]):
-        if any(map(_needs_no_explanation, latest_first[-1])):
+        if _has_its_reason(latest_first[-1]):
             break
         latest_first.append(list(filter(is_surely_fatal, earlier)))
     return [fault for episode in reversed(latest_first) for fault in episode]
@@ -100,9 +100,15 @@ def root_of(episode: Sequence[Fault], was_training: bool) -> Fault:
 
 def _episodes(faults: Sequence[Fault]) -> list[list[Fault]]:
     episodes = [[fault] for fault in faults[:1]]
+    has_timed_out = False
     for earlier, fault in pairwise(faults):
-        if fault.output_before - earlier.output_before > LAST_WORDS or _is_of_next_launch(earlier, fault):
+        has_timed_out = has_timed_out or earlier.cause is Cause.NCCL_TIMEOUT
+        # Ranks that abort at once garble each other's stacks, which then look like ordinary output.
+        is_going_down = has_timed_out and _follows_any_death(fault)
+        has_gone_on = fault.output_before - earlier.output_before > LAST_WORDS and not is_going_down
+        if has_gone_on or _is_of_next_launch(earlier, fault):
             episodes.append([])
+            has_timed_out = False
         episodes[-1].append(fault)
     return episodes
 
@@ -116,8 +122,14 @@ def _is_of_next_launch(earlier: Fault, fault: Fault) -> bool:
     return earlier.is_launchers_root or was_requeued
 
 
-def _needs_no_explanation(fault: Fault) -> bool:
-    return not is_echo(fault) and fault.cause not in TIMEOUTS
+def _follows_any_death(fault: Fault) -> bool:
+    return is_echo(fault) or fault.cause in (*TIMEOUTS, Cause.KILLED, *_UNEXPLAINED_STOPS)
+
+
+def _has_its_reason(episode: Sequence[Fault]) -> bool:
+    """Whatever comes after a timeout is its effect, or only clears up."""
+    reasons = [fault for fault in episode if not is_echo(fault)]
+    return bool(reasons) and reasons[0].cause not in TIMEOUTS
 
 
 def _first_reason(episode: Sequence[Fault], was_training: bool) -> Fault | None:

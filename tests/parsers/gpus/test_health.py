@@ -1,5 +1,7 @@
 """Reading each tool's output, and what is found in it."""
 
+import re
+
 import pytest
 
 import parsers
@@ -45,7 +47,15 @@ def test_missing_values_are_empty_and_failures_are_findings(write):
     assert findings(log)["title"].tolist() == ['GPU 1 answers "GPU requires reset"']
 
 
-@pytest.mark.parametrize("change", [lambda text: text.replace(", ", ";"), lambda text: text.replace(" MHz", "")])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace(", ", ";"),
+        lambda text: text.replace(" MHz", ""),
+        str.rstrip,
+        lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+    ],
+)
 def test_other_spellings_give_the_same_rows(write, change):
     plain, changed = (table(write(text), "gpus.samples") for text in (HEADER + polls(), change(HEADER + polls())))
     assert changed.equals(plain)
@@ -65,6 +75,12 @@ def test_a_table_of_training_metrics_is_no_gpu_log(write):
 def test_a_damaged_row_is_reported(write):
     log = write(HEADER + polls() + "2026/03/04 10:12:00.100, 0, 10\n" + polls(), "smi.csv")
     assert table(log, "overview.problems")["line"].tolist() == [82]
+
+
+def test_a_last_row_that_may_have_lost_digits_is_reported(write):
+    log = write("index, temperature.gpu\n0, 66\n0, 67\n0, 6", "smi.csv")
+    assert table(log, "gpus.samples")["temp_c"].tolist() == [66, 67]
+    assert table(log, "overview.problems")["line"].tolist() == [4]
 
 
 def test_without_a_header_it_asks(gpulens, write):
@@ -161,3 +177,16 @@ def test_an_old_kernel_writes_two_lines_for_one_kill(write):
     (finding,) = findings(write(lines), "host_oom").itertuples()
     assert finding.subject == "python"
     assert "cgroup" in finding.message
+
+
+def test_a_hot_gpu_at_its_power_cap_is_not_called_throttled(write):
+    header = "index, utilization.gpu [%], temperature.gpu, clocks.sm [MHz], power.draw [W]\n"
+    rows = "0, 100 %, 81, 1500 MHz, 699 W\n1, 100 %, 70, 1980 MHz, 500 W\n" * 9
+    assert findings(write(header + rows)).empty
+
+
+def test_a_gpu_has_one_row_and_its_worst_fault_whichever_tools_name_it(write):
+    polled = "index, pci.bus_id, temperature.gpu\n0, 00000000:9B:00.0, 40\n# gpu  pwr gtemp\n    0  631    44\n"
+    logged = "Mar  4 08:00:00 n1 kernel: " + XID.format(48) + "Mar  4 12:00:00 n1 kernel: " + XID.format(13)
+    devices = table(write(polled + logged), "gpus.devices")
+    assert devices[["samples", "note"]].to_numpy().tolist() == [[2, "had an uncorrectable memory error"]]

@@ -12,6 +12,7 @@ from tests.parsers.hangs.writers import (
     call,
     calls,
     dump,
+    dump_signal,
     findings,
     py_spy,
     states,
@@ -187,3 +188,18 @@ def test_the_chart_shows_the_odd_one_among_many(gpulens, tmp_path):
     assert "128 ranks of group default around all_reduce 3" in report
     odd = next(line for line in report.splitlines() if line.lstrip().startswith("rank 77  "))
     assert odd.rstrip().endswith("▓")
+
+
+def test_dumps_that_contradict_the_log_or_are_empty_do_not_displace_it(tmp_path):
+    log = timeout(0) + timeout(1) + dump_signal(2, 87)
+    for name, entries in {"old": [WAITING, calls(16), WAITING], "off": [[]] * 3}.items():
+        (write_dumps(tmp_path / name, entries) / "job.log").write_text(log)
+        assert verdict(tmp_path / name) == ["2"]
+
+
+def test_a_batch_waits_for_each_of_its_peers(tmp_path):
+    def batch(*ops):
+        return [call(1), *(call(1, op, done=False) for op in (*ops, "coalesced"))]
+
+    stages = [[call(1)], batch("send 1->2", "recv 1<-0"), batch("send 2->3", "recv 2<-1"), batch("recv 3<-2")]
+    assert verdict(write_dumps(tmp_path, stages)) == ["0"]

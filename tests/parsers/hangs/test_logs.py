@@ -202,3 +202,42 @@ def test_faulthandlers_main_thread_is_the_same_stack_as_py_spys(write, tmp_path)
     heading = "hread 0x00007f (most recent call first):\n"
     write(f"Current t{heading}{helper}\nT{heading}{main}", "rank1.txt")
     assert table(tmp_path, "hangs.stacks")["ranks"].tolist() == ["0, 1"]
+
+
+def test_an_exception_explains_garbled_timeouts_and_the_kill_that_clears_up(write):
+    garbled = "ib/libtorch_cuda.so)\n" * 30
+    aborts = "".join(timeout(rank) + garbled for rank in (0, 1, 2))
+    log = write(raised(3, "StopIteration") + garbled + aborts + "srun: error: node02: task 3: Killed\n")
+    found = findings(log)
+    assert found[["rule", "rank"]].to_numpy().tolist() == [["crash", 3], ["hang", 3]]
+    assert found["caused_by"].tolist()[1] == "crash exception"
+
+
+RELAUNCH = "E0304 09:00:00.204 30 api.py:1002] failed (exitcode: 1) local_rank: 1 (pid: 42) of binary: python\n"
+
+
+def test_a_rank_that_is_heard_again_did_not_die_in_this_attempt(write):
+    earlier = raised(1, "OSError: a hiccup") + RELAUNCH
+    assert verdict(write(earlier + timeouts(0, 2) + dump_signal(1, 88) + dump_signal(3, 87), "a.log")) == ["3"]
+    assert states(write(start_up() + earlier + timeouts(0, 2, 1), "b.log"))[0] == "waiting"
+
+
+def test_a_peers_garbage_is_no_error_of_a_ranks_own(write):
+    garbage = raised(3, "EOFError: Ran out of input", file="/x/torch/distributed/distributed_c10d.py")
+    assert verdict(write(garbage + timeouts(0, 1) + dump_signal(2, 87))) == ["2"]
+
+
+def test_pytorchs_report_on_a_desync(write):
+    assert verdict(write(timeout(0) + "     [1] finished collective #2, but didn't join collective #3\n")) == ["1"]
+
+
+def test_the_rank_that_logs_the_loss_is_not_blamed_for_waiting_on_its_gpu(write, tmp_path):
+    for rank in range(8):
+        write(py_spy("log (train.py:74)" if rank == 0 else "backward (torch/_tensor.py:581)"), f"rank{rank}.txt")
+    assert verdict(tmp_path) == ["undecided"]
+    write(py_spy("save (torch/serialization.py:652)", "keep (train.py:60)"), "rank5.txt")
+    assert verdict(tmp_path) == ["5"]
+
+
+def test_ras_suspects_a_few_that_are_ahead(write):
+    assert states(write(behind(10).replace("operation 10 ", "operation 15 ")))[5] == "suspect"

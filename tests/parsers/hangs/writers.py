@@ -73,7 +73,13 @@ def dump_signal(rank, issued):
 
 
 def raised(rank, error, file="/job/train.py"):
-    lines = ["Traceback (most recent call last):", f'  File "{file}", line 7, in load', "    read()", error]
+    lines = [
+        "Traceback (most recent call last):",
+        '  File "/job/train.py", line 90, in <module>',
+        f'  File "{file}", line 7, in load',
+        "    read()",
+        error,
+    ]
     return "".join(f"[rank{rank}]: {line}\n" for line in lines)
 
 

@@ -63,6 +63,12 @@ def test_the_oom_killer_explains_a_kill(write, tmp_path, lead, pid, is_linked):
     assert roots(tmp_path) == (["host_oom"] if is_linked else ["crash", "host_oom"])
 
 
+def test_the_kill_of_another_program_explains_nothing(write, tmp_path):
+    write(summary(3, -9), "job.log")
+    write("Mar 04 10:12:06 node02 kernel: Out of memory: Killed process 9 (mysqld) total-vm:9kB\n", "journal.txt")
+    assert roots(tmp_path) == ["crash", "host_oom"]
+
+
 def throttling(since, gpu=1):
     header = "timestamp, index, temperature.gpu, clocks.sm [MHz], clocks_event_reasons.active\n"
     rows = []

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parsers.core.quantities import NS_PER_S
 from parsers.hangs import limits
 from parsers.hangs.readers.flight_recorder.document import Entry
 from parsers.hangs.records.frames import Frame, location_of
 from parsers.hangs.records.names import BATCH, P2P_OPS, op_named
 
-NS_PER_S = 1e9
 _PEER = re.compile(r"\d+(?:->|<-)(\d{1,7})")
 _MOST_TENSORS = 8  # of a call; more are not counted
 _MOST_DIMENSIONS = 16

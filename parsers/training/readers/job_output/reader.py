@@ -30,6 +30,7 @@ from parsers.training.records.faults import FAULTS, GPU_CAUSES, OUTPUT, Cause, F
 # What a dying job still prints, and what comes with an error. None of it shows that the job lives.
 _AFTERMATH = (
     rf"^{PREFIX}(?:\s|$|[^\w]*$|wandb:|frame #|srun:|slurmstepd|"
+    r"(?:Current t|T)hread 0x|Extension modules: |, [\w.]+, |\[[\dT:.-]+\] error: |"
     r"\[?[WEI]\d{3,4} |\[[WEI] |(?:WARNING|ERROR|INFO):torch)|"
     r"Warning: |NCCL|Killing subprocess|Exception raised from|CUDA kernel errors|CUDA_LAUNCH_BLOCKING|"
     r"TORCH_USE_CUDA_DSA|Assertion `|\[ ?\d+\] .*\[0x[0-9a-f]+\]| FAILED$|Failures:|\[\d+\]:$"

@@ -1,5 +1,6 @@
 """A base class for the formats that are a header, and then a row for each GPU and poll."""
 
+import re
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
@@ -13,6 +14,8 @@ from parsers.core.readers.prefixes import PREFIX
 from parsers.gpus.records.cells import FAILURE, add_samples
 
 MOST_COLUMNS = 400
+_CELL = re.compile(r"[^\s,;]+")
+_UNITS = ("%", "W", "MHz", "MiB", "]", "Active", '"')
 
 
 class Layout(NamedTuple):
@@ -30,6 +33,7 @@ class ColumnReader(GuestReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.layout: Layout | None = None
+        self._last_row = ""
         self._layouts: dict[str, Layout | None] = {}
 
     @abstractmethod
@@ -41,14 +45,17 @@ class ColumnReader(GuestReader):
         for position in np.flatnonzero(lines.have(self.header)).tolist():
             layout = self._layout_in(lines.text[position].as_py())
             own += layout is not None
-            if layout and layout != self.layout:
+            begins_another_table = lines.text[position].as_py().startswith("timestamp,")
+            if (layout or begins_another_table) and layout != self.layout:
                 own += self._read_rows(Lines(lines.text[start:position], lines.numbers[start:position]), batch)
                 self.layout, start = layout, position
         return own + self._read_rows(Lines(lines.text[start:], lines.numbers[start:]), batch)
 
     def is_whole(self, line: str) -> bool:
-        """A last cell may have lost digits. A unit shows that it has not."""
-        return line.endswith(("%", "W", "MHz", "MiB", "]", "Active", " "))
+        """A last cell may have lost digits, unless it has its unit or is as long as that of the row before."""
+        if not self._last_row or len(_CELL.findall(line)) != len(_CELL.findall(self._last_row)):
+            return line.endswith(_UNITS)
+        return line.endswith(_UNITS) or len(_CELL.findall(line)[-1]) >= len(_CELL.findall(self._last_row)[-1])
 
     def _layout_in(self, text: str) -> Layout | None:
         if text not in self._layouts:
@@ -66,6 +73,8 @@ class ColumnReader(GuestReader):
         if len(rows) == len(numbers) and rows.have(FAILURE).any():
             cells["failure"] = pc.struct_field(pc.extract_regex(rows.text, f"(?P<failure>{FAILURE})"), "failure")
         add_samples(batch, numbers, cells)
+        if len(rows):
+            self._last_row = rows.text[-1].as_py()
         damaged = others.matching(self.layout.row_start)
         batch.reject_all(damaged, "the row does not have the header's columns")
         return len(numbers) + len(damaged) + len(others.matching(self.filling))
