@@ -263,7 +263,7 @@ class TestCrashes:
     def test_the_root_cause_with_its_line_and_rank(self, run, lines, cause, where):
         log = run(*steady(5), *lines)
         assert (log.verdicts, log.run["status"]) == ([("error", "crash", cause)], "crashed")
-        assert where in log.findings["message"].item()
+        assert where in log.findings.query("rule == 'crash'")["message"].item()
 
     def test_what_follows_a_time_limit_is_not_its_cause(self, run):
         limit = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-03-02T10:00:00 DUE TO TIME LIMIT ***"
