@@ -117,7 +117,7 @@ def _large_table(bench, path):
         screen.answer("V", r"row 1 of [\d,]{7,}")
         screen.until_quiet(1)
         yield "a page of 1M rows", _paging(screen, 30)
-        for name, keys_to_column in (("text", "lll"), ("number", "l")):
+        for name, keys_to_column in (("text", "l"), ("number", "l")):
             screen.send(keys_to_column)
             screen.until_quiet(1)
             seconds = screen.answer("]", "(layer|scale)▼")

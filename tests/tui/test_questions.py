@@ -233,3 +233,11 @@ async def test_random_keys_and_sizes_never_crash(demo, seed, theme):
 )
 def test_what_a_search_highlights(search, spans):
     assert spans_matching("é Loss, loss" + " and more" * 20, search_pattern(search)) == spans
+
+
+async def test_a_comparison_takes_only_the_runs_that_the_filter_leaves(two_runs, write):
+    write(training_log(LOSSES + 1), "other.txt")
+    async with exploring(*two_runs, "other.txt") as user:
+        await user.filter(".log")
+        await user.press("g", "b")
+        assert set(user.column("run")) == {"b.log"}
