@@ -15,6 +15,7 @@ EXPORTS = {
     "kernels": ["kernels.ranks"],
     "throughput": ["throughput.gemm", "--top", "10"],
     "training": ["training.metrics"],
+    "events": ["training.metrics"],
     "tensors": ["tensors.stats"],
 }
 

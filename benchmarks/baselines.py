@@ -71,5 +71,14 @@ def tensors(path):
     return np.count_nonzero(np.isnan(values)), values.min(), values.max(), values.mean(), values.std(), counts.max()
 
 
+def events(folder):
+    """TensorBoard's reader, without its sampling."""
+    from tensorboard.backend.event_processing import event_accumulator
+
+    run = event_accumulator.EventAccumulator(str(folder), event_accumulator.STORE_EVERYTHING_SIZE_GUIDANCE)
+    run.Reload()
+    return {tag: run.Scalars(tag)[-1].value for tag in run.Tags()["scalars"]}
+
+
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](Path(sys.argv[2])))

@@ -9,6 +9,8 @@ import ml_dtypes
 import numpy as np
 from isal import igzip
 
+from tui.demo.trackers.encoding import event_file, scalar_event
+
 EVENT = """  {{
     "ph": "X", "cat": "{}", "name": "{}", "pid": 0, "tid": 7,
     "ts": {:.3f}, "dur": {:.3f},
@@ -150,7 +152,17 @@ def _entry(number, pg_id, group, sequence, frames, is_done):
     }
 
 
+def events(folder, scale, random):
+    """A million TensorBoard scalars of 20 tags."""
+    tags = ["train/loss", *(f"layer_{number}/grad_norm" for number in range(19))]
+    steps = range(round(scale * 50_000))
+    scalars = (scalar_event(1.7e9 + step, step, tag, random.normal(2, 0.05)) for step in steps for tag in tags)
+    folder.mkdir(parents=True)
+    (folder / "events.out.tfevents.1700000000.node").write_bytes(event_file(scalars))
+
+
 WRITERS = {
+    "events": events,
     "dumps": dumps,
     "scales": scales,
     "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),

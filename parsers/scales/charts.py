@@ -4,9 +4,11 @@ import numpy as np
 
 from parsers.core.model.figures import Array, Figure, Heatmap, Histogram, LineChart, Mark, Series
 from parsers.core.model.views import Focus
+from parsers.core.natural_order import naturally_sorted
 from parsers.scales import options
 from parsers.scales.analysis.layers import values_of_group
-from parsers.scales.rows import steps
+from parsers.scales.records import STATISTICS
+from parsers.scales.rows import statistics, steps
 
 
 def layer_histogram(focus: Focus) -> Figure:
@@ -58,6 +60,26 @@ def layer_step_heatmap(focus: Focus) -> Figure | None:
     grid[row_of_cell, cells["step"]] = cells["scale"] / layer_mean
     step_labels = [str(step) for step in range(step_count)]
     return Heatmap("scale ÷ the layer's mean · layer × step", grid, list(layers), step_labels)
+
+
+def statistic_curve(focus: Focus) -> Figure:
+    own = focus.data.records(STATISTICS, "iteration", "value").take(focus.rows["points"].iloc[focus.position])
+    series = Series(focus.row["statistic"], own["iteration"].to_numpy(float), own["value"].to_numpy())
+    return LineChart(_title(focus, f"{focus.row['tensor']} {focus.row['statistic']}"), [series], "iteration")
+
+
+def layer_iteration_heatmap(focus: Focus) -> Figure:
+    """The cursor's statistic of the cursor's tensor, in all layers."""
+    alike = focus.data.derived(statistics)
+    for column in ("run", "tensor", "statistic"):
+        alike = alike[alike[column] == focus.row[column]]
+    cells = focus.data.records(STATISTICS).take(np.concatenate(alike["points"].tolist()))
+    layers = naturally_sorted(alike["layer"])
+    iterations, column_of_cell = np.unique(cells["iteration"].to_numpy(int), return_inverse=True)
+    grid = np.full((len(layers), len(iterations)), np.nan)
+    grid[cells["layer"].cat.set_categories(layers).cat.codes, column_of_cell] = cells["value"]
+    title = f"{focus.row['tensor']} {focus.row['statistic']} · layer × iteration"
+    return Heatmap(title, grid, layers, [str(iteration) for iteration in iterations])
 
 
 def _title(focus: Focus, column: str) -> str:

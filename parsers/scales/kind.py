@@ -9,10 +9,11 @@ from parsers.core.model.views import Gate, Kind, View, descending, into, to_sour
 from parsers.core.tables.charts import bars
 from parsers.core.tables.data import Data
 from parsers.core.words import counted
-from parsers.scales import charts, options, rows
+from parsers.scales import charts, options, records, rows
 from parsers.scales.analysis import exports
 from parsers.scales.analysis.layers import UNSTABLE_CV
 from parsers.scales.findings import findings
+from parsers.scales.findings.quantisers import OUTLIER_TIMES_MEDIAN
 from parsers.scales.records import SCALES
 
 _FORMAT = Column("format", TEXT, "The quantisation format; nvfp4 in a legacy log.", key=True)
@@ -28,6 +29,10 @@ _CV = Column(
 )
 _LAYER_TYPE_HELP = "The layer's name with * for its block's number."
 _BLOCK_HELP = "The layer's name up to its block's number."
+
+
+def _has_records(data: Data) -> int:
+    return data.count(SCALES)
 
 
 def _statistics_of(value: str) -> Iterator[Column]:
@@ -68,6 +73,7 @@ LAYERS = View(
     drill=into("scales.records", on=("format", "mode", "layer")),
     gate=Gate("scale_cv", noise=0.05),
     noun="layer",
+    has_rows=_has_records,
     in_report=True,
 )
 
@@ -104,6 +110,7 @@ CALIBRATION = View(
     options=(options.PERCENTILE, options.MARGIN),
     exports=(exports.SAFETENSORS, exports.UNSTABLE_LIST),
     noun="layer",
+    has_rows=_has_records,
     in_report=True,
 )
 
@@ -142,6 +149,7 @@ TYPES = View(
     sort=descending("mean_scale_cv"),
     charts=(bars("mean_scale_cv", by=("layer_type", "format")),),
     drill=into("scales.layers", on=("format", "layer_type")),
+    has_rows=_has_records,
 )
 
 BLOCKS = View(
@@ -151,6 +159,7 @@ BLOCKS = View(
     columns=(Column("block", TEXT, _BLOCK_HELP, key=True), *_POOLED),
     charts=(bars("mean_scale_cv", by=("block", "format")),),
     drill=into("scales.layers", on=("format", "block")),
+    has_rows=_has_records,
 )
 
 RECORDS = View(
@@ -167,18 +176,82 @@ RECORDS = View(
         Column("shape", TEXT, "The input's shape."),
     ),
     drill=to_source,
+    has_rows=_has_records,
+)
+
+QUANTISERS = View(
+    "quantisers",
+    "Each quantiser of a ModelOpt summary, and each static scale of a checkpoint.",
+    rows=rows.quantisers,
+    columns=(
+        Column("layer", TEXT, "The layer that it belongs to.", key=True),
+        Column("role", TEXT, "What it quantises: input, weight, output, or a part of attention.", key=True),
+        Column("format", TEXT, "Empty if it is disabled, or if a checkpoint does not show it."),
+        Column("enabled", BOOLEAN, "Outputs and lm_head are usually not."),
+        Column(
+            "amax",
+            NUMBER,
+            "The largest magnitude that it expects; empty if dynamic.",
+            shown_after="role",
+            worse="higher",
+            pooled="max",
+        ),
+        Column(
+            "times_median",
+            NUMBER,
+            "amax ÷ the median of the model's quantisers of this role.",
+            label="× median",
+            shown_after="amax",
+            pooled="max",
+            threshold=OUTLIER_TIMES_MEDIAN,
+        ),
+    ),
+    sort=descending("times_median"),
+    charts=(bars("amax", by=("layer", "role")),),
+    drill=to_source,
+    empty="No ModelOpt summary, and no checkpoint with static scales.",
+    noun="quantiser",
+    has_rows=lambda data: data.count(records.QUANTISERS),
+)
+
+STATISTICS = View(
+    "statistics",
+    "Transformer Engine's statistics of each tensor over training.",
+    rows=rows.statistics,
+    columns=(
+        _LAYER,
+        Column("tensor", TEXT, "activation, gradient, weight, output, wgrad or dgrad.", key=True),
+        Column("statistic", TEXT, "As logged. underflows% is a percentage.", key=True),
+        _COUNT,
+        Column(
+            "first", NUMBER, "The first value. With four decimals, 0 only means small.", is_mixed=True, keeps_nan=True
+        ),
+        Column("last", NUMBER, "The last value.", is_mixed=True, keeps_nan=True, trend="trend"),
+        Column("max", NUMBER, "The largest value, iteration 0 included.", is_mixed=True, keeps_nan=True, pooled="max"),
+    ),
+    charts=(charts.statistic_curve, charts.layer_iteration_heatmap),
+    drill=to_source,
+    empty="No nvdlfw_inspect statistics here.",
+    noun="statistic",
+    has_rows=lambda data: data.count(records.STATISTICS),
 )
 
 
+def _opening_view(data: Data) -> str:
+    return next((view.name for view in (LAYERS, QUANTISERS, STATISTICS) if view.has_rows(data)), LAYERS.name)
+
+
 def _summary(data: Data) -> str:
-    layers = data.records(SCALES, "layer")["layer"].cat.categories
+    types = (SCALES, records.QUANTISERS, records.STATISTICS)
+    layers = {layer for type in types for layer in data.records(type, "layer")["layer"].cat.categories}
     return counted(len(layers), "layer")
 
 
 KIND = Kind(
     "scales",
-    views=(LAYERS, CALIBRATION, STEPS, TYPES, BLOCKS, RECORDS),
-    inputs="scale logs: lines of format, mode, layer, scale, amax and shape",
+    views=(LAYERS, CALIBRATION, STEPS, TYPES, BLOCKS, RECORDS, QUANTISERS, STATISTICS),
+    inputs="scale logs, Transformer Engine's statistics, ModelOpt's summaries, and FP8 or NVFP4 checkpoints",
+    opening_view=_opening_view,
     findings=findings,
     summary=_summary,
 )

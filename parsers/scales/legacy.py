@@ -22,8 +22,11 @@ _ADDED_AT_END = ("scale_cv", "non_finite")
 
 def script_table(data: Data, format: str, mode: str) -> Table:
     """The statistics of each layer's records in one format and mode. `all` for either pools them."""
-    if len(data.results) > 1:
-        raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
+    logs = [result.source.name for result in data.results if SCALES.name in result.tables]
+    if not logs:
+        raise GpulensError("this report is of a scale log. For others: gpulens show scales.quantisers, or .statistics")
+    if len(logs) > 1:
+        raise GpulensError(f"this report is of one log, and there are {listed(logs)}. Name one")
     records = data.records(SCALES, "format", "mode", "layer")
     is_chosen = _in_format_and_mode(records, format, mode)
     groups = group_by(records.loc[is_chosen, ["layer"]])

@@ -34,9 +34,13 @@ from parsers.throughput.records import (
     MACHINE,
     OPERATORS,
     PRODUCTS,
+    RESULTS,
+    SAVED_RESULTS,
+    SERVER_LINES,
     TRANSFERS,
     LayerFigure,
 )
+from parsers.throughput.serving_views import SERVER, SERVING
 
 # What `compare --fail-over` ignores.
 _NOISE_SHARE = 0.02  # a benchmark's repeats differ by about this much
@@ -303,7 +307,13 @@ HOSTS = View(
 
 
 def _opening_view(data: Data) -> str:
-    views = {"gemm": PRODUCTS, "transformer": CONFIGURATIONS, "tests": COLLECTIVE_TESTS}
+    views = {
+        "gemm": PRODUCTS,
+        "transformer": CONFIGURATIONS,
+        "tests": COLLECTIVE_TESTS,
+        "serving": RESULTS,
+        "server": SERVER_LINES,
+    }
     return next((name for name, records in views.items() if data.count(records)), GEMM.name)
 
 
@@ -315,6 +325,7 @@ def _setup(data: Data) -> dict[str, str]:
         "dtype": facts.loc[facts["key"] == "dtype", "value"],
         "world size": tests["ranks"].dropna(),
         "number of nodes": tests["nodes"].dropna(),
+        "model": data.records(RESULTS, "model")["model"].dropna(),
         "benchmark": [result.format for result in data.results],
     }
     return {name: listed(sorted(set(found))) for name, found in values.items() if len(found)}
@@ -327,8 +338,9 @@ def _summary(data: Data) -> str:
 
 KIND = Kind(
     "throughput",
-    views=(GEMM, TRANSFORMER, OPS, NCCL, HOSTS, TESTS),
-    inputs="cookbook sizing logs, mamf-finder logs, and nccl-tests or rccl-tests output",
+    views=(GEMM, TRANSFORMER, OPS, NCCL, HOSTS, TESTS, SERVING, SERVER),
+    inputs="cookbook sizing logs, mamf-finder logs, nccl-tests or rccl-tests output, and vLLM's or SGLang's",
+    folder_formats=(SAVED_RESULTS,),
     findings=findings,
     facts=facts,
     opening_view=_opening_view,

@@ -9,8 +9,9 @@ from parsers.core.tables.table import Table
 from parsers.core.words import listed
 from parsers.throughput import rows
 from parsers.throughput.analysis.layers import logged_configurations
-from parsers.throughput.records import LAYER_FIGURES, PRODUCTS
+from parsers.throughput.records import LAYER_FIGURES, PRODUCTS, RESULTS, SERVER_LINES
 
+_OF_SERVING = {RESULTS.name, SERVER_LINES.name}
 _OLD_NAMES = {
     "qkv_transform": "attention_key_value_query_transform",
     "attention_score": "attention_key_query_prob",
@@ -24,8 +25,11 @@ _TYPE_OF_DTYPE_KIND = {"i": INTEGER, "f": NUMBER}
 
 def script_table(data: Data) -> Table:
     """One log as the script's table. With several kinds of result it has the columns of all."""
-    if len(data.results) > 1:
-        raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
+    logs = [result.source.name for result in data.results if not result.tables.keys() & _OF_SERVING]
+    if not logs:
+        raise GpulensError("the log has no matrix products or layers. Try: gpulens show throughput.serving, or .server")
+    if len(logs) > 1:
+        raise GpulensError(f"this report is of one log, and there are {listed(logs)}. Name one")
     frames = [frame for frame in (_products(data), _configurations(data)) if len(frame)]
     if not frames:
         raise GpulensError("the log has no matrix products or layers. For nccl-tests: gpulens export throughput.nccl")

@@ -96,3 +96,42 @@ TRANSFERS = RecordType(
     busbw_gb_s=pa.float64(),
     wrong=pa.int64(),
 )
+
+
+# A serving benchmark's result. A rate is infinite where all requests were sent at once.
+RESULTS = RecordType(
+    "results",
+    line=LINE_NUMBER,
+    model=NAME,
+    dataset=NAME,
+    concurrency=pa.int64(),
+    request_rate=pa.float64(),
+    completed=pa.int64(),
+    failed=pa.int64(),
+    duration_s=pa.float64(),
+    input_tokens=pa.int64(),
+    output_tokens=pa.int64(),
+    output_tokens_s=pa.float64(),
+    total_tokens_s=pa.float64(),
+    ttft_p50_ms=pa.float64(),
+    ttft_p99_ms=pa.float64(),
+    tpot_p50_ms=pa.float64(),
+    tpot_p99_ms=pa.float64(),
+    e2e_p50_ms=pa.float64(),
+)
+SAVED_RESULTS = "serving results"  # the format of which a folder is one run
+
+SERVER_LINES = RecordType(
+    "server_lines",
+    line=LINE_NUMBER,
+    wall_s=pa.float64(),
+    engine=pa.int64(),
+    phase=NAME,  # SGLang's
+    prompt_tokens_s=pa.float64(),
+    output_tokens_s=pa.float64(),
+    running=pa.int64(),
+    waiting=pa.int64(),
+    cache_frac=pa.float64(),
+)
+
+PREEMPTIONS = RecordType("preemptions", line=LINE_NUMBER, engine=pa.int64(), count=pa.int64())

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from parsers.core.model.figures import MOST_SERIES, Figure, Histogram, LineChart, Mark, Panels, Series
+from parsers.core.model.findings import SourceLine
 from parsers.core.model.views import Focus
 from parsers.core.tables.sorting import as_floats
 from parsers.core.words import short_paths
 from parsers.training.analysis.attempts import restarts
 from parsers.training.analysis.curves import Curve
 from parsers.training.analysis.logs import Log, logs_by_run
-from parsers.training.records import names
+from parsers.training.records import QUANTILES, names
 
 _MOST_RESTART_MARKS = 5
 _MOST_IN_A_GRID = 12
@@ -102,6 +103,14 @@ def histogram(focus: Focus) -> Figure | None:
     return Histogram(own.metric, own.value)
 
 
+def quantiles(focus: Focus) -> Figure | None:
+    """How the cursor's histogram moves over the steps."""
+    own = focus.rows[(focus.rows["run"] == focus.row["run"]) & (focus.rows["metric"] == focus.row["metric"])]
+    own = own.sort_values("step", kind="stable")
+    series = [Series(name, as_floats(own["step"]), as_floats(own[name])) for name in reversed(QUANTILES)]
+    return LineChart(focus.row["metric"], series, "step", marks=[Mark(focus.row["step"], "this row", "cursor")])
+
+
 def by_epoch(focus: Focus) -> Figure | None:
     """One column against the epoch, for the cursor's run and the others that the filter lets through."""
     column = _column_to_draw(focus)
@@ -179,7 +188,8 @@ def _title(curves: list[_RunCurve]) -> str:
 def _marked_points(focus: Focus, log: Log, curve: Curve) -> Iterator[Mark]:
     """Marks whose x is the index of a point."""
     if line := focus.row.get("line"):
-        yield Mark(int(np.searchsorted(curve.line, line)), "this row", "cursor")
+        point = np.searchsorted(curve.line, log.line_at(SourceLine(focus.row["file"], line)))
+        yield Mark(int(point), "this row", "cursor")
     non_finite = ~np.isfinite(curve.value)
     if non_finite.any():
         yield Mark(int(non_finite.argmax()), "not finite", "error")

@@ -69,10 +69,11 @@ def _death(verdict: Verdict, crash: Finding) -> Iterator[Fact]:
 
 def _onset(data: Data, slowdown: Finding) -> tuple[float, float] | None:
     """Between the times of the first slow point and the one before, if those are on the wall clock."""
-    curve = data.derived(logs_by_run)[slowdown.run].main_curve
+    log = data.derived(logs_by_run)[slowdown.run]
+    curve = log.main_curve
     if curve is None or not isinstance(slowdown.evidence, SourceLine):
         return None
-    point = int(np.searchsorted(curve.line, slowdown.evidence.line))
+    point = int(np.searchsorted(curve.line, log.line_at(slowdown.evidence)))
     start, end = curve.time_s[[max(0, point - 1), min(point, len(curve) - 1)]]
     return (float(start), float(end)) if has_a_date(start) and has_a_date(end) else None
 

@@ -13,6 +13,7 @@ from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.comparison import compared
 from parsers.training.facts import facts, progress
 from parsers.training.findings import findings
+from parsers.training.records.trackers import run_of
 
 _CURVES = (charts.against_step, charts.against_time, charts.histogram)
 _METRIC = "The log's own name for it, except that the training loss is always `loss`."
@@ -195,15 +196,36 @@ POINTS = View(
     has_rows=METRICS.has_rows,
 )
 
+HISTOGRAMS = View(
+    "histograms",
+    "TensorBoard's histograms, each as five quantiles.",
+    rows=rows.histograms,
+    columns=(
+        Column("metric", TEXT, "The histogram's tag."),
+        Column("step", INTEGER, "As logged."),
+        Column("min", NUMBER, "The smallest value.", is_mixed=True, pooled="min"),
+        Column("p16", NUMBER, "The 16th percentile, interpolated within its bucket.", is_mixed=True),
+        Column("median", NUMBER, "The median, likewise.", is_mixed=True),
+        Column("p84", NUMBER, "The 84th percentile, likewise.", is_mixed=True),
+        Column("max", NUMBER, "The largest value.", is_mixed=True, pooled="max"),
+    ),
+    charts=(charts.quantiles,),
+    drill=to_source,
+    empty="Only TensorBoard's event files have histograms, and these have none.",
+    noun="histogram",
+    has_rows=lambda data: data.count(records.HISTOGRAMS),
+)
+
 
 def _opening_view(data: Data) -> str:
     """The metrics of many runs are too many rows to begin with."""
-    return RUNS.name if len(data.results) > MOST_SERIES or not data.count(records.POINTS) else METRICS.name
+    has_many_runs = len(set(data.runs.values())) > MOST_SERIES
+    return RUNS.name if has_many_runs or not data.count(records.POINTS) else METRICS.name
 
 
 def _summary(data: Data) -> str:
     """`torchtitan · 760 steps · success`, if there is only one run."""
-    if len(data.results) != 1:
+    if len(all_logs(data)) != 1:
         return ""
     run = data.derived(rows.runs).iloc[0].dropna()
     parts = [run["format"]]
@@ -236,8 +258,9 @@ def _first_setting(log: Log, keys: tuple[str, ...]) -> str | None:
 
 KIND = Kind(
     "training",
-    views=(METRICS, RUNS, EPOCHS, PHASES, SETTINGS, POINTS),
-    inputs="training logs: Megatron, torchtitan, Hugging Face, MLPerf, or any text, CSV or JSON Lines with a loss",
+    views=(METRICS, RUNS, EPOCHS, PHASES, SETTINGS, POINTS, HISTOGRAMS),
+    inputs="training logs: TensorBoard, W&B, Megatron, torchtitan, Hugging Face, or any text, CSV or JSON with a loss",
+    run_of=run_of,
     findings=findings,
     facts=facts,
     progress=progress,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.analysis.pace import logged_step_times
 from parsers.training.analysis.score import scores
 from parsers.training.analysis.verdicts import verdict_on
-from parsers.training.records import Outcome, names
+from parsers.training.records import HISTOGRAMS, Outcome, names
 
 # The standard error of a median, as a multiple of the median absolute deviation over the root of the count.
 _MEDIAN_ERROR = 1.858
@@ -193,6 +193,11 @@ def settings(data: Data) -> pd.DataFrame:
     return _of_each_run(data, lambda log: log.settings, ("key", "value", "line"))
 
 
+def histograms(data: Data) -> pd.DataFrame:
+    columns = tuple(HISTOGRAMS.schema.names)
+    return _of_each_run(data, lambda log: log.data.records(HISTOGRAMS, *columns).astype({"metric": "str"}), columns)
+
+
 def points(data: Data) -> pd.DataFrame:
     frame = _of_each_run(data, _points_timed_from_start, ("line", "worker", "epoch", "step", "time_s", "value"))
     # Joined apart from the other columns, since `concat` would turn differing categories into plain text.
@@ -215,4 +220,20 @@ def _of_each_run(data: Data, rows_of: Callable[[Log], pd.DataFrame], columns: tu
     joined = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=list(columns))
     run_codes = np.repeat(np.arange(len(logs), dtype=np.int32), [len(frame) for frame in frames])
     run = pd.Categorical.from_codes(run_codes, pd.Index([log.run for log in logs], dtype="str"))
-    return joined.assign(run=run, file=run)
+    if all(log.files == [log.run] for log in logs) or "line" not in columns:
+        return joined.assign(run=run, file=run)
+    return joined.assign(run=run, **_files_and_lines(logs, frames))
+
+
+def _files_and_lines(logs: list[Log], frames: list[pd.DataFrame]) -> dict[str, Any]:
+    files: list[str] = []
+    codes, lines = [], []
+    for log, frame in zip(logs, frames, strict=True):
+        own_codes, own_lines = log.places_of(frame["line"].to_numpy(np.int64))
+        codes.append(own_codes.astype(np.int32) + len(files))
+        lines.append(own_lines)
+        files += log.files
+    return {
+        "file": pd.Categorical.from_codes(np.concatenate(codes), pd.Index(files, dtype="str")),
+        "line": np.concatenate(lines),
+    }

@@ -1,4 +1,4 @@
-"""Generated logs with planted faults. A module for each kind, named after it, has `write(folder, random)`."""
+"""Generated logs with planted faults. A module for each family of logs has `write(folder, random)`."""
 
 import pkgutil
 from importlib import import_module

@@ -9,11 +9,12 @@ from parsers.core import limits
 from parsers.core.errors import CancelledError, UnreadableError, cause_of
 from parsers.core.loading.formats import all_readers
 from parsers.core.loading.previews import PreviewThrottle
+from parsers.core.loading.record_scan import RecordScan
 from parsers.core.loading.results import FileResult, failure, result_of_readers, skipped, unrecognised
 from parsers.core.loading.tasks import OnPreview, Task, TaskReport
 from parsers.core.loading.text_scan import TextScan
 from parsers.core.monitor import Monitor
-from parsers.core.readers.base import FileReader, NotThisFormatError, Reader, ReadJob, TextReader
+from parsers.core.readers.base import FileReader, NotThisFormatError, Reader, ReadJob, RecordReader, TextReader
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.archives import is_archive, members, open_source
 from parsers.core.sources.discovery import reason_to_skip
@@ -49,7 +50,7 @@ def read_file(task: Task, monitor: Monitor, on_preview: OnPreview = lambda previ
     return _guarded(task.source, read)
 
 
-def read_appended(task: Task, scan: TextScan, monitor: Monitor) -> TaskReport | None:
+def read_appended(task: Task, scan: TextScan | RecordScan, monitor: Monitor) -> TaskReport | None:
     """Goes on where the scan stopped. None if the file did not simply grow."""
 
     def read() -> TaskReport:
@@ -98,8 +99,8 @@ class _FileReading:
     def report(self) -> TaskReport:
         if not self._stream.head:
             return self._empty()
-        if reader := self._best_file_reader(is_text=False):
-            return self._read_whole(reader)
+        if readers := self._binary_readers():
+            return self._read_binary(readers)
         if is_archive(self._stream.head):
             return self._read_archive()
         self._stream.open_as_text()
@@ -121,11 +122,46 @@ class _FileReading:
     def _best_file_reader(self, is_text: bool) -> type[FileReader] | None:
         scores = {}
         for reader in self._readers:
-            if issubclass(reader, FileReader) and reader.is_text == is_text:
+            if issubclass(reader, FileReader) and reader.is_text == is_text and not reader.companion:
                 score = reader.score(self._stream.head, self._source.name)
                 if score >= _LEAST_SCORE or (score > 0 and self._task.forced_kind):
                     scores[reader] = score
         return max(scores, key=scores.__getitem__, default=None)
+
+    def _binary_readers(self) -> list[type[FileReader]]:
+        """The one that wins the file, and the companions that want a part of it."""
+        companions = [
+            reader
+            for reader in self._readers
+            if issubclass(reader, FileReader)
+            and reader.companion
+            and reader.score(self._stream.head, self._source.name)
+        ]
+        best = self._best_file_reader(is_text=False)
+        return [best, *companions] if best else companions
+
+    def _read_binary(self, readers: list[type[FileReader]]) -> TaskReport:
+        if logs := [reader for reader in readers if issubclass(reader, RecordReader)]:
+            return _guarded(self._source, lambda: self._read_records(logs), logs[0])
+        report = self._read_whole(readers[0])
+        for companion in readers[1:] if self._source.member is None else ():
+            with open_source(self._source, self._stream.monitor) as stream:
+                more = _FileReading(self._task, stream, self._on_preview)._read_whole(companion)
+            with_records = [result for result in more.results if result.records]
+            report = TaskReport(report.results + with_records, complete=report.complete and more.complete)
+        return report
+
+    def _read_records(self, readers: list[type[RecordReader]]) -> TaskReport:
+        scan = RecordScan(self._source.name, readers)
+        for block in self._stream.read_ahead():
+            scan.feed(block)
+            self._offer_preview(lambda: scan.results(self._source, growing=True))
+        results = scan.results(self._source, self._stream.damage, self._task.growing)
+        return TaskReport(
+            results or self._unrecognised(_NO_RECORD).results,
+            scan if self._stream.verbatim else None,
+            read_as_lines=True,
+        )
 
     def _read_whole(self, reader: type[FileReader]) -> TaskReport:
         """Gives the file to one reader, which may give it back."""

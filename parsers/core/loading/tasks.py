@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from parsers.core.loading.record_scan import RecordScan
 from parsers.core.loading.results import FileResult
 from parsers.core.loading.text_scan import TextScan
 from parsers.core.sources.source import Source
@@ -23,7 +24,7 @@ class Task:
 @dataclass(frozen=True)
 class TaskReport:
     results: list[FileResult]  # one for each kind that the file feeds; for an archive, those of all its members
-    scan: TextScan | None = None  # from which reading can go on when the file grows
+    scan: TextScan | RecordScan | None = None  # from which reading can go on when the file grows
     read_as_lines: bool = False
     final_while_growing: bool = False  # more text at the end would not change it
     complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way

@@ -132,6 +132,7 @@ class Kind:
     bare_name_means: str | None = None  # the view that commands take for the kind's name alone, if not the first
     opening_view: Callable[[Data], str] | None = None  # for inputs that leave the default empty; must be instant
     run_of: Callable[[str], str] = lambda file: file
+    folder_formats: tuple[str, ...] = ()  # whatever `run_of` says, a folder's files of such a format are one run
     runs_are_jobs: bool = False  # it judges all files of a job together; `run_of` then only helps to find the job
     set_of: Callable[[str], str | None] = lambda file: None  # where several runs are one job, such as shards
     summary: Callable[[Data], str] = lambda data: ""  # a few words beside the run's name, such as "8 ranks"

@@ -1,7 +1,7 @@
 """The two sorts of reader. Any subclass with a `format`, in a module of a kind's `readers/`, is found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -68,6 +68,7 @@ class FileReader(Reader, ABC):
     """Takes a whole file. The best score wins, and only files that no FileReader takes are searched as text."""
 
     is_text: ClassVar[bool] = False  # `score` and `read` then get UTF-16 as UTF-8, and no byte order mark
+    companion: ClassVar[bool] = False  # takes what is its kind's from a file that another kind's reader has won
 
     @classmethod
     @abstractmethod
@@ -85,6 +86,34 @@ class FileReader(Reader, ABC):
     @abstractmethod
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
         """Fills the batch. Raises NotThisFormatError, or UnreadableError if nothing can be saved."""
+
+
+class RecordReader(FileReader):
+    """A binary log: records that are appended one by one. A record's number stands in for a line's.
+
+    An instance is the state between blocks, as that of a TextReader is, and so the file can be followed.
+    """
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name  # the file's
+
+    @abstractmethod
+    def feed(self, block: bytes, batch: Batch) -> None:
+        """Adds the records that the block completes."""
+
+    @abstractmethod
+    def finish(self, batch: Batch, growing: bool) -> None:
+        """Runs on a copy. The last record of a growing file may be unfinished."""
+
+    @classmethod
+    def as_text(cls, blocks: Iterable[bytes]) -> Iterator[str]:
+        """A line for each number, for the screen that shows a log."""
+        return iter(())
+
+    def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
+        for block in stream:
+            self.feed(block, batch)
+        self.finish(batch, growing=False)
 
 
 class NotThisFormatError(Exception):

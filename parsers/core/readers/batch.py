@@ -13,6 +13,7 @@ from parsers.core import limits
 from parsers.core.readers.lines import Lines
 from parsers.core.readers.records import RecordType
 from parsers.core.readers.table_builder import TableBuilder
+from parsers.core.secrets import without_secrets
 
 QUOTED_CHARACTERS = 200
 
@@ -68,7 +69,7 @@ class Batch:
     def report(self, line: int | None, problem: str, text: str = "") -> None:
         """Notes damage that cost no record, or an unknown number of them. It makes the file partial."""
         if len(self.problems) < limits.PROBLEMS_LISTED:
-            self.problems.append(Problem(line, problem, text[:QUOTED_CHARACTERS]))
+            self.problems.append(Problem(line, problem, without_secrets(text[:QUOTED_CHARACTERS])))
         else:
             self.unlisted_problems += 1
 

@@ -33,3 +33,8 @@ def rank_in_name(path: str) -> int | None:
     """3 for `rank3.log` or `rank_3/stderr`. A worker's number may count hosts, and so is not taken."""
     ranks = [int(found[1]) for found in RANK_IN_NAME.finditer(path) if found[0].lower().startswith("rank")]
     return ranks[-1] if ranks else None
+
+
+def is_event_file(path: str) -> bool:
+    """Whether TensorBoard would read it."""
+    return "tfevents" in path.rpartition("/")[2]

@@ -71,7 +71,11 @@ class Data:
     def runs(self) -> dict[str, str]:
         """Each file's run."""
         run_of = self.job_of if self.kind.runs_are_jobs else self.kind.run_of
-        return {result.source.name: run_of(result.source.name) for result in self.results}
+        formats = {result.source.name: result.format for result in self.results}
+        return {
+            file: folder_of(file) if format in self.kind.folder_formats else run_of(file)
+            for file, format in formats.items()
+        }
 
     @cached_property
     def run_numbers(self) -> dict[str, int]:

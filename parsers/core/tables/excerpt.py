@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,18 @@ import pyarrow.compute as pc
 
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
 from parsers.core.limits import MB
+from parsers.core.loading.formats import all_readers
 from parsers.core.model.figures import Array
+from parsers.core.readers.base import RecordReader
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.splitter import Splitter
+from parsers.core.secrets import SECRET, WITHOUT_THE_VALUE
 from parsers.core.sources.stream import Stream
 from parsers.core.tables.data import Data
 
 BYTES_AROUND = 128 * MB  # on each side of the line asked for
+_LINES_IN_A_BLOCK = 5000
+_LINE_BREAK = re.compile(r"[\r\n\0]")
 _FENCE = "\x1f"  # no line on screen has it
 
 
@@ -33,7 +38,7 @@ def excerpt(data: Data, file: str, line: int, bytes_around: int = BYTES_AROUND) 
     except UnreadableError as error:
         raise GpulensError(f"{file}: {error}") from None
     numbers = np.concatenate([np.zeros(0, np.int64), *(chunk.numbers for chunk in chunks)])
-    texts = pa.chunked_array([chunk.lines.text for chunk in chunks], pa.string())
+    texts = pa.chunked_array([_shown(chunk) for chunk in chunks], pa.string())
     frame = pd.DataFrame({"line": numbers, "text": pd.array(texts, dtype="str"), "is_whole": is_whole})
     return _without_overdrawn(frame, line)
 
@@ -74,10 +79,23 @@ def _chunks_around(stream: Stream, line: int, bytes_around: int) -> tuple[list[C
 
 
 def _chunks(stream: Stream) -> Iterator[Chunk]:
-    stream.open_as_text()
+    binary_logs = (reader for reader in all_readers() if issubclass(reader, RecordReader) and not reader.companion)
+    reader = next((reader for reader in binary_logs if reader.score(stream.head, stream.source.name)), None)
+    if reader is None:
+        stream.open_as_text()
     splitter = Splitter(stream.encoding)
-    yield from filter(None, map(splitter.feed, stream))
+    yield from filter(None, map(splitter.feed, _in_blocks(reader.as_text(stream)) if reader else stream))
     yield from (chunk for chunk, _ in splitter.flush())
+
+
+def _in_blocks(lines: Iterator[str]) -> Iterator[bytes]:
+    while block := list(islice(lines, _LINES_IN_A_BLOCK)):
+        yield "".join(f"{_LINE_BREAK.sub(' ', line)}\n" for line in block).encode(errors="replace")
+
+
+def _shown(chunk: Chunk) -> pa.Array:
+    texts = chunk.lines.text
+    return pc.replace_substring_regex(texts, SECRET, WITHOUT_THE_VALUE) if chunk.has(SECRET) else texts
 
 
 def _without_overdrawn(frame: pd.DataFrame, line: int) -> pd.DataFrame:

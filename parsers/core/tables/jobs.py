@@ -1,22 +1,24 @@
 """Which files one launch left. When unsure they stay apart: a wrong merge gives a wrong verdict."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from posixpath import commonprefix, dirname
+from posixpath import basename, commonprefix, dirname
 from typing import NamedTuple
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.tabs import JobPart
 from parsers.core.readers.batch import Standing
-from parsers.core.sources.file_names import RANK_IN_NAME, is_named_like_a_log, unpacked_name
+from parsers.core.sources.file_names import RANK_IN_NAME, is_event_file, is_named_like_a_log, unpacked_name
 
 _WANDB_RUN = re.compile(r"(.*?(?:^|/)(?:(?:offline-)?run-\d{8}_\d{6}-[^/]+|wandb/latest-run))/.*")
 _TRAINER_FILE = re.compile(
     r"(?:(.*?)/)??(?:checkpoint-\d+/)?(?:trainer_state\.json|trainer_log\.jsonl|(?:all|train|eval)_results\.json)"
 )
+_PHASES = ("train", "validation", "valid", "val", "eval")
+_WRITERS_SUBFOLDER = re.compile(r"(?i)hparams|\d{10}\.\d+|.*(?:loss|acc).*|.*_(?:train|val|valid|eval|test)")
 _STREAM_WORD = r"(?:std)?(?:out(?:put)?|err(?:or)?)s?"
 _STREAM_SUFFIXES = re.compile(rf"(?:\.(?:{_STREAM_WORD}|log|txt|o|e))+$|(?<=\.)[oe](?=\d+$)")
 _STREAM_IN_NAME = re.compile(rf"[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)")
@@ -57,11 +59,15 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
         jobs, [file for file in outputs if file not in without_steps], [*without_steps, *unknown]
     )
 
+    jobs = _with_trackers(jobs, outputs)
+
     jobs_by_folder = _jobs_by_folder({file: jobs[file] for file in outputs})
     jobs_by_id = _jobs_by_id({file: jobs[file] for file in outputs})
     for result in results:
         file = result.source.name
-        if result.kind and parts[file] in (JobPart.RECORDING, JobPart.BACKGROUND):
+        if result.kind and parts[file] is JobPart.BENCHMARK and result.format in kind_named(result.kind).folder_formats:
+            jobs[file] = _folder_of(file)
+        elif result.kind and parts[file] in (JobPart.RECORDING, JobPart.BACKGROUND):
             kind = kind_named(result.kind)
             run = kind.run_of(file)
             folder = _folder_of(file) if run == file else run
@@ -204,6 +210,27 @@ def _with_output_folders(jobs: dict[str, str], with_steps: Sequence[str], others
     only_logs = {min(other_jobs[folder]): folder for folder in trainer_folders if len(other_jobs[folder]) == 1}
     of_wandb = {file: run for file in (*with_steps, *others) if (run := _wandb_run(file))}
     return _renamed(jobs, only_logs) | of_trainers | of_wandb
+
+
+def _with_trackers(jobs: dict[str, str], outputs: Sequence[str]) -> dict[str, str]:
+    """A tracker's run joins the only log in or above its folder, unless that has several of the same tracker."""
+    folders = {_folder_of(file) for file in outputs if is_event_file(file)}
+    boards = {file: _wandb_run(file) or _board_of(_folder_of(file), folders) for file in outputs if is_event_file(file)}
+    wandb = {file: run for file in outputs if (run := _wandb_run(file))}
+    logs = _jobs_by_folder({file: jobs[file] for file in outputs if file not in boards and file not in wandb})
+    jobs = jobs | boards
+    for runs in (set(boards.values()) - set(wandb.values()), set(wandb.values())):
+        above = {run: job for run in runs if (job := _only_job_above(run, logs))}
+        counts = Counter(above.values())
+        jobs = _renamed(jobs, {run: job for run, job in above.items() if counts[job] == 1})
+    return jobs
+
+
+def _board_of(folder: str, folders: set[str]) -> str:
+    """The folder of the launch that wrote event files here. Keras, `add_scalars` and `add_hparams` make subfolders."""
+    parent, name = _folder_of(folder), basename(folder)
+    is_subfolder = parent in folders and _WRITERS_SUBFOLDER.fullmatch(name)
+    return parent if is_subfolder or name in _PHASES else folder
 
 
 def _only_job_above(folder: str, jobs_by_folder: dict[str, set[str]]) -> str | None:

@@ -8,7 +8,7 @@ from parsers.core.readers.batch import Standing
 from parsers.core.sources.file_names import is_named_like_a_log
 from parsers.core.words import counted, listed
 
-_FORMAT_WITHOUT_READER = re.compile(r"tfevents|\.(?:wandb|nsys-rep|qdrep|ncu-rep)$")
+_NAMED_LIKE_A_RECORDING = re.compile(r"tfevents|\.(?:wandb|nsys-rep|qdrep|ncu-rep)$")
 _WANDB_OWN_LOG = re.compile(r"(?:^|/)(?:wandb|logs)/debug(?:-[\w.]+)?\.log$")
 _MOST_NAMED = 3
 
@@ -43,7 +43,7 @@ def _may_matter(result: FileResult, has_job: bool) -> bool:
     if result.status != "unrecognised" or not result.source.identity.size:
         return False
     name = result.source.name
-    if result.source.named or _FORMAT_WITHOUT_READER.search(name):
+    if result.source.named or _NAMED_LIKE_A_RECORDING.search(name):
         return True
     # Beside a log that was read, one without a curve or an error is the job's quiet stderr.
     return is_named_like_a_log(name) and not has_job and not _WANDB_OWN_LOG.search(name)

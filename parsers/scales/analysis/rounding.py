@@ -4,20 +4,14 @@ import numpy as np
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.scales.records import SCALES
+from parsers.scales.records import DIVISORS, SCALES, divisor_of
 
 LAST_DECIMAL = 1e-6
-# amax / scale, by a part of the format's name. The first that fits counts.
-DIVISORS = {"nvfp4": 6 * 448, "e4m3fnuz": 240, "e4m3": 448, "e5m2": 57344, "int8": 127}
 
 _LEAST_WITH_THREE_DIGITS = 100 * LAST_DECIMAL
 _ROUNDING = 0.51 * LAST_DECIMAL  # with that of amax
 _ARITHMETIC_ERROR = 0.01  # a writer may divide in bfloat16
 _SAMPLED_RECORDS = 10_000
-
-
-def divisor_of(format: str) -> int | None:
-    return next((divisor for name, divisor in DIVISORS.items() if name in format), None)
 
 
 def precise_scales(data: Data) -> Array:

@@ -1,6 +1,7 @@
 """One run's records, with the decisions that need all of them, such as which curve shows its progress."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,9 +11,12 @@ import pandas as pd
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
+from parsers.core.model.findings import SourceLine
+from parsers.core.natural_order import naturally_sorted
 from parsers.core.readers.records import RecordType
 from parsers.core.tables.data import Data
 from parsers.training.analysis.curves import Curve, EpochStarts
+from parsers.training.analysis.joining import joined
 from parsers.training.analysis.metrics import (
     metric_names,
     without_constant_settings,
@@ -32,6 +36,7 @@ from parsers.training.records import (
     names,
 )
 from parsers.training.records.faults import FAULTS, OUTPUT, Cause, Fault
+from parsers.training.records.trackers import GPU_USE
 
 
 class End(NamedTuple):
@@ -43,13 +48,27 @@ class End(NamedTuple):
 
 
 class Log:
-    """One file, which is one run."""
+    """One run: a file, or a folder's event files with their lines numbered through."""
 
-    def __init__(self, result: FileResult, data: Data) -> None:
-        self.run = result.source.name
+    def __init__(self, run: str, results: Sequence[FileResult], of_all: Data) -> None:
+        result, self._lines_before, self.purges = joined(results)
+        self.run = run
+        self.files = [each.source.name for each in results]
         self.format = result.format or ""  # only to be shown; `traits` has what follows from it
-        self.data = data  # of this file alone
+        self.data = Data(of_all.kind, [result], of_all.options)  # of this run alone
         self._tables = result.tables
+
+    def places_of(self, lines: Array) -> tuple[Array, Array]:
+        """For each of the run's lines, the index of its file and its number there."""
+        files = (np.searchsorted(self._lines_before, lines) - 1).clip(min=0)
+        return files, lines - self._lines_before[files]
+
+    def source_of(self, line: int) -> SourceLine:
+        (file,), (own_line,) = self.places_of(np.array([line]))
+        return SourceLine(self.files[file], int(own_line))
+
+    def line_at(self, source: SourceLine) -> int:
+        return source.line + int(self._lines_before[self.files.index(source.file)])
 
     @cached_property
     def traits(self) -> FormatTraits:
@@ -138,10 +157,10 @@ class Log:
 
     @cached_property
     def curves(self) -> list[Curve]:
-        """A curve for each metric and worker: the loss first, and the others as they first appear."""
+        """A curve for each metric and worker: the loss first, the use of GPUs last, and others as they appear."""
         columns = {name: self.points[name].to_numpy() for name in ("line", "epoch", "step", "time_s", "value")}
         curves = [Curve(metric, worker, rows, columns) for metric, worker, rows in _rows_of_each_curve(self.points)]
-        curves.sort(key=lambda curve: (curve.metric != names.LOSS, curve.rows[0]))
+        curves.sort(key=lambda curve: (curve.metric != names.LOSS, bool(GPU_USE.match(curve.metric)), curve.rows[0]))
         with_steps = [curve for curve in curves if not np.isnan(columns["step"][curve.rows[0]])]
         best = _best_for_progress(with_steps)
         epoch_starts = EpochStarts.of(best.epoch, best.step) if best else None
@@ -182,7 +201,10 @@ class Log:
 
 def logs_by_run(data: Data) -> dict[str, Log]:
     """Call it through `data.derived`, so that what each log has worked out is kept."""
-    return {result.source.name: Log(result, Data(data.kind, [result], data.options)) for result in data.results}
+    by_run: dict[str, dict[str, FileResult]] = defaultdict(dict)
+    for result in data.results:
+        by_run[data.runs[result.source.name]][result.source.name] = result
+    return {run: Log(run, [own[file] for file in naturally_sorted(own)], data) for run, own in by_run.items()}
 
 
 def all_logs(data: Data) -> list[Log]:

@@ -81,7 +81,7 @@ def all_verdicts(data: Data) -> list[Verdict]:
     by_job: dict[str, dict[Log, list[Ending]]] = defaultdict(dict)
     for log in all_logs(data):
         data.monitor.advance()
-        by_job[data.job_of(log.run)][log] = list(endings(log))
+        by_job[data.job_of(log.files[0])][log] = list(endings(log))
     return [Verdict(launch) for own in by_job.values() for launch in _launches(own)]
 
 

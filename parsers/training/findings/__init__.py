@@ -18,6 +18,7 @@ _RULES = (
     skipped_steps.skipped_steps,
     spikes.loss_spikes,
     restarts.lost_work,
+    restarts.purged_work,
     stalls.stalls,
     slowdowns.slowdowns,
 )
@@ -39,15 +40,24 @@ def _incidents(logs: list[Log]) -> Iterator[Finding]:
     Each checkpoint's trainer_state.json is only a copy of the history so far, and adds no finding.
     """
     first: dict[tuple[str, str], Finding] = {}
+    spacing = max((log.main_curve.spacing for log in logs if log.main_curve), default=0)
     for log in sorted(logs, key=lambda log: -len(log.points)):
         rank = rank_in_name(log.run) if len(logs) > 1 else None
         for finding in (replace(found, rank=rank) for found in _findings_of(log)):
-            original = first.setdefault((finding.rule, finding.subject), finding)
+            same = (earlier for earlier in first.values() if _are_one_incident(earlier, finding, spacing))
+            original = first.setdefault((finding.rule, finding.subject), next(same, finding))
             are_copies = all(_TRAINER_STATE.search(run) for run in (original.run, log.run))
             if original.run == log.run:
                 yield finding
             elif not are_copies:
                 yield finding.explained_by(original)
+
+
+def _are_one_incident(one: Finding, other: Finding, spacing: float) -> bool:
+    """A job's output and its tracker log at different intervals, so each sees an incident at its own next point."""
+    if one.run == other.run or one.rule != other.rule or not (one.subject.isdecimal() and other.subject.isdecimal()):
+        return False
+    return abs(int(one.subject) - int(other.subject)) <= spacing
 
 
 def _each_run_within_limit(found: list[Finding]) -> Iterator[Finding]:

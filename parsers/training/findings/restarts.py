@@ -42,6 +42,19 @@ def lost_work(log: Log) -> Iterator[Finding]:
             yield at_point("warning", "restart", log, main, restart, message, "The run is restarted")
 
 
+def purged_work(log: Log) -> Iterator[Finding]:
+    """A restart whose earlier points TensorBoard has withdrawn, so that the curves no longer show it."""
+    for line, step, last_step in log.purges:
+        message = (
+            f"The run goes back from step {last_step:.0f} to step {step:.0f}, and has withdrawn the points between, "
+            "which the curves leave out. The job's output may say why; checkpoint more often to lose less."
+        )
+        title = f"The run is restarted at step {step:.0f}"
+        yield Finding(
+            "warning", log.run, "restart", f"{step:.0f}", message, log.source_of(line), title=title, likeness=log.run
+        )
+
+
 def explained_by_crashes(findings: Iterable[Finding], crashes: Sequence[Finding]) -> Iterator[Finding]:
     """The findings, with each restart under the crash that ended the attempt before it."""
     findings = list(findings)

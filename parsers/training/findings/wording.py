@@ -22,7 +22,7 @@ def at_point(severity: Severity, rule: str, log: Log, curve: Curve, index: int, 
 
 
 def line_of(log: Log, curve: Curve, index: int) -> SourceLine:
-    return SourceLine(log.run, int(curve.line[index]))
+    return log.source_of(int(curve.line[index]))
 
 
 def time_span(seconds: float) -> str:

@@ -84,6 +84,14 @@ EVENTS = RecordType(
 
 SETTINGS = RecordType("settings", line=LINE_NUMBER, key=NAME, value=pa.string())
 
+QUANTILES = {"min": 0, "p16": 0.16, "median": 0.5, "p84": 0.84, "max": 1}
+HISTOGRAMS = RecordType(
+    "histograms", line=LINE_NUMBER, step=pa.float64(), metric=NAME, **dict.fromkeys(QUANTILES, pa.float64())
+)
+
+# TensorBoard: the run's earlier points from this step on are withdrawn.
+PURGES = RecordType("purges", line=LINE_NUMBER, step=pa.float64())
+
 # The FormatTraits of each format in a file.
 FORMATS = RecordType("formats", **{trait.name: pa.bool_() for trait in fields(FormatTraits)})
 

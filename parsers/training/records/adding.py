@@ -10,6 +10,7 @@ from parsers.core.readers.batch import Batch
 from parsers.core.readers.json_values import flattened, storable
 from parsers.core.readers.line_reader import LineRecord, RowBuffer
 from parsers.core.readers.numbers import number_of
+from parsers.core.secrets import HIDDEN, is_secret, without_secrets
 from parsers.training import limits
 from parsers.training.records import EVENTS, FORMATS, POINTS, SETTINGS, Event, FileTrait, FormatTraits, Level
 
@@ -67,14 +68,19 @@ def add_nested_points(rows: RowBuffer, origin: Origin, value: object) -> None:
 def add_settings(rows: RowBuffer, line: int, name: str, value: object) -> None:
     """Adds one setting or, for an object, one for each value in it."""
     for key, leaf in flattened(name, value):
-        rows.add(SETTINGS, line=line, key=storable(key, limits.NAME_CHARACTERS), value=_setting_as_text(leaf))
+        rows.add(
+            SETTINGS,
+            line=line,
+            key=storable(key, limits.NAME_CHARACTERS),
+            value=HIDDEN if leaf and is_secret(key) else _setting_as_text(leaf),
+        )
 
 
 def _setting_as_text(value: object) -> str | None:
     if value is None:
         return None
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return storable(text, limits.SETTING_CHARACTERS)
+    return without_secrets(storable(text, limits.SETTING_CHARACTERS))
 
 
 def add_event(rows: RowBuffer, origin: Origin, event: Event, name: str = "", **details: object) -> None:

@@ -17,6 +17,8 @@ _TRAINING_LOSSES = (
     r"loss(?:[_/]| ?\()(?:train|total|all)\)?",
     r"(?:average|avg\.?|mean|total|reduced_train)[ _](?:train(?:ing)?[ _])?loss",
     r"(?:step|batch|iter|running|current)[ _]loss|loss_step",
+    r"loss_metrics/global_avg_loss",
+    r"(?!.*(?:eval|val|test))[\w -]+/(?:(?:lm|train|total)[ _])?loss",
     r"(?:train[ _/])?(?:loss_epoch|epoch[ _]loss)",
 )
 ACCURACIES = (
@@ -38,6 +40,7 @@ _EVALUATION = re.compile(
     re.I,
 )
 _LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn|less|y\b))|perplexity|(?<![a-z])ppl", re.I)
+_VALIDATIONS_FOLDER = re.compile(r"validation|valid|val|eval|.*loss.*_(?:val|valid|validation|eval|test)", re.I)
 _SIDE_LOSS = re.compile(r"aux|balanc|z[ _]loss|final|best|min|max|perplexity", re.I)
 _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)
 _SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
@@ -80,6 +83,11 @@ def is_loss(name: str) -> bool:
 @lru_cache(_CACHE_SIZE)
 def is_evaluation(name: str) -> bool:
     return bool(_EVALUATION.search(name))
+
+
+def is_validations_folder(name: str) -> bool:
+    """Keras and `add_scalars` tell validation from training by the folder alone. Other names with `test` are runs'."""
+    return bool(_VALIDATIONS_FOLDER.fullmatch(name))
 
 
 @lru_cache(_CACHE_SIZE)

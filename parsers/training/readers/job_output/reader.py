@@ -84,6 +84,10 @@ class JobOutput(TextReader):
         self._store_faults(batch)
         return False
 
+    def read_exit(self, line: int, message: Message) -> None:
+        """For an exit that is recorded beside the output, and not printed in it."""
+        self._add_notice(self._fault(line, message.quote, message))
+
     def is_whole(self, line: str) -> bool:
         return True  # no number is taken from it
 

@@ -14,7 +14,8 @@ from parsers.core.words import counted
 from parsers.scales import options
 from parsers.scales.analysis.grouping import count_where
 from parsers.scales.analysis.layers import UNSTABLE_CV, layer_groups, values_of
-from parsers.scales.analysis.rounding import DIVISORS, LAST_DECIMAL, divisor_of
+from parsers.scales.analysis.rounding import LAST_DECIMAL
+from parsers.scales.records import DIVISORS, QUANTISERS, divisor_of
 from parsers.scales.rows import calibration, dynamic_layers, layers
 
 _LEAST_PRECISE_SCALE = 50 * LAST_DECIMAL  # rounding moves a smaller one by more than 1%
@@ -107,14 +108,15 @@ def _unstable_layers(data: Data) -> Iterator[Finding]:
 
 def _overflowing_scales(data: Data) -> Iterator[Finding]:
     """Warn of provided scales that are too small for the inputs that the same layer saw, the worst first."""
-    if not (data.derived(layers)["mode"] == "provided").any():
+    if not (data.derived(layers)["mode"] == "provided").any() and not data.count(QUANTISERS):
         return
     exceeded = data.derived(calibration).query("overflows")
     for row in rows_in(exceeded.take(np.argsort(exceeded["provided_scale"] / exceeded["scale_max"]))):
         share = f"{row['provided_clip_frac']:.0%}"
+        source = f" in {row['checkpoint']}" if row["checkpoint"] else ""
         message = (
             f"{row['layer']} would clip in {share} of {row['count']:,} calls: its provided {row['format']} "
-            f"scale is {row['provided_scale']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
+            f"scale{source} is {row['provided_scale']:.3g}, and its inputs needed up to {row['scale_max']:.3g}. "
             "Take a new one from scales.calibration."
         )
         cursor = {"layer": row["layer"], "format": row["format"]}

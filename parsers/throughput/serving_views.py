@@ -1,0 +1,149 @@
+"""The views of serving benchmarks and servers, with their charts."""
+
+from dataclasses import replace
+
+from parsers.core.model.columns import (
+    AT_SECOND,
+    BOOLEAN,
+    COUNT,
+    FRACTION,
+    INTEGER,
+    LINE,
+    MILLISECONDS,
+    NUMBER,
+    PATH,
+    SECONDS,
+    TEXT,
+    Column,
+)
+from parsers.core.model.figures import MOST_SERIES, Figure, LineChart, Mark, Panels, Series
+from parsers.core.model.views import Focus, Gate, View, to_source
+from parsers.core.tables.sorting import as_floats
+from parsers.throughput import options
+from parsers.throughput.analysis import serving
+from parsers.throughput.analysis.server import server_lines
+from parsers.throughput.findings.server import FULL_CACHE
+from parsers.throughput.records import RESULTS, SERVER_LINES
+
+_NOISE_SHARE = 0.02  # between two runs of one setting, where there are no repeats to tell
+_SERVER_PANELS = {
+    "requests": ("running", "waiting"),
+    "KV cache in use": ("cache_frac",),
+    "output tokens/s": ("output_tokens_s",),
+    "preemptions": ("preemptions",),
+}
+
+
+def _latency_against_throughput(focus: Focus) -> Figure | None:
+    """A curve for each series, through the medians of its settings. The cursor's column chooses the latency."""
+    choices = [name for name in (focus.column.name, "ttft_p99_ms", "ttft_p50_ms") if name.endswith("_ms")]
+    latency = next((name for name in choices if focus.row[name] is not None), None)
+    if latency is None:
+        return None
+    settings = focus.data.derived(serving.settings)
+    series = []
+    for group in list(dict.fromkeys([focus.row["group"], *focus.rows["group"]]))[:MOST_SERIES]:
+        own = settings[settings["group"] == group].sort_values("output_tokens_s")
+        label = " ".join(own[["series", "dataset"]].iloc[0].dropna())
+        series.append(Series(label, as_floats(own["output_tokens_s"]), as_floats(own[latency])))
+    limit = serving.latency_limits(focus.data).get(latency)
+    words = next(column.words for column in focus.columns if column.name == latency)
+    return LineChart(
+        f"{words} against throughput",
+        series,
+        "output tokens/s",
+        unit="ms",
+        marks=[Mark(focus.row["output_tokens_s"], focus.row["load"], "cursor")],
+        thresholds=[] if limit is None else [Mark(limit, "limit", "warning")],
+    )
+
+
+def _server_over_time(focus: Focus) -> Figure:
+    lines = focus.rows[
+        (focus.rows["run"] == focus.row["run"]) & (focus.rows["engine"] == focus.row["engine"])
+    ].sort_values("line")
+    axis, label, unit = ("time_s", "time", "s") if lines["time_s"].notna().all() else ("line", "line", "")
+    marks = [Mark(focus.row[axis], "this row", "cursor")]
+    charts = []
+    for title, columns in _SERVER_PANELS.items():
+        known = lines.dropna(subset=list(columns))
+        series = [Series(column, as_floats(known[axis]), as_floats(known[column])) for column in columns]
+        if len(known) and (title != "preemptions" or known["preemptions"].any()):
+            y_unit = FRACTION.unit if columns == ("cache_frac",) else ""
+            charts.append(LineChart(title, series, label, marks=marks, unit=y_unit, x_unit=unit))
+    return Panels("the server over time", charts, columns=None) if focus.large or not charts else charts[0]
+
+
+SERVING = View(
+    "serving",
+    "Each result of vLLM's or SGLang's serving benchmark: throughput against latency.",
+    rows=serving.judged_results,
+    columns=(
+        Column("model", TEXT, "The model, where the result or the arguments above it name one."),
+        Column("concurrency", INTEGER, "The most requests at once; empty for no limit.", key=True),
+        Column("request_rate", NUMBER, "Requests sent each second; inf for all at once.", key=True, label="rate"),
+        Column("completed", COUNT, "Successful requests.", label="done"),
+        Column(
+            "output_tokens_s",
+            NUMBER,
+            "Output tokens per second, over the whole benchmark.",
+            worse="lower",
+            label="output tok/s",
+        ),
+        Column(
+            "ttft_p50_ms",
+            MILLISECONDS,
+            "Median time to the first token, queueing included.",
+            worse="higher",
+            label="TTFT p50",
+        ),
+        Column("ttft_p99_ms", MILLISECONDS, "Its 99th percentile.", worse="higher", label="TTFT p99"),
+        Column("tpot_p50_ms", MILLISECONDS, "Median time per further output token.", worse="higher", label="TPOT p50"),
+        Column("tpot_p99_ms", MILLISECONDS, "Its 99th percentile.", worse="higher", label="TPOT p99"),
+        Column("failed", COUNT, "Failed requests, where the result shows them.", worse="higher"),
+        Column("within_limit", BOOLEAN, "Whether its setting keeps --max-ttft-ms and --max-tpot-ms, with no failure."),
+        Column("best", BOOLEAN, "Whether its setting is the fastest of those in its series."),
+        Column("total_tokens_s", NUMBER, "Prompt and output tokens per second.", worse="lower", label="total tok/s"),
+        Column("e2e_p50_ms", MILLISECONDS, "Median time for a whole request.", worse="higher", label="E2E p50"),
+        Column("duration_s", SECONDS, "Of the benchmark.", pooled="sum"),
+        Column("dataset", TEXT, "The data set, where it is named.", key=True),
+        Column("series", TEXT, "The file's name, with * for its load, repeat and date."),
+        Column(
+            "group", INTEGER, "Numbers the series: results with one such name, model, data set and length.", hidden=True
+        ),
+        Column("file", PATH, "The file that holds the result.", hidden=True),
+        replace(LINE, hidden=True),
+    ),
+    charts=(_latency_against_throughput,),
+    drill=to_source,
+    empty="No results of vllm bench serve or sglang.bench_serving here.",
+    options=(options.MAX_TTFT, options.MAX_TPOT),
+    comparable=lambda data, baseline: data.derived(serving.settings),
+    gate=Gate("output_tokens_s", error="error", noise_share=_NOISE_SHARE),
+    noun="setting",
+    has_rows=lambda data: data.count(RESULTS),
+    in_report=True,
+)
+
+SERVER = View(
+    "server",
+    "Each periodic line of a vLLM or SGLang server.",
+    rows=server_lines,
+    columns=(
+        Column("time_s", AT_SECOND, "Since the log's first such line.", pooled="min"),
+        Column("prompt_tokens_s", NUMBER, "Prompt tokens per second, since the line before.", label="prompt tok/s"),
+        Column("output_tokens_s", NUMBER, "Output tokens per second, likewise.", label="output tok/s"),
+        Column("running", COUNT, "Requests that run now.", pooled="max"),
+        Column("waiting", COUNT, "Requests in the queue.", worse="higher", pooled="max"),
+        Column("cache_frac", FRACTION, "The share of the KV cache in use.", threshold=FULL_CACHE, pooled="max"),
+        Column("preemptions", COUNT, "Since the line before; empty where the log may not show them.", worse="higher"),
+        Column("engine", INTEGER, "The engine, or the data-parallel rank."),
+        Column("phase", TEXT, "For SGLang: prefill or decode."),
+        LINE,
+    ),
+    charts=(_server_over_time,),
+    drill=to_source,
+    empty="No periodic lines of a vLLM or SGLang server here.",
+    noun="line",
+    has_rows=lambda data: data.count(SERVER_LINES),
+)

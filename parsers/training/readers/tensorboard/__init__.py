@@ -1,0 +1,5 @@
+"""TensorBoard's event files."""
+
+from parsers.training.readers.tensorboard.reader import EventFile
+
+__all__ = ["EventFile"]
