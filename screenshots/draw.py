@@ -34,7 +34,7 @@ SCENES = {
     "throughput": (WIDE, "6"),
     "hangs": ((110, 24), "7"),
     "gpus": ((110, 28), ["8", "!"]),
-    "compare": ((110, 28), "6Vb"),
+    "compare": ((110, 28), "6VVVb"),
 }
 
 

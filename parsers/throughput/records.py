@@ -104,6 +104,7 @@ RESULTS = RecordType(
     line=LINE_NUMBER,
     model=NAME,
     dataset=NAME,
+    label=NAME,  # the user's own name for the set-up
     concurrency=pa.int64(),
     request_rate=pa.float64(),
     completed=pa.int64(),

@@ -107,7 +107,7 @@ SERVING = View(
         Column("e2e_p50_ms", MILLISECONDS, "Median time for a whole request.", worse="higher", label="E2E p50"),
         Column("duration_s", SECONDS, "Of the benchmark.", pooled="sum"),
         Column("dataset", TEXT, "The data set, where it is named.", key=True),
-        Column("series", TEXT, "The file's name, with * for its load, repeat and date."),
+        Column("series", TEXT, "The file's name and the result's label, with * for its load, repeat and date."),
         Column(
             "group", INTEGER, "Numbers the series: results with one such name, model, data set and length.", hidden=True
         ),

@@ -16,6 +16,7 @@ from parsers.training.analysis.logs import logs_by_run
 from parsers.training.analysis.root_cause import is_echo, is_victims
 from parsers.training.analysis.verdicts import Verdict, all_verdicts
 from parsers.training.records.faults import STOPS, TIMEOUTS, Cause
+from parsers.training.records.trackers import TRACKERS
 
 _ABOUT_NAN = re.compile(r"\b(?:nans?|non-finite|not finite)\b", re.IGNORECASE)
 _PID = re.compile(r"(?:pid:? |PID |: +)(\d{2,9})(?:\)| Killed)", re.ASCII)
@@ -88,9 +89,11 @@ def _placements(verdict: Verdict) -> Iterator[Fact]:
 
 
 def progress(data: Data) -> Iterator[Progress]:
-    """The run that best speaks for its job comes first: one that ended early, and then the one that got furthest."""
+    """The run that best speaks for its job comes first: one that ended early, a tracker's, and then the furthest."""
     runs = data.derived(rows.runs)
-    runs = runs.assign(ended_early=runs["ending"].notna())
-    runs = runs.sort_values(["ended_early", "steps", "final_loss"], ascending=False, kind="stable")
+    # What the general reader makes of a console is less sure than what the job gave its tracker.
+    is_trackers = runs["format"].isin(TRACKERS) & runs["final_loss"].notna()
+    runs = runs.assign(ended_early=runs["ending"].notna(), is_trackers=is_trackers)
+    runs = runs.sort_values(["ended_early", "is_trackers", "steps", "final_loss"], ascending=False, kind="stable")
     for run in rows_in(runs):
         yield Progress(**{field.name: run[field.name] for field in fields(Progress)})

@@ -16,12 +16,14 @@ from parsers.training.analysis.blocks import timed_blocks
 from parsers.training.analysis.epochs import rounded_up
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.records import RUN_TAGS, Event, Level, names
+from parsers.training.records.trackers import TRACKERS
 
 _WORKERS_LISTED = 8
 
 
 def analyzer_report(data: Data, worker: int) -> dict[str, Any]:
-    log, *others = all_logs(data)
+    logs = all_logs(data)
+    log, *others = [log for log in logs if log.format not in TRACKERS] or logs
     if others:
         raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
     starts = log.events_of(Event.START, Event.EPOCH)

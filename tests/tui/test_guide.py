@@ -51,7 +51,7 @@ async def test_choose_a_format_for_the_worst_tensor(demo):
 
 async def test_find_what_got_slower_between_two_runs(demo):
     async with exploring(demo) as user:
-        await user.press("6", "V", "b")
+        await user.press("6", "V", "V", "V", "b")
         assert user.row["status"] == "worse"
         assert "_3" in user.row["run"]
         assert user.row["percent"] == pytest.approx(-50, abs=3)

@@ -19,7 +19,7 @@ def write(folder: Path, random: np.random.Generator) -> None:
         ttft_ms = round(40 + 6 * running + 190 * (concurrency - running), 2)
         tokens_s = round(1000 * running / tpot_ms, 1)
         result = {
-            "label": LABEL,
+            "note": LABEL,
             "backend": "vllm",
             "model_id": "demo-8b",
             "request_rate": "inf",

@@ -38,3 +38,8 @@ def rank_in_name(path: str) -> int | None:
 def is_event_file(path: str) -> bool:
     """Whether TensorBoard would read it."""
     return "tfevents" in path.rpartition("/")[2]
+
+
+def is_wandbs_own_log(path: str) -> bool:
+    """Its errors are the tracker's, and not the job's."""
+    return bool(re.search(r"(?:^|/)(?:wandb|logs)/debug(?:-[\w.]+)?\.log$", path))

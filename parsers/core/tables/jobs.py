@@ -17,8 +17,8 @@ _WANDB_RUN = re.compile(r"(.*?(?:^|/)(?:(?:offline-)?run-\d{8}_\d{6}-[^/]+|wandb
 _TRAINER_FILE = re.compile(
     r"(?:(.*?)/)??(?:checkpoint-\d+/)?(?:trainer_state\.json|trainer_log\.jsonl|(?:all|train|eval)_results\.json)"
 )
-_PHASES = ("train", "validation", "valid", "val", "eval")
-_WRITERS_SUBFOLDER = re.compile(r"(?i)hparams|\d{10}\.\d+|.*(?:loss|acc).*|.*_(?:train|val|valid|eval|test)")
+_PART_OF_A_LAUNCH = re.compile(r"train|validation|valid|val|eval|\d{10}\.\d+")
+_WRITERS_SUBFOLDER = re.compile(r"(?i)hparams|.*(?:loss|acc).*|.*_(?:train|val|valid|eval|test)")
 _STREAM_WORD = r"(?:std)?(?:out(?:put)?|err(?:or)?)s?"
 _STREAM_SUFFIXES = re.compile(rf"(?:\.(?:{_STREAM_WORD}|log|txt|o|e))+$|(?<=\.)[oe](?=\d+$)")
 _STREAM_IN_NAME = re.compile(rf"[-_.]?(?<![a-z]){_STREAM_WORD}(?![a-z])(?=[^/]*$)")
@@ -230,7 +230,7 @@ def _board_of(folder: str, folders: set[str]) -> str:
     """The folder of the launch that wrote event files here. Keras, `add_scalars` and `add_hparams` make subfolders."""
     parent, name = _folder_of(folder), basename(folder)
     is_subfolder = parent in folders and _WRITERS_SUBFOLDER.fullmatch(name)
-    return parent if is_subfolder or name in _PHASES else folder
+    return parent if is_subfolder or _PART_OF_A_LAUNCH.fullmatch(name) else folder
 
 
 def _only_job_above(folder: str, jobs_by_folder: dict[str, set[str]]) -> str | None:

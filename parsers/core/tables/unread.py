@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from parsers.core.loading.results import FileResult
 from parsers.core.readers.batch import Standing
-from parsers.core.sources.file_names import is_named_like_a_log
+from parsers.core.sources.file_names import is_named_like_a_log, is_wandbs_own_log
 from parsers.core.words import counted, listed
 
 _NAMED_LIKE_A_RECORDING = re.compile(r"tfevents|\.(?:wandb|nsys-rep|qdrep|ncu-rep)$")
-_WANDB_OWN_LOG = re.compile(r"(?:^|/)(?:wandb|logs)/debug(?:-[\w.]+)?\.log$")
 _MOST_NAMED = 3
 
 
@@ -46,4 +45,4 @@ def _may_matter(result: FileResult, has_job: bool) -> bool:
     if result.source.named or _NAMED_LIKE_A_RECORDING.search(name):
         return True
     # Beside a log that was read, one without a curve or an error is the job's quiet stderr.
-    return is_named_like_a_log(name) and not has_job and not _WANDB_OWN_LOG.search(name)
+    return is_named_like_a_log(name) and not has_job and not is_wandbs_own_log(name)

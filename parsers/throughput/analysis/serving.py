@@ -49,7 +49,7 @@ def load_in_words(row: Row) -> str:
 
 
 def _series_name(row: Row) -> str:
-    """The file's name with * for its load, its repeat and its date. Other numbers tell set-ups apart."""
+    """The file's name and the label, with * for the load, repeat and date. Other numbers tell set-ups apart."""
     loads = {row["concurrency"], row["request_rate"], row["completed"] + (row["failed"] or 0)}
 
     def starred(found: re.Match[str]) -> str:
@@ -58,7 +58,7 @@ def _series_name(row: Row) -> str:
         is_repeat = _REPEATS_LABEL.fullmatch(label) or len(number) >= _DIGITS_OF_A_STAMP
         return f"{label}{separator}*" if is_load or is_repeat else found[0]
 
-    return _NUMBER_IN_NAME.sub(starred, PurePath(row["file"]).stem)
+    return _NUMBER_IN_NAME.sub(starred, f"{PurePath(row['file']).stem} {row['label'] or ''}".rstrip())
 
 
 def _groups(rows: list[Row], names: list[str]) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """Why requests wait in a server: for the KV cache, or for something else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -17,9 +18,15 @@ _FEWEST_LINES = 3  # one line's queue may be a burst of arrivals
 
 
 def findings(data: Data) -> Iterator[Finding]:
-    for _, lines in data.derived(server_lines).groupby(["run", "engine"], sort=False):
-        if finding := _full_cache(lines) or _queue(lines):
-            yield finding
+    """One for each log: that of its first engine with a full cache, or else with a queue."""
+    for _, log in data.derived(server_lines).groupby("run", sort=False):
+        engines = [lines for _, lines in log.groupby("engine")]
+        found = list(filter(None, map(_full_cache, engines))) or list(filter(None, map(_queue, engines)))
+        if found and len(engines) > 1:
+            extent = f"That is {found[0].subject}; it holds for {len(found)} of {len(engines)} engines."
+            yield replace(found[0], message=f"{found[0].message} {extent}")
+        else:
+            yield from found
 
 
 def _full_cache(lines: pd.DataFrame) -> Finding | None:
@@ -41,8 +48,8 @@ def _full_cache(lines: pd.DataFrame) -> Finding | None:
 
 
 def _queue(lines: pd.DataFrame) -> Finding | None:
-    queued = lines[(lines["waiting"].fillna(0) >= _LONG_QUEUE) & (lines["cache_frac"] < _ROOMY_CACHE)]
-    if len(queued) < _FEWEST_LINES:
+    queued = lines[(lines["waiting"].fillna(0) >= _LONG_QUEUE)]
+    if len(queued) < _FEWEST_LINES or not queued["cache_frac"].max() < _ROOMY_CACHE:
         return None
     longest = queued.nlargest(1, "waiting").iloc[0]
     message = (

@@ -17,7 +17,7 @@ from parsers.training.readers.job_output.reader import JobOutput
 from parsers.training.records import Event, FormatTraits, Level, Outcome
 from parsers.training.records.adding import Origin, add_event, add_format_traits, add_points, add_settings
 from parsers.training.records.faults import Cause
-from parsers.training.records.trackers import GPU_USE, level_of
+from parsers.training.records.trackers import GPU_USE, WANDB, level_of
 
 # The better first. W&B's own `_step` often just counts calls.
 _STEPS = (
@@ -34,12 +34,14 @@ _LARGEST_NUMBER = 1e308
 
 
 class RunFile(RecordReader):
-    format = "W&B"
+    format = WANDB
 
     def __init__(self, name: str = "") -> None:
         super().__init__(name)
         self._entries = WandbEntries()
         self._output = JobOutput(name)
+        self._exit_code: int | None = None
+        self._history_line = 0
         self._step_name: str | None = None
         self._step = np.nan  # the last under that name
 
@@ -52,6 +54,8 @@ class RunFile(RecordReader):
 
     def finish(self, batch: Batch, growing: bool) -> None:
         self._read(self._entries.flush(), batch)
+        if self._exit_code is not None:
+            self._add_exit(self._exit_code, batch)
         self._output.finish(batch)
         add_format_traits(batch, FormatTraits())
         if self._entries.is_cut and not growing:
@@ -66,9 +70,6 @@ class RunFile(RecordReader):
                 elif entry.record is None:
                     batch.reject(entry.number, DAMAGED)
                 else:
-                    if entry.record.HasField("exit"):
-                        self._read_console(console, batch)
-                        console = []
                     self._read_record(entry.number, entry.record, rows)
                     batch.records += 1
         self._read_console(console, batch)
@@ -80,7 +81,10 @@ class RunFile(RecordReader):
 
     def _read_record(self, line: int, record: Any, rows: RowBuffer) -> None:
         if record.HasField("history"):
-            self._read_history(line, values_in(record.history.items), rows)
+            # Rows that are flushed at the exit would seem to show that training outlived its last error.
+            if self._exit_code is None or not self._history_line:
+                self._history_line = line
+            self._read_history(self._history_line, values_in(record.history.items), rows)
         elif record.HasField("stats"):
             use = {
                 name: value
@@ -91,7 +95,8 @@ class RunFile(RecordReader):
             origin.set_time(record.stats.time.seconds, rows.batch)
             add_points(rows, origin, use)
         elif record.HasField("exit"):
-            self._read_exit(line, record.exit.code, rows)
+            self._exit_code = record.exit.code
+            add_settings(rows, line, "exit_code", self._exit_code)
         else:
             for name, value in _settings_in(record).items():
                 add_settings(rows, line, name, value)
@@ -116,13 +121,14 @@ class RunFile(RecordReader):
             step = numbers.get("_step", np.nan)
         return step if abs(step) <= limits.LARGEST_STEP and step.is_integer() else np.nan
 
-    def _read_exit(self, line: int, code: int, rows: RowBuffer) -> None:
-        add_settings(rows, line, "exit_code", code)
+    def _add_exit(self, code: int, batch: Batch) -> None:
+        line = self._entries.count
         if code:
             cause = Cause.INTERRUPT if code == _INTERRUPTED else Cause.EXIT
             self._output.read_exit(line, Message(cause, f"the process exited with code {code}", from_launcher=True))
         else:
-            add_event(rows, Origin(line), Event.END, Outcome.SUCCESS)
+            with RowBuffer(batch) as rows:
+                add_event(rows, Origin(line), Event.END, Outcome.SUCCESS)
 
     @classmethod
     def as_text(cls, blocks: Iterable[bytes]) -> Iterator[str]:

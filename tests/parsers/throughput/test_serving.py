@@ -93,6 +93,7 @@ def test_a_damaged_result_costs_only_itself(write):
         (result(8, 41, 900), ["saturation"]),
         (result(8, 70, 900), ["short_sweep"]),
         (result(8, 41, 110), []),
+        (result(8, 41, 900, deployment="other"), []),
         (result(8, 41, 900, model_id="other"), []),
         (result(8, 41, 900, total_input_tokens=9000), []),
         (result(8, 41, 110, failed=3), ["failed_requests"]),
@@ -137,6 +138,23 @@ def test_a_key_is_never_shown(write):
 )
 def test_the_cache_is_only_blamed_when_it_holds_requests_up(write, state, rules):
     assert findings(write("".join(server_line(second, *state) for second in range(5))))["rule"].tolist() == rules
+
+
+def test_a_queue_is_judged_by_all_its_lines_and_told_once_for_all_engines(write):
+    ramp = [server_line(second, 20, percent) for second, percent in enumerate((2, 3, 4, 80))]
+    assert findings(write("".join(ramp))).empty
+    engines = [line.replace("Avg prompt", f"Engine 00{engine}: Avg prompt") for line in ramp[:3] for engine in (0, 1)]
+    (message,) = findings(write("".join(engines)))["message"]
+    assert message.endswith("it holds for 2 of 2 engines.")
+
+
+def test_an_engines_error_is_the_cause_and_not_the_servers_report_of_it(write):
+    def traceback(process, error):
+        lines = ["Traceback (most recent call last):", '  File "core.py", line 3, in run', f"RuntimeError: {error}"]
+        return "".join(f"({process} pid=7) {line}\n" for line in lines)
+
+    text = traceback("EngineCore", "no nvcc") + traceback("APIServer", "Engine core initialization failed. See above.")
+    assert "no nvcc" in findings(write(text))["message"].iloc[0]
 
 
 def test_a_retraction_that_each_rank_repeats_counts_once(write):

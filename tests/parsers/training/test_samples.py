@@ -83,7 +83,9 @@ def test_score(sample):
 
 def test_only_the_runs_with_incidents_have_warnings(sample):
     everything = sample("")
+    of_trackers = "/(?:tensorboard|wandb)/"  # which have tests of their own
     found = everything.findings.query("severity != 'info'")
+    found = found[~found["run"].str.contains(of_trackers)]
     assert set(zip(found["run"].str.rpartition("/")[2], found["rule"], found["subject"], strict=True)) == {
         ("llama3_oom.txt", "crash", "out of memory"),
         ("megatron_lm.log", "non_finite", "loss"),
@@ -91,6 +93,7 @@ def test_only_the_runs_with_incidents_have_warnings(sample):
         ("eventbert_dllogger.json", "loss_spike", "1198"),  # 2.55, then 2.89, 3.14, 3.12
     }
     runs = everything.runs.query("status != 'success'")
+    runs = runs[~runs["run"].str.contains(of_trackers)]
     assert dict(zip(runs["run"].str.rpartition("/")[2], runs["status"], strict=True)) == {
         "llama3_oom.txt": "crashed",
         "nvlog_two_workers.log": "aborted",

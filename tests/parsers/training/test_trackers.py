@@ -150,7 +150,10 @@ def test_several_runs_beside_one_log_stay_apart(write):
 
 def test_a_crash_gets_its_cause_from_the_pieces_of_the_console(write):
     pieces = [console('Traceback (most recent call last):\n  File "t.py", line 3, in f\nKeyErr'), console("ok\n", 1)]
-    path = write(run_file([history(loss=2.0, _step=0), *pieces, console("or: 'ids'"), exit_record(1)]), "run-a.wandb")
+    flushed = [history(loss=2.0, _step=step) for step in (1, 2, 3)]
+    path = write(
+        run_file([history(loss=2.0, _step=0), *pieces, console("or: 'ids'"), exit_record(1), *flushed]), "run-a.wandb"
+    )
     assert table(path, "training.runs")["status"].tolist() == ["crashed"]
     assert "KeyError: 'ids'" in findings(path)["message"].iloc[0]
 
@@ -158,9 +161,21 @@ def test_a_crash_gets_its_cause_from_the_pieces_of_the_console(write):
 @pytest.mark.parametrize(
     ("ends", "status"), [([exit_record(0)], "success"), ([exit_record(255)], "aborted"), ([], "unfinished")]
 )
-def test_the_exit_record_gives_the_status(write, ends, status):
-    path = write(run_file([history(loss=2.0, _step=0), *ends]), "run-a.wandb")
+def test_the_exit_record_gives_the_status_though_history_follows_it(write, ends, status):
+    path = write(run_file([history(loss=2.0, _step=0), *ends, history(loss=1.9, _step=1)]), "run-a.wandb")
     assert table(path, "training.runs")["status"].tolist() == [status]
+
+
+def test_a_job_has_its_trackers_loss_and_not_its_trackers_own_errors(write):
+    run = "wandb/run-20240101_000000-a"
+    write("".join(f"step {step} loss=9.{step}\n" for step in range(20)), f"{run}/files/output.log")
+    write(
+        'Traceback (most recent call last):\n  File "w.py", line 1, in f\nOSError: conda\n',
+        f"{run}/logs/debug-internal.log",
+    )
+    folder = write(run_file([history(loss=0.5, _step=1), exit_record(0)]), f"{run}/run-a.wandb").parent
+    assert table(folder, "overview.jobs")["final_loss"].tolist() == [0.5]
+    assert findings(folder).empty
 
 
 def test_the_environment_and_keys_are_never_shown(write):

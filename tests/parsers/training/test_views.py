@@ -11,6 +11,7 @@ from parsers.core.model.views import Focus
 from parsers.core.tables.query import Query
 from parsers.training.kind import KIND
 from tests.parsers.training.writers import START, mllog_line, nvlog_line, steady, text_of, torchtitan, trainer_stdout
+from tui.demo.trackers.encoding import event_file, field, summary_event
 
 LOSSES = ([4.0, 2.0, 3.0], [1.0, 1.0, nan])
 
@@ -69,6 +70,10 @@ def test_fractional_epochs_are_rounded_up(read):
 def test_every_row_has_its_charts_and_leads_somewhere(load, two_epochs, tmp_path, view):
     (tmp_path / "other.log").write_text(text_of(trainer_stdout, steady(3)))
     (tmp_path / "empty.log").write_text(mllog_line(START, "run_start"))
+    buckets = field(2, 1.0) + field(6, 1.0) + field(7, 5.0)
+    histograms = [summary_event(1.0, step, field(1, "weights") + field(5, buckets)) for step in (1, 2)]
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "empty/events.out.tfevents.1").write_bytes(event_file(histograms))
     log = load(tmp_path)
     row_count = len(getattr(log, view.name))
     assert row_count > 0
@@ -82,7 +87,7 @@ def test_every_row_has_its_charts_and_leads_somewhere(load, two_epochs, tmp_path
         if hasattr(target, "view"):
             assert len(log.workspace.query(target.view, Query(target.where))) or "empty" in focus.row["run"]
         else:
-            assert target.file == focus.row["run"]
+            assert target.file.startswith(focus.row["run"])
 
 
 def test_runs_are_overlaid_whole_on_steps_that_count_through_the_epochs(load, two_epochs, tmp_path):

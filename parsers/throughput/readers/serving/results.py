@@ -12,7 +12,11 @@ from parsers.throughput.records import RESULTS
 
 _LONGEST_NAME = 200
 _LARGEST_FIGURE = 1e15
-_TEXTS = {"model": ("model_id", "model", "model_path"), "dataset": ("dataset_name",)}
+_TEXTS = {
+    "model": ("model_id", "model", "model_path"),
+    "dataset": ("dataset_name",),
+    "label": ("label", "tag", "deployment", "framework"),
+}
 _FIGURES = {
     "concurrency": ("max_concurrency", "maximum request concurrency", "max request concurrency"),
     "request_rate": ("request_rate", "request rate configured (rps)", "traffic request rate"),

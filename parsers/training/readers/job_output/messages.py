@@ -41,6 +41,7 @@ _IN_TRACEBACKS = {
     Cause.HOST_OUT_OF_MEMORY: r"^(?:[\w.]*\._Array)?MemoryError",
     Cause.LOST_WORKER: (
         r"DataLoader worker .*exited unexpectedly|BrokenProcessPool|"
+        r"EngineDeadError|(?:Engine core|WorkerProc) initialization failed|Engine process failed to start|"
         r"(?:RayActor|ActorDied|ActorUnavailable|WorkerCrashed)Error"
     ),
     Cause.EXIT: r"^[\w.]*(?:ChildFailedError|ProcessExitedException)",

@@ -18,7 +18,7 @@ from parsers.core.readers.prefixes import PREFIX, host_in, rank_in
 from parsers.core.readers.times import last_stamp
 from parsers.core.readers.torchrun import SUMMARY_LINE
 from parsers.core.readers.wall_clock import wall_seconds
-from parsers.core.sources.file_names import is_named_like_a_log
+from parsers.core.sources.file_names import is_named_like_a_log, is_wandbs_own_log
 from parsers.training.readers.job_output.announcements import ANY_ANNOUNCEMENT, announcement_in
 from parsers.training.readers.job_output.messages import ANY_MESSAGE, GOES_ON, Message, message_in
 from parsers.training.readers.job_output.torchrun import TorchrunSummary
@@ -97,6 +97,8 @@ class JobOutput(TextReader):
 
     def stand_alone(self, batch: Batch) -> None:
         """Counts the faults as records, unless the file may be a note or a manual that quotes them."""
+        if "wandb" in self.name and is_wandbs_own_log(self.name) and not self.asked_for:
+            return
         output_after = (self._output or 0) - self._output_before_last_fault
         shows_a_death = self._has_gpu_fault or output_after <= _MOST_OUTPUT_AFTER_AN_END
         if self.asked_for or is_named_like_a_log(self.name) or (shows_a_death and not self._has_code_fence):

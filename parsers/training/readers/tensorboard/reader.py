@@ -24,7 +24,7 @@ from parsers.training.readers.tensorboard.frames import HEADER_BYTES, Frames, Fr
 from parsers.training.readers.tensorboard.scalars import alike_scalars
 from parsers.training.records import HISTOGRAMS, POINTS, PURGES, QUANTILES, Event, FormatTraits, Level, Outcome, names
 from parsers.training.records.adding import Origin, add_event, add_format_traits, add_settings, is_possible_time
-from parsers.training.records.trackers import TRAINERS_END, level_of
+from parsers.training.records.trackers import TENSORBOARD, TRAINERS_END, level_of
 
 _DAMAGED = "a record fails its checksum, and was left out"
 _NO_EVENT = "a record is no event, and was left out"
@@ -32,7 +32,7 @@ _CUT = "the last record is cut short, and was left out. Is the file still being 
 
 
 class EventFile(RecordReader):
-    format = "TensorBoard"
+    format = TENSORBOARD
 
     def __init__(self, name: str = "") -> None:
         super().__init__(name)
@@ -75,8 +75,6 @@ class EventFile(RecordReader):
         add_format_traits(batch, FormatTraits(has_end_marker=self._is_trainers, logs_nan_as_zero=self._is_trainers))
         if self._framing.is_cut and not growing:
             batch.reject(self._framing.count + 1, _CUT)
-        if not batch.records:
-            batch.detail = "it has no scalars"
 
     def _read_each(self, frames: Frames, is_left: Array, rows: RowBuffer) -> Iterator[tuple[Any, ...]]:
         """Adds all but the scalars, and yields each of those with its line, tag, time and step."""
