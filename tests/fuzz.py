@@ -26,10 +26,13 @@ from parsers.core.loading.files import INTERNAL_ERROR
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.model.registry import view_named
+from parsers.core.readers.wandb_file import MAGIC, WandbEntries
 from parsers.core.tables.charts import figures_of, first_focus
 from parsers.core.tables.query import Query
 from parsers.core.tables.workspace import Workspace
+from parsers.training.readers.tensorboard.frames import Framing
 from tui.charts import Controls, draw
+from tui.demo.trackers.encoding import event_file, field, run_file
 from tui.explorer.state.sheet import Sheet
 from tui.export.formats import CSV, JSON
 from tui.report.contents import report_of
@@ -95,6 +98,23 @@ def mutated(data, other, chance):
     return data
 
 
+def mutated_within_a_record(data, other, chance):
+    """With checksums that hold, or no mutation of a tracker's file would get past them."""
+    if data.startswith(MAGIC):
+        entries = WandbEntries().feed(data)
+        records = [
+            record.SerializeToString() if record else field(13, field(3, f"{line}\n")) for _, record, line in entries
+        ]
+        write = run_file
+    else:
+        records, write = Framing().feed(data).events, event_file
+    if not records:
+        return data
+    at = chance.randrange(len(records))
+    records[at] = mutated(records[at], other, chance)
+    return write(records)
+
+
 def exercise(path, with_views):
     results = read(path)
     for result in results:
@@ -130,7 +150,8 @@ def fuzz(corpus, seeds, views_every, kept):
         for seed in seeds:
             chance = random.Random(seed)
             (data, name), (other, _) = (chance.choice(corpus[format]) for format in chance.choices(sorted(corpus), k=2))
-            data = mutated(data, other, chance)
+            has_checksums = name.endswith(".wandb") or "tfevents" in name
+            data = (mutated_within_a_record if has_checksums and seed % 3 else mutated)(data, other, chance)
             if chance.random() < 0.05:
                 data = mutated(gzip.compress(data, mtime=0), other, chance)
             (path := Path(scratch, name)).write_bytes(data)

@@ -3,13 +3,23 @@
 import re
 
 HIDDEN = "(hidden)"
-_NAME = r"(?i:api[_-]?key|access[_-]key|secret(?:[_-]key)?|password|(?:hf|hub|auth|access)[_-]token|authorization)"
-# Both RE2 and Python's `re`. The first group is what stands before the value.
-SECRET = rf"""({_NAME}\\?["']?\s*[:= ]\s*(?:\[?\\?["']))[^"'\\]+|({_NAME}=)[\w.-]{{8,}}"""
-WITHOUT_THE_VALUE = rf"\1\2{HIDDEN}"
+_NAME = (
+    r"(?i:(?:api|access|secret|wandb|hf)[_-]?keys?|secret|password|(?:hf|hub|auth|access|api)[_-]token|authorization)"
+)
+_QUOTE = r"""\\?["']"""
+_ASSIGNED = rf"{_NAME}(?:{_QUOTE})? ?(?:[:=]|\.{{3,}}) *"
+# They suit both RE2 and Python's `re`. Each has one group: what stands before the value.
+_FORMS = (
+    rf"({_ASSIGNED}\[)[^\]]+",  # a list
+    rf"""({_ASSIGNED}{_QUOTE})[^"'\\]+""",
+    rf"({_ASSIGNED}|--[\w-]{{0,20}}{_NAME} )(?:Bearer )?[\w.-]{{8,}}",
+    r"\b(hf_|sk-)[A-Za-z0-9][A-Za-z0-9-]{29,}",  # known by its own beginning
+)
+SECRET = "|".join(_FORMS)
+WITHOUT_THE_VALUE = rf"\1\2\3\4{HIDDEN}"
 
 _SECRET = re.compile(SECRET)
-_SECRETS_NAME = re.compile(rf"{_NAME}$")
+_SECRETS_NAME = re.compile(rf"(?:{_NAME}|^token)$")
 
 
 def without_secrets(text: str) -> str:

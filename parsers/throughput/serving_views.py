@@ -47,7 +47,7 @@ def _latency_against_throughput(focus: Focus) -> Figure | None:
         label = " ".join(own[["series", "dataset"]].iloc[0].dropna())
         series.append(Series(label, as_floats(own["output_tokens_s"]), as_floats(own[latency])))
     limit = serving.latency_limits(focus.data).get(latency)
-    words = next(column.words for column in focus.columns if column.name == latency)
+    words = next(column.words for column in SERVING.columns if column.name == latency)
     return LineChart(
         f"{words} against throughput",
         series,
@@ -107,7 +107,9 @@ SERVING = View(
         Column("e2e_p50_ms", MILLISECONDS, "Median time for a whole request.", worse="higher", label="E2E p50"),
         Column("duration_s", SECONDS, "Of the benchmark.", pooled="sum"),
         Column("dataset", TEXT, "The data set, where it is named.", key=True),
-        Column("series", TEXT, "The file's name and the result's label, with * for its load, repeat and date."),
+        Column(
+            "series", TEXT, "The file's name and the result's label, with * for its load, repeat and date.", key=True
+        ),
         Column(
             "group", INTEGER, "Numbers the series: results with one such name, model, data set and length.", hidden=True
         ),
@@ -118,7 +120,7 @@ SERVING = View(
     drill=to_source,
     empty="No results of vllm bench serve or sglang.bench_serving here.",
     options=(options.MAX_TTFT, options.MAX_TPOT),
-    comparable=lambda data, baseline: data.derived(serving.settings),
+    comparable=lambda data, baseline: serving.comparable_settings(data),
     gate=Gate("output_tokens_s", error="error", noise_share=_NOISE_SHARE),
     noun="setting",
     has_rows=lambda data: data.count(RESULTS),

@@ -213,3 +213,11 @@ def test_a_label_that_rounds_up_has_no_exponent(value, label):
 def test_a_crowded_legend_names_files_by_what_tells_them_apart():
     labels = [f"{folder}/{name}.txt" for folder, name in (("titan", "bf16"), ("titan", "nvfp4"), ("other", "megatron"))]
     assert legend(labels, "━", 36).plain.split() == ["━", "bf16", "━", "nvfp4", "━", "megatron"]
+
+
+@pytest.mark.parametrize(
+    ("view", "column", "title"),
+    [("scales.types", "layers", "mean scale cv"), ("throughput.serving", "model", "TTFT p99")],
+)
+def test_a_views_chart_does_not_need_its_column_to_be_shown(gpulens, demo, view, column, title):
+    assert f"─ {title}" in gpulens("show", view, demo, "--columns", column).out

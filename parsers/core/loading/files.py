@@ -144,7 +144,9 @@ class _FileReading:
         if logs := [reader for reader in readers if issubclass(reader, RecordReader)]:
             return _guarded(self._source, lambda: self._read_records(logs), logs[0])
         report = self._read_whole(readers[0])
-        for companion in readers[1:] if self._source.member is None else ():
+        if self._source.member is not None:  # an archive would have to be unpacked again
+            return report
+        for companion in readers[1:]:
             with open_source(self._source, self._stream.monitor) as stream:
                 more = _FileReading(self._task, stream, self._on_preview)._read_whole(companion)
             with_records = [result for result in more.results if result.records]

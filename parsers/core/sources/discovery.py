@@ -14,6 +14,7 @@ from parsers.core import limits
 from parsers.core.errors import cause_of
 from parsers.core.monitor import Monitor
 from parsers.core.natural_order import naturally_sorted
+from parsers.core.sources.file_names import is_event_file
 from parsers.core.sources.folders import is_passed_over, may_hide_logs
 from parsers.core.sources.source import NO_IDENTITY, Identity, Source, printable_name
 
@@ -45,6 +46,8 @@ def discover(paths: Sequence[str], monitor: Monitor) -> list[Found]:
 
 def reason_to_skip(name: str) -> str:
     """Why a file of this name is not read from a folder or archive; empty if it is read."""
+    if is_event_file(name):  # its name ends in a host's, which may look like any suffix
+        return ""
     if _OWN_EXPORT.fullmatch(name):
         return "an export of gpulens"
     if _CODE.fullmatch(name):

@@ -26,8 +26,10 @@ _MOST_LABEL_COLUMNS = 2
 def figures_of(view: View, focus: Focus) -> Iterator[Figure]:
     """The view's own charts that say something of this row, then the cursor's column, then the other quantities."""
     titles = set()
+    shown = {column.name for column in focus.columns}
+    left_out = tuple(column for column in view.columns if column.name not in shown)  # by --columns
     for number, chart in enumerate(view.charts):
-        figure = chart(focus)
+        figure = chart(replace(focus, columns=focus.columns + left_out))
         if figure and not says_nothing(figure):
             titles.add(figure.title)
             yield figure

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import takewhile
 from math import nan
-from operator import eq
 from pathlib import PurePath
 
 import pandas as pd
@@ -26,7 +24,7 @@ def shipped_scales(data: Data, layers: pd.DataFrame) -> pd.DataFrame:
             by_name[name].append(shipped)
     has_one_format = layers.groupby("run")["format"].nunique() == 1
     rows = []
-    for layer in rows_in(layers[["run", "format", "layer"]]) if by_name else ():
+    for layer in rows_in(layers[["run", "format", "layer"]]):
         divisor = divisor_of(layer["format"])
         candidates = next(filter(None, map(by_name.get, _spellings(layer["layer"]))), [])
         fitting = [
@@ -55,8 +53,8 @@ def _nearest(candidates: list[Row], log: str) -> Row | None:
 
     def nearness(shipped: Row) -> tuple[int, int]:
         logs, own = (PurePath(folder_of(file)).parts for file in (log, shipped["file"]))
-        shared = takewhile(bool, map(eq, logs, own))
-        return sum(shared), -len(own)
+        shared = max(depth for depth in range(len(own) + 1) if logs[:depth] == own[:depth])
+        return shared, -len(own)
 
     best = max(map(nearness, candidates), default=None)
     nearest = [each for each in candidates if nearness(each) == best]

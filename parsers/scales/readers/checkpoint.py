@@ -58,9 +58,11 @@ class CheckpointScales(FileReader):
             length = int.from_bytes(file.at(0, _LENGTH_BYTES), "little")
             layers = _layers_in(file.at(_LENGTH_BYTES, min(length, _LONGEST_HEADER)))
             formats = {name: _format_of(layer) for name, layer in layers.items()}
+            if not layers:
+                return
             known = set(formats.values()) - {None}
             # A shard may hold a layer's scales without its weight.
-            usual = known.pop() if len(known) == 1 else _configured_format(stream.source.path) if layers else None
+            usual = known.pop() if len(known) == 1 else _configured_format(stream.source.path)
             for name, layer in layers.items():
                 format = formats[name] or usual
                 divisor = divisor_of(format or "")

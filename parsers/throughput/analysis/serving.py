@@ -58,7 +58,10 @@ def _series_name(row: Row) -> str:
         is_repeat = _REPEATS_LABEL.fullmatch(label) or len(number) >= _DIGITS_OF_A_STAMP
         return f"{label}{separator}*" if is_load or is_repeat else found[0]
 
-    return _NUMBER_IN_NAME.sub(starred, f"{PurePath(row['file']).stem} {row['label'] or ''}".rstrip())
+    name = f"{PurePath(row['file']).stem} {row['label'] or ''}".rstrip()
+    model = PurePath(row["model"] or "").name  # vLLM puts it into the file's name, and its numbers are no load
+    parts = name.split(model) if model else [name]
+    return model.join(_NUMBER_IN_NAME.sub(starred, part) for part in parts)
 
 
 def _groups(rows: list[Row], names: list[str]) -> Iterator[int]:
@@ -104,6 +107,12 @@ def settings(data: Data) -> pd.DataFrame:
         .where(pooled["within_limit"].notna())
     )
     return pooled.drop_duplicates(_SETTING)
+
+
+def comparable_settings(data: Data) -> pd.DataFrame:
+    """A run's only series pairs with the other run's, whatever their names."""
+    frame = data.derived(settings)
+    return frame if frame["series"].nunique() > 1 else frame.assign(series=None)
 
 
 def latency_limits(data: Data) -> dict[str, float]:

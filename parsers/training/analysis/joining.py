@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ def _workers(results: Sequence[FileResult]) -> list[int]:
         busy = {
             other.worker for other in earlier if other.last_s >= (times["min"] or np.inf) and other.metrics & metrics
         }
-        earlier.append(_Writing(min(set(range(len(busy) + 1)) - busy), metrics, times["max"] or 0))
+        free = next(worker for worker in count() if worker not in busy)
+        earlier.append(_Writing(free, metrics, times["max"] or 0))
     return [writing.worker for writing in earlier]
 
 

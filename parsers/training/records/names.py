@@ -18,7 +18,6 @@ _TRAINING_LOSSES = (
     r"(?:average|avg\.?|mean|total|reduced_train)[ _](?:train(?:ing)?[ _])?loss",
     r"(?:step|batch|iter|running|current)[ _]loss|loss_step",
     r"loss_metrics/global_avg_loss",
-    r"(?!.*(?:eval|val|test))[\w -]+/(?:(?:lm|train|total)[ _])?loss",
     r"(?:train[ _/])?(?:loss_epoch|epoch[ _]loss)",
 )
 ACCURACIES = (
@@ -40,7 +39,8 @@ _EVALUATION = re.compile(
     re.I,
 )
 _LOSS = re.compile(r"loss(?![ _]?(?:scal|weight|coef|fn|less|y\b))|perplexity|(?<![a-z])ppl", re.I)
-_VALIDATIONS_FOLDER = re.compile(r"validation|valid|val|eval|.*loss.*_(?:val|valid|validation|eval|test)", re.I)
+_LOSS_OF_A_SECTION = re.compile(r"[\w -]+/(?:lm|train|total)[ _]loss", re.I)
+_VALIDATION = ("validation", "valid", "val", "eval")
 _SIDE_LOSS = re.compile(r"aux|balanc|z[ _]loss|final|best|min|max|perplexity", re.I)
 _ACCURACY = re.compile(r"accuracy|(?<![a-z])(?:acc\d?|top_?\d|bleu|f1|auc|hr@\d+|ndcg)(?![a-z])", re.I)
 _SPEED = re.compile(r"throughput|per[ _]sec|/s(?:ec)?\b|tflop|(?<![a-z])(?:[itw]ps|mfu|speed)(?![a-z])", re.I)
@@ -72,6 +72,8 @@ def training_loss(names: list[str]) -> str | None:
     if usual := usual_training_loss(names):
         return usual
     possible = [name for name in names if is_loss(name) and not is_evaluation(name) and not _SIDE_LOSS.search(name)]
+    if len(possible) > 1:
+        possible = [name for name in possible if _LOSS_OF_A_SECTION.fullmatch(name)]
     return possible[0] if len(possible) == 1 else None
 
 
@@ -85,9 +87,11 @@ def is_evaluation(name: str) -> bool:
     return bool(_EVALUATION.search(name))
 
 
-def is_validations_folder(name: str) -> bool:
-    """Keras and `add_scalars` tell validation from training by the folder alone. Other names with `test` are runs'."""
-    return bool(_VALIDATIONS_FOLDER.fullmatch(name))
+def is_validations_folder(folder: str, tag: str) -> bool:
+    """Keras and `add_scalars` tell validation from training by the folder alone: `validation`, or `<tag>_val`."""
+    before, _, last_word = folder.rpartition("_")
+    is_of_this_tag = before == tag.replace("/", "_") and last_word in (*_VALIDATION, "test")
+    return is_of_this_tag or folder in _VALIDATION
 
 
 @lru_cache(_CACHE_SIZE)

@@ -6,7 +6,8 @@ from posixpath import dirname
 from parsers.core.sources.file_names import is_event_file
 from parsers.training.records import Level
 
-TRACKERS = TENSORBOARD, WANDB = "TensorBoard", "W&B"  # as formats
+TENSORBOARD, WANDB = "TensorBoard", "W&B"  # as formats
+TRACKERS = (TENSORBOARD, WANDB)
 GPU_USE = re.compile(r"gpu\.\d+\.(?:gpu|memoryAllocated)")  # W&B's, in percent
 TRAINERS_END = "train/train_runtime"
 # The Trainer's closing figures, and Lightning's placeholder.

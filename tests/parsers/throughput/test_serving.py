@@ -109,6 +109,13 @@ def test_files_of_different_setups_are_no_repeats(write):
     assert table(folder, "throughput.serving")["series"].tolist() == ["tp2_c*_r*"] * 3 + ["tp4_c*_r*"]
 
 
+def test_a_number_in_the_models_name_is_no_load(write):
+    for load_, tokens_s, ttft_ms in ((2, 20, 90), (4, 40, 100), (8, 41, 900)):
+        text = saved(result(load_, tokens_s, ttft_ms, model_id="microsoft/phi-4"))
+        folder = write(text, f"vllm-infqps-concurrency{load_}-phi-4-20260101-10000{load_}.json").parent
+    assert findings(folder)["subject"].tolist() == ["4"]
+
+
 def test_the_best_setting_keeps_the_limit_and_has_no_failures(write):
     path = write(saved(result(1, 10), result(2, 20), result(4, 40, failed=1), result(8, 80, 900)))
     assert load(path, max_ttft_ms=500).table("throughput.serving")["best"].tolist() == [False, True, False, False]
@@ -159,7 +166,7 @@ def test_an_engines_error_is_the_cause_and_not_the_servers_report_of_it(write):
 
 def test_a_retraction_that_each_rank_repeats_counts_once(write):
     notices = [
-        f"[2026-01-10 09:00:02 TP{rank}] Retract requests. #retracted_reqs: 3, #new_tokens_gained: 9\n"
+        f"[2026-01-10 09:00:02 DP0 TP{rank}] Retract requests. #retracted_reqs: 3, #new_tokens_gained: 9\n"
         for rank in (0, 1)
     ]
     line = "[2026-01-10 09:00:03 TP0] Decode batch, #running-req: 6, token usage: 0.98, #queue-req: 2\n"

@@ -178,6 +178,35 @@ def test_a_job_has_its_trackers_loss_and_not_its_trackers_own_errors(write):
     assert findings(folder).empty
 
 
+@pytest.mark.parametrize(
+    ("own", "steps"),
+    [
+        ([{"iter": 0}, {"iter": 50}, {}, {"iter": 100}], [0, 50, 50, 100]),
+        ([{"step": 0}, {"step": 1}, {"step": 0}, {"step": 1}], [0, 1, 2, 3]),
+        ([{}, {}, {"global_step": 70}, {}], [0, 1, 2, 3]),
+    ],
+)
+def test_the_scripts_own_step_counts_if_it_runs_through(write, own, steps):
+    path = write(run_file(history(loss=2.0, _step=row, **values) for row, values in enumerate(own)), "run-a.wandb")
+    assert table(path, "training.points")["step"].tolist() == steps
+
+
+@pytest.mark.parametrize(
+    ("folder", "tags", "loss"),
+    [
+        ("focal_loss_test", ["train/loss"], 0),
+        ("loss_val", ["loss"], None),
+        ("run", ["aux/loss", "train/ce_loss"], 1),
+        ("run", ["dev/loss"], None),
+        ("run", ["lm-loss-training/lm loss", "grad/loss_norm"], 0),
+    ],
+)
+def test_which_tag_is_the_training_loss(write, folder, tags, loss):
+    events = [scalar_event(T0, 1, tag, number) for number, tag in enumerate(tags)]
+    rows = table(write(event_file(events), f"{folder}/events.out.tfevents.1.h").parent, "training.metrics")
+    assert rows.set_index("metric")["last"].get("loss") == loss
+
+
 def test_the_environment_and_keys_are_never_shown(write):
     config = field(5, items(1, {"lr": 0.1, "hf_token": "hush1234", "_wandb": {"email": "hush@example.com"}}))
     readings = field(7, field(2, field(1, T0)) + items(3, {"gpu.0.gpu": 80, "gpu.0.memory": 3}))

@@ -14,7 +14,7 @@ _NOTICE = re.compile(r"#retracted_reqs: (\d{1,9})|total_num_cumulative_preemptio
 _PAIR = re.compile(r"([#A-Za-z][^:,.]{0,40}): (\d{1,12}(?:\.\d{1,12})?)(?![\d.]*e)", re.ASCII)
 _ENDS_A_PAIR = re.compile(r"(?:%\.?|reqs|tokens/s)$")
 _ENGINE = re.compile(r"Engine (\d{1,6}):|\bDP(\d{1,6})\b", re.ASCII)
-_FURTHER_RANK = re.compile(r"\b[TP]P[1-9]")
+_RANK = re.compile(r"\b[TPE]P\d+")
 _WITHOUT_A_YEAR = re.compile(r"\b(?:INFO|DEBUG) (\d\d-\d\d \d\d:\d\d:\d\d)")
 _LONGEST_LINE = 2000
 # Each name's column, and what to divide its value by.
@@ -47,6 +47,7 @@ class ServerLog(GuestReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._preempted = 0  # by the last cumulative count
+        self._first_ranks: dict[int, list[str]] = {}
 
     def read_lines(self, lines: Lines, batch: Batch) -> int:
         own = lines.matching(self.signature)
@@ -57,23 +58,23 @@ class ServerLog(GuestReader):
                 engine = int(found[1] or found[2]) if found else 0
                 if periodic := _PERIODIC.search(text):
                     _read_periodic(line, engine, periodic, rows)
-                elif (notice := _NOTICE.search(text)) and not _is_repeated(text):
+                elif (notice := _NOTICE.search(text)) and not self._is_repeated(text, engine):
                     rows.add(PREEMPTIONS, line=line, engine=engine, count=self._newly_preempted(notice))
         return len(own)
 
     def is_whole(self, line: str) -> bool:
         return not (_PERIODIC.search(line) or _NOTICE.search(line)) or bool(_ENDS_A_PAIR.search(line))
 
+    def _is_repeated(self, notice: str, engine: int) -> bool:
+        """Each of an engine's ranks may print it, so only the first that did counts."""
+        rank = _RANK.findall(notice)
+        return self._first_ranks.setdefault(engine, rank) != rank
+
     def _newly_preempted(self, notice: re.Match[str]) -> int:
         if notice[1]:
             return int(notice[1])
         before, self._preempted = self._preempted, int(notice[2])
         return self._preempted - before if self._preempted >= before else self._preempted  # after a restart
-
-
-def _is_repeated(text: str) -> bool:
-    """Each of SGLang's ranks may print a notice. With data parallelism, each engine's first rank has its own number."""
-    return bool(_FURTHER_RANK.search(text)) and not _ENGINE.search(text)
 
 
 def _read_periodic(line: int, engine: int, periodic: re.Match[str], rows: RowBuffer) -> None:

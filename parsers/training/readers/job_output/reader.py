@@ -18,6 +18,7 @@ from parsers.core.readers.prefixes import PREFIX, host_in, rank_in
 from parsers.core.readers.times import last_stamp
 from parsers.core.readers.torchrun import SUMMARY_LINE
 from parsers.core.readers.wall_clock import wall_seconds
+from parsers.core.secrets import without_secrets
 from parsers.core.sources.file_names import is_named_like_a_log, is_wandbs_own_log
 from parsers.training.readers.job_output.announcements import ANY_ANNOUNCEMENT, announcement_in
 from parsers.training.readers.job_output.messages import ANY_MESSAGE, GOES_ON, Message, message_in
@@ -160,7 +161,7 @@ class JobOutput(TextReader):
         return Fault(
             line,
             message.cause,
-            storable(message.quote, _LONGEST_EXAMINED),
+            without_secrets(storable(message.quote, _LONGEST_EXAMINED)),
             output_before=self._output,
             rank=_failed_rank(text),
             host=_failed_host(text),

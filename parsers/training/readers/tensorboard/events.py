@@ -54,10 +54,9 @@ def scalar_of(value: Any) -> float | None:
     """Only a tag's first value may name its plugin, so a tensor without axes counts unless it names another."""
     if value.HasField("number"):
         return float(value.number)
-    is_of_scalars = value.metadata.plugin.name == b"scalars"
-    if not value.HasField("tensor") or not (
-        is_of_scalars or not (value.metadata.plugin.name or value.tensor.shape.axes)
-    ):
+    plugin = value.metadata.plugin.name
+    is_scalar = plugin == b"scalars" if plugin else not value.tensor.shape.axes
+    if not (value.HasField("tensor") and is_scalar):
         return None
     numbers = _numbers_of(value.tensor)
     return float(numbers[0]) if len(numbers) == 1 else None

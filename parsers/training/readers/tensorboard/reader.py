@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Iterator
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,14 @@ _NO_EVENT = "a record is no event, and was left out"
 _CUT = "the last record is cut short, and was left out. Is the file still being written?"
 
 
+class _Points(NamedTuple):
+    lines: Array
+    codes: Array  # of their tags
+    times: Array
+    steps: Array
+    values: Array
+
+
 class EventFile(RecordReader):
     format = TENSORBOARD
 
@@ -39,8 +48,7 @@ class EventFile(RecordReader):
         self._framing = Framing()
         self._plugins: dict[bytes, bytes] = {}  # by tag
         self._is_trainers = False
-        folder = name.rpartition("/")[0].rpartition("/")[2]
-        self._is_of_validation = names.is_validations_folder(folder)
+        self._folder = PurePath(name).parent.name
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
@@ -54,22 +62,23 @@ class EventFile(RecordReader):
         frames = self._framing.feed(block)
         for number in frames.damaged:
             batch.reject(number, _DAMAGED)
-        pieces: list[tuple[Array, ...]] = []
+        pieces: list[_Points] = []
         tags: dict[bytes, int] = {}
         is_left = np.ones(len(frames.events), bool)
         for alike in alike_scalars(frames.events):
             is_left[alike.positions] = False
             codes = np.full(len(alike.positions), tags.setdefault(alike.tag, len(tags)))
-            pieces.append((frames.numbers[alike.positions], codes, alike.times, alike.steps, alike.values))
+            pieces.append(_Points(frames.numbers[alike.positions], codes, alike.times, alike.steps, alike.values))
         with RowBuffer(batch) as rows:
             singles = [
                 (line, tags.setdefault(tag, len(tags)), *rest)
                 for line, tag, *rest in self._read_each(frames, is_left, rows)
             ]
         if singles:
-            pieces.append(tuple(map(np.array, zip(*singles, strict=True))))
+            pieces.append(_Points(*map(np.array, zip(*singles, strict=True))))
         if pieces:
-            self._add_points(batch, list(tags), *map(np.concatenate, zip(*pieces, strict=True)))
+            columns = zip(*pieces, strict=True)
+            self._add_points(batch, list(tags), _Points(*map(np.concatenate, columns)))
 
     def finish(self, batch: Batch, growing: bool) -> None:
         add_format_traits(batch, FormatTraits(has_end_marker=self._is_trainers, logs_nan_as_zero=self._is_trainers))
@@ -105,13 +114,11 @@ class EventFile(RecordReader):
             rows.add(HISTOGRAMS, line=line, step=float(step), metric=metric, **_quantiles_of(buckets))
 
     @np.errstate(invalid="ignore")
-    def _add_points(self, batch: Batch, tags: list[bytes], *columns: Array) -> None:
-        in_order = np.argsort(columns[0], kind="stable")
-        lines, codes, times, steps, values = (column[in_order] for column in columns)
+    def _add_points(self, batch: Batch, tags: list[bytes], points: _Points) -> None:
+        in_order = np.argsort(points.lines, kind="stable")
+        lines, codes, times, steps, values = (column[in_order] for column in points)
         metrics = [storable(text_of(tag), limits.NAME_CHARACTERS) for tag in tags]
-        levels = np.array(
-            [Level.VALIDATION if self._is_of_validation else level_of(metric) for metric in metrics], np.int8
-        )
+        levels = np.array(list(map(self._level_of, metrics)), np.int8)
         batch.add(
             POINTS,
             line=lines,
@@ -130,6 +137,9 @@ class EventFile(RecordReader):
                 add_event(
                     rows, Origin(int(lines[codes == metrics.index(TRAINERS_END)][-1])), Event.END, Outcome.SUCCESS
                 )
+
+    def _level_of(self, metric: str) -> Level:
+        return Level.VALIDATION if names.is_validations_folder(self._folder, metric) else level_of(metric)
 
     @classmethod
     def as_text(cls, blocks: Iterable[bytes]) -> Iterator[str]:
