@@ -65,7 +65,7 @@ def layer_step_heatmap(focus: Focus) -> Figure | None:
 def statistic_curve(focus: Focus) -> Figure:
     own = focus.data.records(STATISTICS, "iteration", "value").take(focus.rows["points"].iloc[focus.position])
     series = Series(focus.row["statistic"], own["iteration"].to_numpy(float), own["value"].to_numpy())
-    return LineChart(_title(focus, f"{focus.row['tensor']} {focus.row['statistic']}"), [series], "iteration")
+    return LineChart(f"{focus.row['tensor']} {focus.row['statistic']} · {focus.row['layer']}", [series], "iteration")
 
 
 def layer_iteration_heatmap(focus: Focus) -> Figure:
@@ -74,12 +74,26 @@ def layer_iteration_heatmap(focus: Focus) -> Figure:
     for column in ("run", "tensor", "statistic"):
         alike = alike[alike[column] == focus.row[column]]
     cells = focus.data.records(STATISTICS).take(np.concatenate(alike["points"].tolist()))
+    if cells["iteration"].max() > 0:  # at 0 there is no scale yet, which would take up all the shades
+        cells = cells[cells["iteration"] > 0]
     layers = naturally_sorted(alike["layer"])
     iterations, column_of_cell = np.unique(cells["iteration"].to_numpy(int), return_inverse=True)
     grid = np.full((len(layers), len(iterations)), np.nan)
     grid[cells["layer"].cat.set_categories(layers).cat.codes, column_of_cell] = cells["value"]
     title = f"{focus.row['tensor']} {focus.row['statistic']} · layer × iteration"
-    return Heatmap(title, grid, layers, [str(iteration) for iteration in iterations])
+    return Heatmap(title, grid, _without_common_ends(layers), [str(iteration) for iteration in iterations])
+
+
+def _without_common_ends(layers: list[str]) -> list[str]:
+    """`layers.3` for `model.layers.3.mlp.fc1`, where all differ only in that number."""
+    parts = [layer.split(".") for layer in layers]
+    if len(parts) < 2:
+        return layers
+    while all(len(own) > 2 and own[-1] == parts[0][-1] for own in parts):
+        parts = [own[:-1] for own in parts]
+    while all(len(own) > 2 and own[:2] == parts[0][:2] for own in parts):
+        parts = [own[1:] for own in parts]
+    return [".".join(own) for own in parts]
 
 
 def _title(focus: Focus, column: str) -> str:

@@ -1,6 +1,7 @@
 """The views of serving benchmarks and servers, with their charts."""
 
 from dataclasses import replace
+from functools import partial
 
 from parsers.core.model.columns import (
     AT_SECOND,
@@ -16,7 +17,7 @@ from parsers.core.model.columns import (
     TEXT,
     Column,
 )
-from parsers.core.model.figures import MOST_SERIES, Figure, LineChart, Mark, Panels, Series
+from parsers.core.model.figures import MOST_SERIES, Figure, LineChart, Mark, Series
 from parsers.core.model.views import Focus, Gate, View, to_source
 from parsers.core.tables.sorting import as_floats
 from parsers.throughput import options
@@ -26,12 +27,7 @@ from parsers.throughput.findings.server import FULL_CACHE
 from parsers.throughput.records import RESULTS, SERVER_LINES
 
 _NOISE_SHARE = 0.02  # between two runs of one setting, where there are no repeats to tell
-_SERVER_PANELS = {
-    "requests": ("running", "waiting"),
-    "KV cache in use": ("cache_frac",),
-    "output tokens/s": ("output_tokens_s",),
-    "preemptions": ("preemptions",),
-}
+_OVER_TIME = ("waiting", "cache_frac", "preemptions", "output_tokens_s", "running", "prompt_tokens_s")
 
 
 def _latency_against_throughput(focus: Focus) -> Figure | None:
@@ -58,23 +54,21 @@ def _latency_against_throughput(focus: Focus) -> Figure | None:
     )
 
 
-def _server_over_time(focus: Focus) -> Figure:
-    lines = focus.rows[
-        (focus.rows["run"] == focus.row["run"]) & (focus.rows["engine"] == focus.row["engine"])
-    ].sort_values("line")
-    axis, label, unit = ("time_s", "time", "s") if lines["time_s"].notna().all() else ("line", "line", "")
+def _over_time(name: str, focus: Focus) -> Figure | None:
+    """One column of the cursor's engine, unless it is always 0."""
+    is_own = (focus.rows["run"] == focus.row["run"]) & (focus.rows["engine"] == focus.row["engine"])
+    lines = focus.rows[is_own].dropna(subset=[name]).sort_values("line")
+    if not lines[name].any():
+        return None
+    has_times = lines["time_s"].notna().all() and focus.row["time_s"] is not None
+    axis, label, unit = ("time_s", "time", "s") if has_times else ("line", "line", "")
+    column = next(column for column in SERVER.columns if column.name == name)
+    series = Series(column.words, as_floats(lines[axis]), as_floats(lines[name]))
     marks = [Mark(focus.row[axis], "this row", "cursor")]
-    charts = []
-    for title, columns in _SERVER_PANELS.items():
-        known = lines.dropna(subset=list(columns))
-        series = [Series(column, as_floats(known[axis]), as_floats(known[column])) for column in columns]
-        if len(known) and (title != "preemptions" or known["preemptions"].any()):
-            y_unit = FRACTION.unit if columns == ("cache_frac",) else ""
-            charts.append(LineChart(title, series, label, marks=marks, unit=y_unit, x_unit=unit))
-    return Panels("the server over time", charts, columns=None) if focus.large or not charts else charts[0]
+    return LineChart(column.title, [series], label, marks=marks, unit=column.type.unit, x_unit=unit)
 
 
-SERVING = View(
+SERVING: View = View(
     "serving",
     "Each result of vLLM's or SGLang's serving benchmark: throughput against latency.",
     rows=serving.judged_results,
@@ -127,7 +121,7 @@ SERVING = View(
     in_report=True,
 )
 
-SERVER = View(
+SERVER: View = View(
     "server",
     "Each periodic line of a vLLM or SGLang server.",
     rows=server_lines,
@@ -143,7 +137,7 @@ SERVER = View(
         Column("phase", TEXT, "For SGLang: prefill or decode."),
         LINE,
     ),
-    charts=(_server_over_time,),
+    charts=tuple(partial(_over_time, name) for name in _OVER_TIME),
     drill=to_source,
     empty="No periodic lines of a vLLM or SGLang server here.",
     noun="line",
