@@ -98,14 +98,17 @@ class LineReader(TextReader):
         return chunk.lines.matching(self.signature)
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
+        self.read_each(self.lines_to_read(chunk), batch)
+        return False
+
+    def read_each(self, lines: Lines, batch: Batch) -> None:
         with RowBuffer(batch) as rows:
-            for line, text in self.lines_to_read(chunk):
+            for line, text in lines:
                 records = split_records(text, self.token, line)
                 if not records:
                     self.read_other(line, text, rows)
                 for record in records:
                     self._read_or_reject(record, rows)
-        return False
 
     def is_whole(self, line: str) -> bool:
         records = split_records(line, self.token)

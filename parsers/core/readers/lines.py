@@ -36,6 +36,9 @@ class Lines:
             some = slice(start, start + _LINES_CONVERTED_AT_ONCE)
             yield from zip(self.numbers[some].tolist(), self.text[some].to_pylist(), strict=True)
 
+    def __getitem__(self, some: slice) -> "Lines":
+        return Lines(self.text[some], self.numbers[some])
+
     def where(self, mask: pa.Array | Array) -> "Lines":
         mask = as_mask(mask)
         return self if mask.all() else Lines(self.text.filter(mask), self.numbers[mask])

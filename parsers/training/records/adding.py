@@ -6,6 +6,10 @@ from dataclasses import asdict, dataclass
 from math import isnan, nan
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from parsers.core.model.figures import Array
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.json_values import flattened, storable
 from parsers.core.readers.line_reader import LineRecord, RowBuffer
@@ -53,6 +57,15 @@ def add_points(rows: RowBuffer, origin: Origin, values: Mapping[str, float]) -> 
     shared = (origin.line, origin.worker, origin.epoch, origin.step, origin.time_s, int(origin.level))
     points = [(*shared, storable(metric, limits.NAME_CHARACTERS), value) for metric, value in values.items()]
     rows.add_tuples(POINTS, points)
+
+
+def add_point_columns(batch: Batch, metrics: list[str], values: Array, worker: int, **origins: Array) -> None:
+    """Adds a row of `values` for each record. `origins` are the records' line, step and time, and perhaps epoch."""
+    names = pa.array([storable(metric, limits.NAME_CHARACTERS) for metric in metrics]).dictionary_encode()
+    columns = {"epoch": nan} | {name: np.repeat(column, len(metrics)) for name, column in origins.items()}
+    metric = names.take(np.tile(np.arange(len(metrics), dtype=np.int32), len(values)))
+    batch.add(POINTS, worker=worker, level=int(Level.STEP), metric=metric, value=values.ravel(), **columns)
+    batch.records += len(values)
 
 
 def add_nested_points(rows: RowBuffer, origin: Origin, value: object) -> None:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import RowBuffer
-from parsers.core.readers.lines import Chunk
+from parsers.core.readers.lines import Chunk, Lines
 from parsers.core.readers.numbers import NUMERAL, number_of
 from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import seconds_of
 from parsers.training.readers.trainer.bars import Bar, ProgressBars
 from parsers.training.readers.trainer.entries import TRAINER_TRAITS, add_entry
+from parsers.training.readers.trainer.uneventful import uneventful_stretches
 from parsers.training.records import Event, FileTrait, names
-from parsers.training.records.adding import Origin, add_event, add_file_trait, add_settings
+from parsers.training.records.adding import Origin, add_event, add_file_trait, add_point_columns, add_settings
 from parsers.training.records.base_readers import TrainingTextReader
 from parsers.training.records.values import as_epoch, numbers_in_dict
 
@@ -75,11 +76,24 @@ class TrainerStdout(TrainingTextReader):
         self._stale_losses = 0  # those that came without a new bar
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
+        lines = chunk.lines.matching(self.signature)
+        done = 0
+        for stretch in uneventful_stretches(lines):
+            self._read_each(lines[done : stretch.start], batch)
+            done = stretch.start
+            if stretch.total_steps == self._bars.total_steps:
+                time_s = self._bars.earlier_launches_s + stretch.elapsed_s
+                add_point_columns(batch, stretch.metrics, stretch.values, 0, time_s=time_s, **stretch.origins)
+                self._losses += len(stretch.values)
+                done = stretch.stop
+        self._read_each(lines[done:], batch)
+        return False
+
+    def _read_each(self, lines: Lines, batch: Batch) -> None:
         with RowBuffer(batch) as rows:
-            for line, text in chunk.lines.matching(self.signature):
+            for line, text in lines:
                 for item in _ITEM.finditer(text):
                     self._read_item(line, text, item, rows)
-        return False
 
     def is_whole(self, line: str) -> bool:
         """Whether the line ends in a bar, or in an entry with its closing brace."""

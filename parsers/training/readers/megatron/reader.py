@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, isfinite, isnan, nan
 
+from parsers.core.readers.alike_lines import SHORTEST_STRETCH, stretches
+from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import LineRecord, MalformedError, RowBuffer
+from parsers.core.readers.lines import Chunk, Lines
 from parsers.core.readers.numbers import NUMERAL, leading_number
 from parsers.core.readers.prefixes import PREFIX, without_prefix
 from parsers.core.readers.times import last_stamp
+from parsers.training.readers.megatron.uneventful import Iterations, iterations_like
 from parsers.training.records import Event, Level, Outcome, names
-from parsers.training.records.adding import Origin, add_event, add_points, add_settings
+from parsers.training.records.adding import Origin, add_event, add_point_columns, add_points, add_settings
 from parsers.training.records.base_readers import TrainingLineReader
 from parsers.training.records.values import as_epoch, as_step
 
@@ -75,6 +79,31 @@ class Megatron(TrainingLineReader):
         self._histories: dict[int, _RankHistory] = defaultdict(_RankHistory)
         self._in_arguments = False
         self._lines_end_in_bar = False  # some forks do without the last one
+
+    def read(self, chunk: Chunk, batch: Batch) -> bool:
+        lines = self.lines_to_read(chunk)
+        done = 0
+        alike = iterations_like(lines.text[len(lines) // 2].as_py(), lines) if len(lines) >= SHORTEST_STRETCH else None
+        if alike:
+            for start, stop in stretches(alike.is_uneventful):
+                # Its first and last line are read singly, which leaves the rank's history as all of them would.
+                self.read_each(lines[done : start + 1], batch)
+                done = start + 1
+                if self._histories[alike.worker].loss_name in alike.metrics:
+                    self._add_stretch(alike, lines, slice(done, stop - 1), batch)
+                    done = stop - 1
+        self.read_each(lines[done:], batch)
+        return False
+
+    def _add_stretch(self, alike: Iterations, lines: Lines, some: slice, batch: Batch) -> None:
+        steps, values = alike.steps[some], alike.values[some]
+        add_point_columns(
+            batch, alike.metrics, values, alike.worker, line=lines.numbers[some], step=steps, time_s=alike.times[some]
+        )
+        history = self._histories[alike.worker]
+        history.step = float(steps[-1])
+        losses = values[:, alike.metrics.index(history.loss_name or "")]
+        history.lowest_loss = min(history.lowest_loss, float(losses.min()))
 
     def is_closed(self, body: str) -> bool:
         """Whether the last field is one that ends lines. Every field ends in a bar, so that alone shows nothing."""
