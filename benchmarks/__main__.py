@@ -15,6 +15,9 @@ EXPORTS = {
     "kernels": ["kernels.ranks"],
     "throughput": ["throughput.gemm", "--top", "10"],
     "training": ["training.metrics"],
+    "megatron": ["training.metrics"],
+    "trainer": ["training.metrics"],
+    "jobs": ["overview.findings"],
     "events": ["training.metrics"],
     "tensors": ["tensors.stats"],
 }
@@ -40,7 +43,14 @@ def exports(bench, kinds, repeats):
             again.append(bench.timed(GPULENS, "export", *EXPORTS[kind], path))
         times = (f"{median(timings):.2f} s" for timings in (ours, theirs))
         ratio = f"{median(theirs) / median(ours):.2f}"
-        yield f"`{' '.join(EXPORTS[kind])}`", *times, ratio, peak(ours), peak(theirs), f"{median(again):.2f} s"
+        yield (
+            f"`{' '.join(EXPORTS[kind])}` of {kind}",
+            *times,
+            ratio,
+            peak(ours),
+            peak(theirs),
+            f"{median(again):.2f} s",
+        )
 
 
 def growth(bench, kinds, repeats):

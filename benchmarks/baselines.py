@@ -71,6 +71,37 @@ def tensors(path):
     return np.count_nonzero(np.isnan(values)), values.min(), values.max(), values.mean(), values.std(), counts.max()
 
 
+def _megatron_frame(text):
+    import re
+
+    import pandas as pd
+
+    pairs = re.compile(r" ([^|:]+): +([\d.E+-]+) \|").findall
+    return pd.DataFrame({name: float(number) for name, number in pairs(line)} for line in text if "iteration" in line)
+
+
+def megatron(path):
+    """A regex for each line's fields, into pandas."""
+    with path.open() as text:
+        return _megatron_frame(text).describe()
+
+
+def trainer(path):
+    """literal_eval of each entry, into pandas. It has no steps and no times."""
+    from ast import literal_eval
+
+    import pandas as pd
+
+    with path.open() as text:
+        return pd.DataFrame(literal_eval(line) for line in text if line.startswith("{")).describe()
+
+
+def jobs(folder):
+    """The last loss of each job, and whether it printed a traceback."""
+    texts = (path.read_text() for path in folder.iterdir())
+    return max((_megatron_frame(text.splitlines())["lm loss"].iloc[-1], "Traceback" in text) for text in texts)
+
+
 def events(folder):
     """TensorBoard's reader, without its sampling."""
     from tensorboard.backend.event_processing import event_accumulator

@@ -3,6 +3,7 @@
 import argparse
 import json
 import pickle
+from datetime import UTC, datetime
 from pathlib import Path
 
 import ml_dtypes
@@ -161,7 +162,61 @@ def events(folder, scale, random):
     (folder / "events.out.tfevents.1700000000.node").write_bytes(event_file(scalars))
 
 
+def megatron_lines(steps, total, random):
+    for step in range(1, steps + 1):
+        stamp = datetime.fromtimestamp(1.77e9 + 2.25 * step, UTC)
+        fields = {
+            "consumed samples": f"{512 * step:12}",
+            "elapsed time per iteration (ms)": f"{random.normal(2250, 6):.1f}",
+            "throughput per GPU (TFLOP/s/GPU)": f"{random.normal(380, 1):.1f}",
+            "learning rate": f"{1e-4 * (1 - step / 2 / total):E}",
+            "global batch size": "  512",
+            "lm loss": f"{random.normal(2.2 + 8 * step**-0.35, 0.01):E}",
+            "loss scale": "1.0",
+            "grad norm": f"{random.normal(0.8, 0.05):.3f}",
+            "number of skipped iterations": "  0",
+            "number of nan iterations": "  0",
+        }
+        cells = "".join(f" {name}: {value} |" for name, value in fields.items())
+        yield f" [{stamp:%F %T.%f}] iteration {step:8}/{total:8} |{cells}\n"
+
+
+def megatron(path, scale, random):
+    """200,000 iterations."""
+    steps = round(scale * 200_000)
+    with path.open("w") as file:
+        file.writelines(megatron_lines(steps, steps, random))
+
+
+def trainer(path, scale, random):
+    """200,000 entries, each between two drawings of the bar."""
+    steps = round(scale * 200_000)
+    with path.open("w", newline="") as file:
+        for step in range(1, steps + 1):
+            minutes, seconds = divmod(step, 60)
+            clock = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            bar = f"\r{step / steps:4.0%}|█████     | {step}/{steps} [{clock}<2:10:00,  1.00it/s]"
+            loss, norm = random.normal([2.2 + 8 * step**-0.35, 0.8], 0.01).tolist()
+            entry = {"loss": round(loss, 4), "grad_norm": norm, "learning_rate": 2e-5, "epoch": round(step / steps, 2)}
+            file.write(f"{bar}\r{'':50}\r{entry}\n{bar}")
+        file.write("\n")
+
+
+def jobs(folder, scale, random):
+    """2,000 short jobs, of which a tenth crash halfway."""
+    stack = '  File "model.py", line 88, in forward\n    x = block(x)\n' * 25
+    error = f"Traceback (most recent call last):\n{stack}torch.OutOfMemoryError: CUDA out of memory.\n"
+    folder.mkdir(parents=True)
+    for number in range(round(scale * 2000)):
+        crashes = number % 10 == 9
+        output = "".join(megatron_lines(20 if crashes else 40, 40, random))
+        (folder / f"slurm-{500_000 + number}.out").write_text(output + error * crashes)
+
+
 WRITERS = {
+    "megatron": megatron,
+    "trainer": trainer,
+    "jobs": jobs,
     "events": events,
     "dumps": dumps,
     "scales": scales,

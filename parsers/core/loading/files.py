@@ -7,7 +7,7 @@ from pathlib import Path
 
 from parsers.core import limits
 from parsers.core.errors import CancelledError, UnreadableError, cause_of
-from parsers.core.loading.formats import all_readers
+from parsers.core.loading.formats import readers_for
 from parsers.core.loading.previews import PreviewThrottle
 from parsers.core.loading.record_scan import RecordScan
 from parsers.core.loading.results import FileResult, failure, result_of_readers, skipped, unrecognised
@@ -94,7 +94,7 @@ class _FileReading:
         self._asked_for = stream.source.named or task.forced_kind is not None
         self._on_preview = on_preview
         self._throttle = PreviewThrottle()
-        self._readers = [reader for reader in all_readers() if task.forced_kind in (None, reader.kind())]
+        self._file_readers: tuple[type[FileReader], ...] = readers_for(task.forced_kind, FileReader)
 
     def report(self) -> TaskReport:
         if not self._stream.head:
@@ -121,8 +121,8 @@ class _FileReading:
 
     def _best_file_reader(self, is_text: bool) -> type[FileReader] | None:
         scores = {}
-        for reader in self._readers:
-            if issubclass(reader, FileReader) and reader.is_text == is_text and not reader.companion:
+        for reader in self._file_readers:
+            if reader.is_text == is_text and not reader.companion:
                 score = reader.score(self._stream.head, self._source.name)
                 if score >= _LEAST_SCORE or (score > 0 and self._task.forced_kind):
                     scores[reader] = score
@@ -132,10 +132,8 @@ class _FileReading:
         """The one that wins the file, and the companions that want a part of it."""
         companions = [
             reader
-            for reader in self._readers
-            if issubclass(reader, FileReader)
-            and reader.companion
-            and reader.score(self._stream.head, self._source.name)
+            for reader in self._file_readers
+            if reader.companion and reader.score(self._stream.head, self._source.name)
         ]
         best = self._best_file_reader(is_text=False)
         return [best, *companions] if best else companions
@@ -193,7 +191,7 @@ class _FileReading:
     def _read_lines(self) -> TaskReport:
         if _looks_binary(self._stream.head):
             return self._unrecognised("a binary file of no known format")
-        readers = [reader for reader in self._readers if issubclass(reader, TextReader)]
+        readers = readers_for(self._task.forced_kind, TextReader)
         scan = TextScan(self._source.name, readers, self._stream.encoding, self._asked_for)
         is_table = is_named_like_a_table(self._source.name)
         is_log = not is_table and (is_named_like_a_log(self._source.name) or _looks_logged(self._stream.head))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from parsers.core.model.registry import kind_names
 from parsers.core.readers.base import FileReader, Reader
@@ -18,12 +19,18 @@ def all_readers() -> tuple[type[Reader], ...]:
     return tuple(dict.fromkeys(readers))
 
 
+@cache
+def readers_for(kind: str | None, sort: type[Reader]) -> tuple[Any, ...]:
+    """Those of one sort, and of one kind or all. Each file asks, and a folder may have 100,000."""
+    return tuple(reader for reader in all_readers() if issubclass(reader, sort) and kind in (None, reader.kind()))
+
+
 def with_companions(paths: Sequence[str]) -> list[str]:
     """The paths, and the files that their formats read with them."""
     files = [Path(path) for path in paths if Path(path).is_file()]
     if not files:  # importing the readers would hold up the workers' start
         return list(paths)
-    readers = [reader for reader in all_readers() if issubclass(reader, FileReader)]
+    readers = readers_for(None, FileReader)
     companions = [other for file in files for reader in readers for other in reader.read_with(file)]
     return [*paths, *(str(other) for other in companions if other.is_file())]
 

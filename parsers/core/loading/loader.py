@@ -22,6 +22,7 @@ from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
 
 _WORTH_WORKERS = 32 * limits.MB  # starting a worker takes about as long as reading this much
+_FILES_OWN_COST = 64 * limits.KB  # opening and recognising one takes about as long as reading this much
 _WORTH_CACHING = 64 * limits.KB
 _PACKED_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".tgz")
 _USUAL_PACKING_RATIO = 12
@@ -216,7 +217,7 @@ def _store(reports: list[tuple[Task, TaskReport]]) -> None:
 
 def _is_worth_workers(tasks: list[Task]) -> bool:
     """One process must read the largest file anyway, so only the others can gain."""
-    sizes = [_likely_plain_size(task) for task in tasks]
+    sizes = [_likely_plain_size(task) + _FILES_OWN_COST for task in tasks]
     return sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS
 
 

@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import re2
 
 from parsers.core.model.figures import Array
 from parsers.core.readers.prefixes import PREFIX
 
+_LINES_WORTH_ARROW = 200
 _LINES_WORTH_A_THREAD = 10_000
 _LINES_CONVERTED_AT_ONCE = 4096  # to Python strings, which take far more memory
 
@@ -45,6 +47,9 @@ class Lines:
 
     def have(self, pattern: str) -> Array:
         """For each line, whether the pattern occurs in it."""
+        if len(self) < _LINES_WORTH_ARROW:
+            search = _compiled(pattern).search
+            return np.array([search(text.encode()) is not None for text in self.text.to_pylist()], bool)
         return as_mask(in_parallel(lambda text: pc.match_substring_regex(text, pattern), self.text))
 
     def matching(self, pattern: str) -> "Lines":
@@ -109,8 +114,15 @@ class Chunk:
 
     def has(self, pattern: str) -> bool:
         """Whether the pattern occurs anywhere; `^` and `$` hold at each line's ends."""
-        whole = _arrow_texts(self.data, np.array([0, len(self.data)]), pa.string())
-        return bool(pc.match_substring_regex(whole, f"(?m){pattern}")[0].as_py())
+        return _compiled(f"(?m){pattern}").search(self.data) is not None
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    """Arrow compiles a pattern anew for each call, which takes longer than searching a small file."""
+    options = re2.Options()
+    options.never_capture = True
+    return re2.compile(pattern.encode(), options)
 
 
 def _arrow_texts(data: bytes, bounds: Array, type: pa.DataType) -> pa.Array:

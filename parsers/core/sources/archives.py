@@ -23,6 +23,7 @@ from parsers.core.sources.stream import Stream
 _ZIP_MAGIC = b"PK\x03\x04"
 _TAR_MAGIC = b"ustar"
 _TAR_MAGIC_OFFSET = 257
+_TAR_BUFFER_BYTES = 64 * 1024  # tarfile copies the rest of its buffer at each read
 _COPY_BYTES = 64 * limits.KB
 _LARGEST_MEMBER_IN_MEMORY = 64 * limits.MB
 
@@ -120,7 +121,7 @@ class _MemberMonitor(Monitor):
 
 
 def _tar_members(archive: Stream) -> Iterator[_Member]:
-    with tarfile.open(fileobj=archive, mode="r|", bufsize=_COPY_BYTES) as tar:  # type: ignore[call-overload]
+    with tarfile.open(fileobj=archive, mode="r|", bufsize=_TAR_BUFFER_BYTES) as tar:  # type: ignore[call-overload]
         for entry in tar:
             if entry.isreg() and not entry.issparse():
                 yield _Member(entry.name, entry.size, _TarContent(tar.fileobj, entry.size))  # type: ignore[arg-type]

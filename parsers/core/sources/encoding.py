@@ -19,6 +19,8 @@ def unicode_form(head: bytes) -> str | None:
 
 def byte_encoding(head: bytes) -> str:
     """UTF-8, unless only Latin-1 makes sense of the lines that are not ASCII."""
+    if head.isascii():
+        return UTF_8
     from charset_normalizer import from_bytes  # takes 25 ms, which a file from the cache need not pay
 
     whole_lines = head.rpartition(b"\n")[0].splitlines()

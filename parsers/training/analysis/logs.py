@@ -1,5 +1,6 @@
 """One run's records, with the decisions that need all of them, such as which curve shows its progress."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
@@ -19,9 +22,7 @@ from parsers.training.analysis.curves import Curve, EpochStarts
 from parsers.training.analysis.joining import joined
 from parsers.training.analysis.metrics import (
     metric_names,
-    without_constant_settings,
-    without_empty_means,
-    without_stray_numbers,
+    only_metrics,
 )
 from parsers.training.records import (
     EVENTS,
@@ -99,14 +100,12 @@ class Log:
 
     @cached_property
     def ends(self) -> list[End]:
-        events = self.events_of(Event.END, Event.LIKELY_END)
-        rows = zip(events["line"], events["event"], events["name"], strict=True)
-        return [End(line, Event(event), Outcome(name or Outcome.SUCCESS)) for line, event, name in rows]
+        rows = (row for event in (Event.END, Event.LIKELY_END) for row in self._rows_of(event))
+        ends = [End(row["line"], Event(row["event"]), Outcome(row["name"] or Outcome.SUCCESS)) for row in rows]
+        return sorted(ends, key=lambda end: end.line)
 
     def has_trait(self, trait: FileTrait) -> bool:
-        events = self.data.records(EVENTS, "event", "name")
-        is_trait = (events["event"] == Event.TRAIT) & (events["name"] == trait)
-        return bool(is_trait.any())
+        return any(row["name"] == trait for row in self._rows_of(Event.TRAIT))
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -119,7 +118,31 @@ class Log:
         return self.events[self.events["event"].isin(events)]
 
     def lines_of(self, event: Event) -> Array:
-        return self.events_of(event)["line"].to_numpy()
+        rows = self._events_by_sort.get(event)
+        return rows["line"].to_numpy() if rows else np.zeros(0, np.int64)
+
+    def lines_of_events_named(self, pattern: re.Pattern[str]) -> Array:
+        events = self._tables.get(EVENTS.name)
+        if not events:
+            return np.zeros(0, np.int64)
+        found = [name for name in events["name"].unique().to_pylist() if name and pattern.search(name)]
+        lines: Array = events["line"].filter(pc.is_in(events["name"], pa.array(found, pa.string()))).to_numpy()
+        return lines
+
+    def _rows_of(self, event: Event) -> list[dict[str, Any]]:
+        rows = self._events_by_sort.get(event)
+        return rows.to_pylist() if rows else []
+
+    @cached_property
+    def _events_by_sort(self) -> dict[str, pa.Table]:
+        """Every rule asks for some, and a frame costs a millisecond, which adds up over thousands of jobs."""
+        events = self._tables.get(EVENTS.name)
+        if not events:
+            return {}
+        sorts = events["event"].combine_chunks()
+        codes = sorts.indices.to_numpy()
+        events = events.select(["line", "event", "name"])
+        return {sort: events.filter(codes == code) for code, sort in enumerate(sorts.dictionary.to_pylist())}
 
     @cached_property
     def settings(self) -> pd.DataFrame:
@@ -134,8 +157,7 @@ class Log:
     @cached_property
     def points(self) -> pd.DataFrame:
         """Every value of every metric, under the names that the views show."""
-        points = without_constant_settings(self.data.records(POINTS, *POINTS.schema.names))
-        points = without_empty_means(without_stray_numbers(points))
+        points = only_metrics(self.data.records(POINTS, *POINTS.schema.names))
         points["metric"] = metric_names(points)
         if self._has_one_writer:
             points["worker"] = np.int32(0)
@@ -192,8 +214,8 @@ class Log:
     @cached_property
     def _has_one_writer(self) -> bool:
         """Whether one process logs for all. The rank in a launcher's prefix then only says which one does."""
-        workers = self.data.records(POINTS, "worker")["worker"]
-        return bool(workers.min() == workers.max()) and not self.has_trait(FileTrait.OWN_WORKERS)
+        points = self._tables.get(POINTS.name)
+        return bool(points and np.ptp(points["worker"].to_numpy()) == 0) and not self.has_trait(FileTrait.OWN_WORKERS)
 
     def _rows(self, type: RecordType) -> list[dict[str, Any]]:
         return self._tables[type.name].to_pylist() if type.name in self._tables else []

@@ -13,7 +13,19 @@ class _LoggedMetric(NamedTuple):
     level: Level
 
 
-def without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
+def only_metrics(points: pd.DataFrame) -> pd.DataFrame:
+    """Most logs have no point at the levels that need a second look."""
+    count_at = np.bincount(points["level"].to_numpy(), minlength=len(Level))
+    if count_at[Level.SETTING]:
+        points = _without_constant_settings(points)
+    if count_at[Level.UNPLACED]:
+        points = _without_stray_numbers(points)
+    if count_at[Level.BAR]:
+        points = _without_empty_means(points)
+    return points
+
+
+def _without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
     """Leaves out the settings that never change. One that does change is a metric too."""
     settings = points[points["level"] == Level.SETTING]
     if settings.empty:
@@ -28,7 +40,7 @@ def without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
     return points.drop(index=constant).reset_index(drop=True)
 
 
-def without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
+def _without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
     """Leaves out what free text names without any position, if it never changes: a setting, or a line of code."""
     unplaced = points[(points["level"] == Level.UNPLACED) & points["epoch"].isna()]
     if unplaced.empty:
@@ -39,7 +51,7 @@ def without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
     return points.drop(index=unplaced.index[is_stray]).reset_index(drop=True)
 
 
-def without_empty_means(points: pd.DataFrame) -> pd.DataFrame:
+def _without_empty_means(points: pd.DataFrame) -> pd.DataFrame:
     """Leaves out the NaN that a progress bar shows for a running mean until there is a first value to average."""
     bars = points[points["level"] == Level.BAR]
     is_nan = bars["value"].isna()

@@ -131,17 +131,14 @@ def _workload(log: Log, main: Curve) -> Array:
 def _pause_lines(log: Log, main: Curve) -> Array:
     """The lines that show work other than training: a notice, an evaluation's result, or the edge of a timed block."""
     points = log.points
-    evaluation_metrics = [name for name in points["metric"].cat.categories if names.is_evaluation(name)]
-    is_evaluation = points["metric"].isin(evaluation_metrics) | (points["level"] == Level.VALIDATION)
-    announced = np.concatenate([log.lines_of(Event.PAUSE), points.loc[is_evaluation, "line"]])
+    evaluations = [curve.line for curve in log.curves if names.is_evaluation(curve.metric)]
+    validations = points["line"].to_numpy()[points["level"].to_numpy() == Level.VALIDATION]
+    announced = np.concatenate([log.lines_of(Event.PAUSE), *evaluations, validations])
     # An evaluation that is logged with every step is part of the step.
     if len(announced) and np.isin(main.line, announced).all():
         announced = np.setdiff1d(announced, main.line)
 
-    events = log.events
-    pausing_blocks = [name for name in events["name"].cat.categories if _PAUSING_BLOCK.search(name)]
-    block_edges = events.loc[events["name"].isin(pausing_blocks), "line"]
-    return np.concatenate([block_edges, announced])
+    return np.concatenate([log.lines_of_events_named(_PAUSING_BLOCK), announced])
 
 
 def _on_same_lines(curve: Curve, main: Curve) -> Array:

@@ -12,7 +12,7 @@ from parsers.core.readers.prefixes import without_prefix
 from parsers.core.readers.times import seconds_of
 from parsers.training.readers.trainer.bars import Bar, ProgressBars
 from parsers.training.readers.trainer.entries import TRAINER_TRAITS, add_entry
-from parsers.training.readers.trainer.uneventful import uneventful_stretches
+from parsers.training.readers.trainer.uneventful import uneventful_stretches, without_overdrawn_bars
 from parsers.training.records import Event, FileTrait, names
 from parsers.training.records.adding import Origin, add_event, add_file_trait, add_point_columns, add_settings
 from parsers.training.records.base_readers import TrainingTextReader
@@ -76,7 +76,7 @@ class TrainerStdout(TrainingTextReader):
         self._stale_losses = 0  # those that came without a new bar
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        lines = chunk.lines.matching(self.signature)
+        lines = without_overdrawn_bars(chunk.lines.matching(self.signature))
         done = 0
         for stretch in uneventful_stretches(lines):
             self._read_each(lines[done : stretch.start], batch)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsers.core.model.figures import Array
+from parsers.core.readers import alike_lines
 from parsers.core.readers.alike_lines import are_named_numbers, cells_like, numbers_like, stretches
 from parsers.core.readers.lines import Lines, as_mask
 from parsers.core.readers.numbers import to_numbers
@@ -17,6 +18,7 @@ from parsers.training import limits
 _ENTRY_START = "{'loss': "
 _KEY = re.compile(r"[{ ]'([\w/]+)':")
 _OWN_KEYS = {"step", "global_step/max_steps"}  # an entry with one of these says where it belongs
+_TOTAL = re.compile(r"\d/(\d{1,15}) \[", re.ASCII)
 _CLOCK = r"\[(?:(?P<hours>\d{1,6}):)?(?P<minutes>\d\d):(?P<seconds>\d\d)<"
 _ENTRIES_READ_SINGLY = 2  # at each end of a stretch, which leaves the reader's state as all of them would
 
@@ -33,13 +35,26 @@ class Stretch(NamedTuple):
     elapsed_s: Array
 
 
+def without_overdrawn_bars(lines: Lines) -> Lines:
+    """A bar that is drawn again at once tells nothing. Only the bar of the middle line is looked for."""
+    bar = _TOTAL.search(lines.text[len(lines) // 2].as_py()) if len(lines) >= alike_lines.SHORTEST_STRETCH else None
+    if not bar:
+        return lines
+    is_bar = _are_bars_under_way(lines, bar[1])
+    return lines.where(~(is_bar & np.append(is_bar[1:], False)))
+
+
+def _are_bars_under_way(lines: Lines, total: str) -> Array:
+    return lines.have(rf"^ *\d+%\|[^|{{]*\| *[1-9]\d{{0,14}}/{total} {_CLOCK}[^|{{=]*$")
+
+
 def uneventful_stretches(lines: Lines) -> Iterator[Stretch]:
     entries = np.flatnonzero(as_mask(pc.starts_with(lines.text, _ENTRY_START)))
     entries = entries[entries > 0]
     if not len(entries):
         return
     middle = int(entries[len(entries) // 2])
-    model, bar = lines.text[middle].as_py(), re.search(r"\d/(\d{1,15}) \[", lines.text[middle - 1].as_py())
+    model, bar = lines.text[middle].as_py(), _TOTAL.search(lines.text[middle - 1].as_py())
     keys = _keys_of(model)
     if not (keys and bar):
         return
@@ -48,7 +63,7 @@ def uneventful_stretches(lines: Lines) -> Iterator[Stretch]:
     epochs = values[:, keys.index("epoch")]
     steps, elapsed_s = _steps_and_times(lines.text.take(entries - 1), bar[1])
 
-    is_uneventful = lines.have(rf"^ *\d+%\|[^|{{]*\| *[1-9]\d{{0,14}}/{bar[1]} {_CLOCK}[^|{{=]*$")
+    is_uneventful = _are_bars_under_way(lines, bar[1])
     follows_a_new_bar = is_uneventful[entries - 1] & (steps > np.append(np.inf, steps[:-1]))
     is_uneventful[entries] = follows_a_new_bar & np.isfinite(values).all(axis=1) & (abs(epochs) <= limits.LARGEST_STEP)
     metrics = [key for key in keys if key != "epoch"]
