@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from parsers.core.loading.results import FileResult, result_of_readers
+from parsers.core.loading.text_scan import last_bytes
 from parsers.core.readers.base import RecordReader
 from parsers.core.readers.batch import Batch
 from parsers.core.sources.source import Source
-
-_RECENT_BYTES = 4096
 
 
 class RecordScan:
@@ -21,7 +20,7 @@ class RecordScan:
 
     def feed(self, block: bytes) -> None:
         self.size += len(block)
-        self.recent = (self.recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
+        self.recent = last_bytes(self.recent, block)
         for reader, batch in self._readers:
             reader.feed(block, batch)
 

@@ -47,7 +47,7 @@ class TextScan:
 
     def feed(self, block: bytes) -> None:
         self.size += len(block)
-        self.recent = (self.recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
+        self.recent = last_bytes(self.recent, block)
         chunk = self._splitter.feed(block)
         if chunk is None:
             return
@@ -178,6 +178,11 @@ class TextScan:
             return False
         # A line without any number is no record.
         return any(line.startswith(last) and b"0" in line for line in earlier)
+
+
+def last_bytes(recent: bytes, block: bytes) -> bytes:
+    """What a scan keeps of all that it was fed."""
+    return (recent + block[-_RECENT_BYTES:])[-_RECENT_BYTES:]
 
 
 def _is_the_files_format(batch: Batch) -> bool:

@@ -10,6 +10,10 @@ from parsers.core.readers.batch import Batch
 from parsers.core.readers.lines import Chunk
 from parsers.core.sources.stream import Stream
 
+# What a RecordReader reports.
+DAMAGED_RECORD = "a record fails its checksum, and was left out"
+CUT_RECORD = "the last record is cut short, and was left out. Is the file still being written?"
+
 
 class Reader:
     format: ClassVar[str]  # for overview.files

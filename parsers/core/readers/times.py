@@ -14,7 +14,7 @@ ANY_STAMP = (
 
 _STAMP = re.compile(ANY_STAMP, re.ASCII)
 _YEARLESS_DATE = re.compile(r"\d\d/")
-_LEAP_YEAR = 2000  # stands in for a year that is left out
+LEAP_YEAR = 2000  # stands in for a year that is left out
 
 
 def seconds_of(clock: str) -> float:
@@ -35,7 +35,7 @@ def last_stamp(text: str) -> float:
         return nan
     stamp = stamps[-1]
     if _YEARLESS_DATE.match(stamp):
-        stamp = f"{_LEAP_YEAR}/{stamp}"
+        stamp = f"{LEAP_YEAR}/{stamp}"
     try:
         moment = datetime.fromisoformat(stamp.replace("/", "-"))
     except ValueError:

@@ -7,7 +7,8 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-_LEAP_YEAR = 2000  # stands in for a year that is left out
+from parsers.core.readers.times import LEAP_YEAR
+
 _SECONDS_IN_A_YEAR = 366 * 86_400
 _EARLIEST_DATE_S, _LATEST_DATE_S = 9e8, 7e9
 _MONTHS = {
@@ -69,13 +70,13 @@ def seconds_between(earlier: float, later: float) -> float:
 
 
 def _in_the_leap_year(seconds: float) -> float:
-    return datetime.fromtimestamp(seconds, UTC).replace(year=_LEAP_YEAR).timestamp()
+    return datetime.fromtimestamp(seconds, UTC).replace(year=LEAP_YEAR).timestamp()
 
 
 def _seconds_of(parts: dict[str, str]) -> float | None:
     try:
         month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
-        year = int(parts.get("year") or _LEAP_YEAR)
+        year = int(parts.get("year") or LEAP_YEAR)
         minute = datetime(year, month, int(parts["day"]), int(parts["hour"]), int(parts["minute"]), tzinfo=UTC)
     except ValueError:
         return None

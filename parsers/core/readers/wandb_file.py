@@ -15,8 +15,6 @@ from parsers.core.readers.protobufs import message_classes, parsed, text_of
 from parsers.core.sources.escapes import without_escapes
 
 MAGIC = b":W&B\xe1\xbe"
-DAMAGED = "a record fails its checksum, and was left out"
-CUT = "the last record is cut short, and was left out. Is the file still being written?"
 
 _SCHEMA = {
     "Record": "2 History history, 4 Output old_output, 5 Config config, 7 Stats stats, 13 Output output, "

@@ -1,6 +1,7 @@
 """What a file's name suggests. Content decides what a file is; a name only settles a doubt."""
 
 import re
+from posixpath import dirname
 
 _PACKED = re.compile(r"\.(?:gz|xz|bz2|zst)$")
 _LOG = re.compile(
@@ -43,3 +44,8 @@ def is_event_file(path: str) -> bool:
 def is_wandbs_own_log(path: str) -> bool:
     """Its errors are the tracker's, and not the job's."""
     return bool(re.search(r"(?:^|/)(?:wandb|logs)/debug(?:-[\w.]+)?\.log$", path))
+
+
+def folder_in(path: str) -> str:
+    """As the path spells it, so that the names of the folder's files begin with it."""
+    return dirname(path) or "."

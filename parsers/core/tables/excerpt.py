@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from parsers.core.errors import GpulensError, UnreadableError, cause_of
 from parsers.core.limits import MB
-from parsers.core.loading.formats import all_readers
+from parsers.core.loading.formats import readers_for
 from parsers.core.model.figures import Array
 from parsers.core.readers.base import RecordReader
 from parsers.core.readers.lines import Chunk
@@ -79,7 +79,7 @@ def _chunks_around(stream: Stream, line: int, bytes_around: int) -> tuple[list[C
 
 
 def _chunks(stream: Stream) -> Iterator[Chunk]:
-    binary_logs = (reader for reader in all_readers() if issubclass(reader, RecordReader) and not reader.companion)
+    binary_logs = (reader for reader in readers_for(None, RecordReader) if not reader.companion)
     reader = next((reader for reader in binary_logs if reader.score(stream.head, stream.source.name)), None)
     if reader is None:
         stream.open_as_text()

@@ -4,14 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from posixpath import basename, commonprefix, dirname
+from posixpath import basename, commonprefix
 from typing import NamedTuple
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.registry import kind_named, tab_named
 from parsers.core.model.tabs import JobPart
 from parsers.core.readers.batch import Standing
-from parsers.core.sources.file_names import RANK_IN_NAME, is_event_file, is_named_like_a_log, unpacked_name
+from parsers.core.sources.file_names import RANK_IN_NAME, folder_in, is_event_file, is_named_like_a_log, unpacked_name
 
 _WANDB_RUN = re.compile(r"(.*?(?:^|/)(?:(?:offline-)?run-\d{8}_\d{6}-[^/]+|wandb/latest-run))/.*")
 _TRAINER_FILE = re.compile(
@@ -66,11 +66,11 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     for result in results:
         file = result.source.name
         if result.kind and parts[file] is JobPart.BENCHMARK and result.format in kind_named(result.kind).folder_formats:
-            jobs[file] = _folder_of(file)
+            jobs[file] = folder_in(file)
         elif result.kind and parts[file] in (JobPart.RECORDING, JobPart.BACKGROUND):
             kind = kind_named(result.kind)
             run = kind.run_of(file)
-            folder = _folder_of(file) if run == file else run
+            folder = folder_in(file) if run == file else run
             launch = _wandb_run(file) or _job_by_id(file, jobs_by_id) or _only_job_above(folder, jobs_by_folder)
             jobs[file] = launch or kind.set_of(file) or run
     jobs |= _beside_a_recording(jobs, parts)
@@ -97,11 +97,11 @@ def _beside_a_recording(jobs: dict[str, str], parts: dict[str, JobPart]) -> dict
     around: dict[str, set[tuple[str, JobPart]]] = defaultdict(set)
     for file, part in parts.items() if alone else ():
         if part is not JobPart.BACKGROUND:
-            for folder in (_folder_of(file), _folder_of(_folder_of(file))):
+            for folder in (folder_in(file), folder_in(folder_in(file))):
                 around[folder].add((jobs[file], part))
     found = {}
     for file in alone:
-        match list(around[_folder_of(file)] or around[_folder_of(_folder_of(file))]):
+        match list(around[folder_in(file)] or around[folder_in(folder_in(file))]):
             case [(job, JobPart.RECORDING)]:
                 found[file] = job
     return found
@@ -129,7 +129,7 @@ def _job_by_id(file: str, jobs_by_id: dict[str, set[str]]) -> str | None:
         return None
     job = jobs.pop()
     # A number in the path that they have in common says nothing.
-    own_part = file.removeprefix(commonprefix([file, f"{_folder_of(job)}/"]))
+    own_part = file.removeprefix(commonprefix([file, f"{folder_in(job)}/"]))
     return job if any(number in jobs_by_id for number in _JOB_ID.findall(own_part)) else None
 
 
@@ -214,8 +214,8 @@ def _with_output_folders(jobs: dict[str, str], with_steps: Sequence[str], others
 
 def _with_trackers(jobs: dict[str, str], outputs: Sequence[str]) -> dict[str, str]:
     """A tracker's run joins the only log in or above its folder, unless that has several of the same tracker."""
-    folders = {_folder_of(file) for file in outputs if is_event_file(file)}
-    boards = {file: _wandb_run(file) or _board_of(_folder_of(file), folders) for file in outputs if is_event_file(file)}
+    folders = {folder_in(file) for file in outputs if is_event_file(file)}
+    boards = {file: _wandb_run(file) or _board_of(folder_in(file), folders) for file in outputs if is_event_file(file)}
     wandb = {file: run for file in outputs if (run := _wandb_run(file))}
     logs = _jobs_by_folder({file: jobs[file] for file in outputs if file not in boards and file not in wandb})
     jobs = jobs | boards
@@ -228,7 +228,7 @@ def _with_trackers(jobs: dict[str, str], outputs: Sequence[str]) -> dict[str, st
 
 def _board_of(folder: str, folders: set[str]) -> str:
     """The folder of the launch that wrote event files here. Keras, `add_scalars` and `add_hparams` make subfolders."""
-    parent, name = _folder_of(folder), basename(folder)
+    parent, name = folder_in(folder), basename(folder)
     is_subfolder = parent in folders and _WRITERS_SUBFOLDER.fullmatch(name)
     return parent if is_subfolder or _PART_OF_A_LAUNCH.fullmatch(name) else folder
 
@@ -238,7 +238,7 @@ def _only_job_above(folder: str, jobs_by_folder: dict[str, set[str]]) -> str | N
     for _ in range(_DEEPEST_BELOW_ITS_LOGS + 1):
         if jobs := jobs_by_folder.get(folder):
             return min(jobs) if len(jobs) == 1 else None
-        folder = _folder_of(folder)
+        folder = folder_in(folder)
     return None
 
 
@@ -246,7 +246,7 @@ def _jobs_by_folder(jobs: dict[str, str]) -> dict[str, set[str]]:
     by_folder = defaultdict(set)
     for file, job in jobs.items():
         is_named_after_a_folder = file.startswith(f"{job}/")
-        by_folder[job if is_named_after_a_folder else _folder_of(file)].add(job)
+        by_folder[job if is_named_after_a_folder else folder_in(file)].add(job)
     return by_folder
 
 
@@ -257,7 +257,3 @@ def _renamed(jobs: dict[str, str], new_names: dict[str, str]) -> dict[str, str]:
 def _wandb_run(file: str) -> str | None:
     found = _WANDB_RUN.fullmatch(file)
     return found[1] if found else None
-
-
-def _folder_of(file: str) -> str:
-    return dirname(file) or "."

@@ -1,9 +1,8 @@
 """How the files of a sharded checkpoint are named."""
 
 import re
-from posixpath import dirname
 
-from parsers.core.sources.file_names import unpacked_name
+from parsers.core.sources.file_names import folder_in, unpacked_name
 
 DISTRIBUTED_SUFFIX = ".distcp"
 DISTRIBUTED_INDEX = ".metadata"
@@ -16,7 +15,7 @@ def checkpoint_of(file: str) -> str | None:
     """`out/model-*.safetensors` for those shards and their index, and the folder for a distributed checkpoint."""
     name = unpacked_name(file)
     if name.endswith(DISTRIBUTED_SUFFIX) or name.rpartition("/")[2] == DISTRIBUTED_INDEX:
-        return dirname(name) or "."
+        return folder_in(name)
     if shard := NUMBERED_SHARD.fullmatch(name):
         return f"{shard['stem']}-*{shard['suffix']}"
     if index := JSON_INDEX.fullmatch(name):

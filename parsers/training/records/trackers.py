@@ -1,9 +1,8 @@
 """What TensorBoard's and W&B's files have in common."""
 
 import re
-from posixpath import dirname
 
-from parsers.core.sources.file_names import is_event_file
+from parsers.core.sources.file_names import folder_in, is_event_file
 from parsers.training.records import Level
 
 TENSORBOARD, WANDB = "TensorBoard", "W&B"  # as formats
@@ -18,7 +17,7 @@ _SUMMARIES = re.compile(
 
 def run_of(file: str) -> str:
     """A folder of event files is one run, and any other log is one by itself."""
-    return (dirname(file) or ".") if is_event_file(file) else file
+    return folder_in(file) if is_event_file(file) else file
 
 
 def level_of(metric: str) -> Level:

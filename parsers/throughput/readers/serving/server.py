@@ -6,6 +6,7 @@ from parsers.core.readers.batch import Batch, Standing
 from parsers.core.readers.guest_reader import GuestReader
 from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Lines
+from parsers.core.readers.times import LEAP_YEAR
 from parsers.core.readers.wall_clock import wall_seconds
 from parsers.throughput.records import PREEMPTIONS, SERVER_LINES
 
@@ -86,7 +87,7 @@ def _read_periodic(line: int, engine: int, periodic: re.Match[str], rows: RowBuf
         rows.batch.reject(line, "the server's line is cut short, or has no count of requests", text)
         return
     stamp = _WITHOUT_A_YEAR.search(text)
-    wall_s = wall_seconds(f"2000-{stamp[1]}" if stamp else text[: periodic.start()])  # a leap year
+    wall_s = wall_seconds(f"{LEAP_YEAR}-{stamp[1]}" if stamp else text[: periodic.start()])
     phase = periodic[1] and periodic[1].lower()
     rows.add(SERVER_LINES, line=line, wall_s=wall_s, engine=engine, phase=phase, **figures, **counts)
     if "Preemptions" in pairs:

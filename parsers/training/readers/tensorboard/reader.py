@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
-from parsers.core.readers.base import RecordReader
+from parsers.core.readers.base import CUT_RECORD, DAMAGED_RECORD, RecordReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.json_values import has_json_object, json_object, storable
 from parsers.core.readers.line_reader import RowBuffer
@@ -27,9 +27,7 @@ from parsers.training.records import HISTOGRAMS, POINTS, PURGES, QUANTILES, Even
 from parsers.training.records.adding import Origin, add_event, add_format_traits, add_settings, is_possible_time
 from parsers.training.records.trackers import TENSORBOARD, TRAINERS_END, level_of
 
-_DAMAGED = "a record fails its checksum, and was left out"
 _NO_EVENT = "a record is no event, and was left out"
-_CUT = "the last record is cut short, and was left out. Is the file still being written?"
 
 
 class _Points(NamedTuple):
@@ -61,7 +59,7 @@ class EventFile(RecordReader):
     def feed(self, block: bytes, batch: Batch) -> None:
         frames = self._framing.feed(block)
         for number in frames.damaged:
-            batch.reject(number, _DAMAGED)
+            batch.reject(number, DAMAGED_RECORD)
         pieces: list[_Points] = []
         tags: dict[bytes, int] = {}
         is_left = np.ones(len(frames.events), bool)
@@ -83,7 +81,7 @@ class EventFile(RecordReader):
     def finish(self, batch: Batch, growing: bool) -> None:
         add_format_traits(batch, FormatTraits(has_end_marker=self._is_trainers, logs_nan_as_zero=self._is_trainers))
         if self._framing.is_cut and not growing:
-            batch.reject(self._framing.count + 1, _CUT)
+            batch.reject(self._framing.count + 1, CUT_RECORD)
 
     def _read_each(self, frames: Frames, is_left: Array, rows: RowBuffer) -> Iterator[tuple[Any, ...]]:
         """Adds all but the scalars, and yields each of those with its line, tag, time and step."""

@@ -8,10 +8,10 @@ import numpy as np
 from parsers.core.model.figures import Array
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import RowBuffer
-from parsers.training import limits
 from parsers.training.records import POINTS, Level
 from parsers.training.records.adding import Origin, add_points
 from parsers.training.records.trackers import GPU_USE, level_of
+from parsers.training.records.values import as_step
 
 # The better first. W&B's own `_step` often just counts calls.
 _GLOBAL_STEPS = ("train/global_step", "trainer/global_step", "training/global_step", "global_step")
@@ -31,7 +31,7 @@ class History:
     def add_row(self, origin: Origin, values: dict[str, Any], rows: RowBuffer) -> None:
         numbers = numbers_in(values)
         self._step_name = self._step_name or next((name for name in _STEPS if name in numbers), None)
-        origin.step = _as_step(numbers.get("_step"))
+        origin.step = as_step(numbers.get("_step"))
         # Histograms, tables and media are flattened into paths, of which one ends in `_type`.
         media = tuple(name.removesuffix("_type") for name in values if name.endswith("._type"))
         metrics = [name for name in numbers if not name.startswith(("_", *media)) and name != self._step_name]
@@ -39,7 +39,7 @@ class History:
             origin.level = level
             add_points(rows, origin, {name: numbers[name] for name in metrics if level_of(name) is level})
         self._row_of_point.extend([len(self._own_steps)] * len(metrics))
-        self._own_steps.append(_as_step(numbers.get(self._step_name or "")))
+        self._own_steps.append(as_step(numbers.get(self._step_name or "")))
 
     def add_readings(self, origin: Origin, values: dict[str, Any], rows: RowBuffer) -> None:
         use = {name: value for name, value in numbers_in(values).items() if GPU_USE.fullmatch(name)}
@@ -64,10 +64,6 @@ class History:
         known = own[~np.isnan(own)]
         runs_through = self._step_name in _GLOBAL_STEPS or bool((np.diff(known) >= 0).all())
         return runs_through and len(known) >= _LEAST_SHARE_WITH_A_STEP * len(own)
-
-
-def _as_step(number: float | None) -> float:
-    return number if number is not None and abs(number) <= limits.LARGEST_STEP and number.is_integer() else np.nan
 
 
 def numbers_in(values: dict[str, Any]) -> dict[str, float]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from parsers.core.readers.base import RecordReader
+from parsers.core.readers.base import CUT_RECORD, DAMAGED_RECORD, RecordReader
 from parsers.core.readers.batch import Batch
 from parsers.core.readers.line_reader import RowBuffer
 from parsers.core.readers.lines import Chunk
 from parsers.core.readers.numbers import number_of
 from parsers.core.readers.protobufs import text_of
-from parsers.core.readers.wandb_file import CUT, DAMAGED, MAGIC, Entry, WandbEntries, values_in
+from parsers.core.readers.wandb_file import MAGIC, Entry, WandbEntries, values_in
 from parsers.training.readers.job_output.messages import Message
 from parsers.training.readers.job_output.reader import JobOutput
 from parsers.training.readers.wandb.history import History, numbers_in
@@ -49,7 +49,7 @@ class RunFile(RecordReader):
         self._history.fill(batch)
         add_format_traits(batch, FormatTraits())
         if self._entries.is_cut and not growing:
-            batch.reject(self._entries.count + 1, CUT)
+            batch.reject(self._entries.count + 1, CUT_RECORD)
 
     def _read(self, entries: Iterator[Entry], batch: Batch) -> None:
         console: list[Entry] = []
@@ -58,7 +58,7 @@ class RunFile(RecordReader):
                 if entry.console is not None:
                     console.append(entry)
                 elif entry.record is None:
-                    batch.reject(entry.number, DAMAGED)
+                    batch.reject(entry.number, DAMAGED_RECORD)
                 else:
                     self._read_record(entry.number, entry.record, rows, points)
                     batch.records += 1
