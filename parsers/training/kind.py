@@ -1,5 +1,7 @@
 """The training views."""
 
+import numpy as np
+
 from parsers.core.model.columns import AT_SECOND, COUNT, INTEGER, LINE, NUMBER, PROSE, SECONDS, TEXT, Column
 from parsers.core.model.figures import MOST_SERIES
 from parsers.core.model.findings import Rows, Target, rows_of
@@ -107,7 +109,7 @@ RUNS = View(
 
 
 def _has_epochs(data: Data) -> bool:
-    return any(log.points["epoch"].notna().any() for log in all_logs(data)) or len(data.derived(rows.epochs)) > 0
+    return any(not np.isnan(log.points["epoch"]).all() for log in all_logs(data)) or len(data.derived(rows.epochs)) > 0
 
 
 def _into_epoch(row: Row) -> Target:

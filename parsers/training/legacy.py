@@ -27,11 +27,11 @@ def analyzer_report(data: Data, worker: int) -> dict[str, Any]:
     if others:
         raise GpulensError(f"this report is of one log, and there are {listed(data.runs)}. Name one")
     starts = log.events_of(Event.START, Event.EPOCH)
-    workers = sorted({*log.points["worker"].unique(), *starts["worker"].unique()}) or [0]
+    workers = sorted({*pd.unique(log.points["worker"]), *starts["worker"].unique()}) or [0]
     if worker not in workers:
         raise GpulensError(f"the log has no worker {worker}, only {listed(workers, _WORKERS_LISTED)}. Set --worker")
 
-    points = _of_worker(log.points, worker)
+    points = _of_worker(log.points.frame(), worker)
     tags = log.data.records(RUN_TAGS)
     if len(workers) > 1:
         tags = _of_worker(tags, worker)

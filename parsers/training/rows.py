@@ -201,15 +201,16 @@ def histograms(data: Data) -> pd.DataFrame:
 def points(data: Data) -> pd.DataFrame:
     frame = _of_each_run(data, _points_timed_from_start, ("line", "worker", "epoch", "step", "time_s", "value"))
     # Joined apart from the other columns, since `concat` would turn differing categories into plain text.
-    metric_of_each_run = [log.points["metric"] for log in all_logs(data)]
+    metric_of_each_run = [log.points.categorical("metric") for log in all_logs(data)]
     return frame.assign(metric=union_categoricals(metric_of_each_run) if metric_of_each_run else "")
 
 
 def _points_timed_from_start(log: Log) -> pd.DataFrame:
     start_s, _ = log.time_span
+    points = log.points.frame()
     if isnan(start_s):
-        return log.points
-    return log.points.assign(time_s=log.points["time_s"] - start_s)
+        return points
+    return points.assign(time_s=points["time_s"] - start_s)
 
 
 def _of_each_run(data: Data, rows_of: Callable[[Log], pd.DataFrame], columns: tuple[str, ...]) -> pd.DataFrame:

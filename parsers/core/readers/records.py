@@ -1,6 +1,7 @@
 """Record types: the tables that a kind's readers fill and its views use."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ class RecordType:
     def __init__(self, name: str, /, **fields: pa.DataType | pa.Field) -> None:
         self.name = name
         self.schema = pa.schema(_named_field(key, field) for key, field in fields.items())
+
+    @cached_property
+    def empty(self) -> pa.Table:
+        return self.schema.empty_table()
 
     def table(self, columns: Mapping[str, Any]) -> pa.Table:
         """Makes records from arrays, lists, and single values for every row. A column left out is unknown."""

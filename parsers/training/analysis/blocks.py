@@ -39,12 +39,11 @@ def timed_blocks(log: Log, only: tuple[str, ...] = ()) -> pd.DataFrame:
 
 def run_time(log: Log) -> float:
     """The seconds from the first `run_start` to the first `run_stop`, as MLPerf times a run; NaN without them."""
-    edges = log.events[log.events["name"] == "run"]
-    starts = edges.loc[edges["event"] == Event.START, "time_s"].dropna()
-    stops = edges.loc[edges["event"] == Event.STOP, "time_s"].dropna()
-    if starts.empty or stops.empty:
+    starts = log.times_of(Event.START, "run")
+    stops = log.times_of(Event.STOP, "run")
+    if not len(starts) or not len(stops):
         return np.nan
-    seconds = float(stops.iloc[0] - starts.iloc[0])
+    seconds = float(stops[0] - starts[0])
     return seconds if seconds >= 0 else np.nan
 
 

@@ -15,9 +15,9 @@ EPOCH_COLUMNS = ("epoch", "duration_s", "steps", "mean_loss", "accuracy", "throu
 
 def epochs_of(log: Log) -> pd.DataFrame:
     """A row for each epoch, with EPOCH_COLUMNS. `fractional` says whether the log's epochs were rounded up."""
-    epoch = log.points["epoch"].to_numpy()
+    epoch = log.points["epoch"]
     fractional = bool((epoch % 1 > 0).any())
-    points = log.points.assign(epoch=rounded_up(epoch) if fractional else epoch)
+    points = log.points.frame().assign(epoch=rounded_up(epoch) if fractional else epoch)
     points = points[points["epoch"].notna() & (points["level"] != Level.SUMMARY)]
 
     def values_of(metric: str | None) -> Any:
@@ -67,7 +67,7 @@ def _from_start_to_next_start(log: Log) -> pd.DataFrame:
     marks = log.events_of(Event.EPOCH, Event.END)
     following = marks.groupby("worker")[["epoch", "time_s", "event"]].shift(-1)
     next_epoch_follows = following["epoch"] == marks["epoch"] + 1
-    is_last_epoch = (following["event"] == Event.END) & (marks["epoch"] >= log.points["epoch"].max())
+    is_last_epoch = (following["event"] == Event.END) & (marks["epoch"] >= log.points.frame()["epoch"].max())
     seconds = following["time_s"] - marks["time_s"]
     is_timed = (next_epoch_follows | is_last_epoch) & (seconds >= 0)
     marks = marks.assign(seconds=seconds.where(is_timed))

@@ -2,15 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import Array
@@ -18,12 +17,10 @@ from parsers.core.model.findings import SourceLine
 from parsers.core.natural_order import naturally_sorted
 from parsers.core.readers.records import RecordType
 from parsers.core.tables.data import Data
+from parsers.training.analysis.arrays import Arrays
 from parsers.training.analysis.curves import Curve, EpochStarts
 from parsers.training.analysis.joining import joined
-from parsers.training.analysis.metrics import (
-    metric_names,
-    only_metrics,
-)
+from parsers.training.analysis.metrics import only_metrics, with_shown_names
 from parsers.training.records import (
     EVENTS,
     FORMATS,
@@ -38,6 +35,8 @@ from parsers.training.records import (
 )
 from parsers.training.records.faults import FAULTS, OUTPUT, Cause, Fault
 from parsers.training.records.trackers import GPU_USE
+
+T = TypeVar("T")
 
 
 class End(NamedTuple):
@@ -58,6 +57,14 @@ class Log:
         self.format = result.format or ""  # only to be shown; `traits` has what follows from it
         self.data = Data(of_all.kind, [result], of_all.options)  # of this run alone
         self._tables = result.tables
+        self._kept: dict[Callable[[Log], Any], Any] = {}
+
+    def derived(self, compute: Callable[["Log"], T]) -> T:
+        """`compute(self)`, worked out once. The result must not refer to the log, which would then outlive its use."""
+        if compute not in self._kept:
+            self._kept[compute] = compute(self)
+        result: T = self._kept[compute]
+        return result
 
     def places_of(self, lines: Array) -> tuple[Array, Array]:
         """For each of the run's lines, the index of its file and its number there."""
@@ -100,12 +107,15 @@ class Log:
 
     @cached_property
     def ends(self) -> list[End]:
-        rows = (row for event in (Event.END, Event.LIKELY_END) for row in self._rows_of(event))
-        ends = [End(row["line"], Event(row["event"]), Outcome(row["name"] or Outcome.SUCCESS)) for row in rows]
+        ends = [
+            End(line, event, Outcome(name or Outcome.SUCCESS))
+            for event in (Event.END, Event.LIKELY_END)
+            for line, name in self._lines_and_names(event)
+        ]
         return sorted(ends, key=lambda end: end.line)
 
     def has_trait(self, trait: FileTrait) -> bool:
-        return any(row["name"] == trait for row in self._rows_of(Event.TRAIT))
+        return any(name == trait for _, name in self._lines_and_names(Event.TRAIT))
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -118,31 +128,27 @@ class Log:
         return self.events[self.events["event"].isin(events)]
 
     def lines_of(self, event: Event) -> Array:
-        rows = self._events_by_sort.get(event)
-        return rows["line"].to_numpy() if rows else np.zeros(0, np.int64)
-
-    def lines_of_events_named(self, pattern: re.Pattern[str]) -> Array:
-        events = self._tables.get(EVENTS.name)
-        if not events:
-            return np.zeros(0, np.int64)
-        found = [name for name in events["name"].unique().to_pylist() if name and pattern.search(name)]
-        lines: Array = events["line"].filter(pc.is_in(events["name"], pa.array(found, pa.string()))).to_numpy()
+        lines: Array = self._events["line"][self._events.has("event", event)]
         return lines
 
-    def _rows_of(self, event: Event) -> list[dict[str, Any]]:
-        rows = self._events_by_sort.get(event)
-        return rows.to_pylist() if rows else []
+    def lines_of_events_named(self, pattern: re.Pattern[str]) -> Array:
+        lines: Array = self._events["line"][self._events.passes("name", pattern.search)]
+        return lines
+
+    def times_of(self, event: Event, name: str) -> Array:
+        """Those that are known."""
+        events = self._events
+        times: Array = events["time_s"][events.has("event", event) & events.has("name", name)]
+        return times[~np.isnan(times)]
+
+    def _lines_and_names(self, event: Event) -> list[tuple[int, str]]:
+        rows = np.flatnonzero(self._events.has("event", event))
+        return [(int(self._events["line"][row]), self._events.names["name"][self._events["name"][row]]) for row in rows]
 
     @cached_property
-    def _events_by_sort(self) -> dict[str, pa.Table]:
-        """Every rule asks for some, and a frame costs a millisecond, which adds up over thousands of jobs."""
-        events = self._tables.get(EVENTS.name)
-        if not events:
-            return {}
-        sorts = events["event"].combine_chunks()
-        codes = sorts.indices.to_numpy()
-        events = events.select(["line", "event", "name"])
-        return {sort: events.filter(codes == code) for code, sort in enumerate(sorts.dictionary.to_pylist())}
+    def _events(self) -> Arrays:
+        table = self._tables.get(EVENTS.name) or EVENTS.empty
+        return Arrays.of(table.select(["line", "time_s", "event", "name"]))
 
     @cached_property
     def settings(self) -> pd.DataFrame:
@@ -155,22 +161,25 @@ class Log:
         return next(iter(values), None)
 
     @cached_property
-    def points(self) -> pd.DataFrame:
+    def points(self) -> Arrays:
         """Every value of every metric, under the names that the views show."""
-        points = only_metrics(self.data.records(POINTS, *POINTS.schema.names))
-        points["metric"] = metric_names(points)
-        if self._has_one_writer:
-            points["worker"] = np.int32(0)
+        points = with_shown_names(only_metrics(self._logged_points))
+        if self._has_one_writer and points["worker"].any():
+            points = points.filled(worker=0)
         if self.has_trait(FileTrait.OUT_OF_ORDER):
-            return points.assign(step=np.nan, time_s=np.nan)
+            return points.filled(step=np.nan, time_s=np.nan)
         return points
+
+    @cached_property
+    def _logged_points(self) -> Arrays:
+        return Arrays.of(self._tables.get(POINTS.name) or POINTS.empty)
 
     @cached_property
     def time_span(self) -> tuple[float, float]:
         """The first and the last time in the log's order: a wild one in between would spoil the extremes."""
         stamps = _first_and_last_time(self.points)
         if not self.has_trait(FileTrait.OUT_OF_ORDER):
-            stamps += _first_and_last_time(self.events)
+            stamps += _first_and_last_time(self._events)
         if not stamps:
             return np.nan, np.nan
         _, first_s = min(stamps)
@@ -180,7 +189,7 @@ class Log:
     @cached_property
     def curves(self) -> list[Curve]:
         """A curve for each metric and worker: the loss first, the use of GPUs last, and others as they appear."""
-        columns = {name: self.points[name].to_numpy() for name in ("line", "epoch", "step", "time_s", "value")}
+        columns = self.points.columns
         curves = [Curve(metric, worker, rows, columns) for metric, worker, rows in _rows_of_each_curve(self.points)]
         curves.sort(key=lambda curve: (curve.metric != names.LOSS, bool(GPU_USE.match(curve.metric)), curve.rows[0]))
         with_steps = [curve for curve in curves if not np.isnan(columns["step"][curve.rows[0]])]
@@ -194,7 +203,7 @@ class Log:
     @cached_property
     def main_curve(self) -> Curve | None:
         """The curve that best shows the run's progress: as a rule, the loss."""
-        level = self.points["level"].to_numpy()
+        level = self.points["level"]
         during_training = [curve for curve in self.curves if level[curve.rows[0]] < Level.SUMMARY]
         best = _best_for_progress(during_training)
         # Megatron prints no loss for a step that was skipped, or whose loss is negative.
@@ -214,8 +223,8 @@ class Log:
     @cached_property
     def _has_one_writer(self) -> bool:
         """Whether one process logs for all. The rank in a launcher's prefix then only says which one does."""
-        points = self._tables.get(POINTS.name)
-        return bool(points and np.ptp(points["worker"].to_numpy()) == 0) and not self.has_trait(FileTrait.OWN_WORKERS)
+        points = self._logged_points
+        return bool(points and np.ptp(points["worker"]) == 0) and not self.has_trait(FileTrait.OWN_WORKERS)
 
     def _rows(self, type: RecordType) -> list[dict[str, Any]]:
         return self._tables[type.name].to_pylist() if type.name in self._tables else []
@@ -233,29 +242,28 @@ def all_logs(data: Data) -> list[Log]:
     return list(data.derived(logs_by_run).values())
 
 
-def _first_and_last_time(records: pd.DataFrame) -> list[tuple[int, float]]:
+def _first_and_last_time(records: Arrays) -> list[tuple[int, float]]:
     """The line and time of the first and the last record that has a time."""
-    line = records["line"].to_numpy()
-    time_s = records["time_s"].to_numpy()
+    line = records["line"]
+    time_s = records["time_s"]
     timed = np.flatnonzero(~np.isnan(time_s))
     if not len(timed):
         return []
     return [(line[row], time_s[row]) for row in (timed[0], timed[-1])]
 
 
-def _rows_of_each_curve(points: pd.DataFrame) -> Iterator[tuple[str, int, Array]]:
+def _rows_of_each_curve(points: Arrays) -> Iterator[tuple[str, int, Array]]:
     """Each metric and worker, with the indices of its points."""
-    if points.empty:
+    if not points:
         return
-    metrics = points["metric"].cat
-    worker_codes, workers = pd.factorize(points["worker"].to_numpy())
-    key = metrics.codes.to_numpy().astype(np.int64) * len(workers) + worker_codes
-    narrow_key = key.astype(np.min_scalar_type(key.max(initial=0)))  # NumPy sorts 16-bit integers by radix
+    worker_codes, workers = pd.factorize(points["worker"])
+    key = points["metric"].astype(np.int64) * len(workers) + worker_codes
+    narrow_key = key.astype(np.min_scalar_type(key.max()))  # NumPy sorts 16-bit integers by radix
     order = np.argsort(narrow_key, kind="stable")
     curve_starts = np.flatnonzero(np.diff(key[order])) + 1
-    for rows in np.split(order, curve_starts):
-        metric_code, worker_code = divmod(int(key[rows[0]]), len(workers))
-        yield metrics.categories[metric_code], int(workers[worker_code]), rows
+    for start, stop in pairwise([0, *curve_starts.tolist(), len(order)]):
+        metric_code, worker_code = divmod(int(key[order[start]]), len(workers))
+        yield points.names["metric"][metric_code], int(workers[worker_code]), order[start:stop]
 
 
 def _best_for_progress(curves: list[Curve]) -> Curve | None:

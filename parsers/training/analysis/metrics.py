@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from parsers.core.readers.table_builder import code_type
+from parsers.training.analysis.arrays import Arrays
 from parsers.training.records import Level, names
 
 
@@ -13,71 +15,67 @@ class _LoggedMetric(NamedTuple):
     level: Level
 
 
-def only_metrics(points: pd.DataFrame) -> pd.DataFrame:
+def only_metrics(points: Arrays) -> Arrays:
     """Most logs have no point at the levels that need a second look."""
-    count_at = np.bincount(points["level"].to_numpy(), minlength=len(Level))
+    count_at = np.bincount(points["level"], minlength=len(Level))
     if count_at[Level.SETTING]:
-        points = _without_constant_settings(points)
+        points = points.without(_constant_settings(points.frame()))
     if count_at[Level.UNPLACED]:
-        points = _without_stray_numbers(points)
-    if count_at[Level.BAR]:
-        points = _without_empty_means(points)
+        points = points.without(_stray_numbers(points.frame()))
+    if count_at[Level.BAR] and np.isnan(points["value"]).any():
+        points = points.without(_empty_means(points.frame()))
     return points
 
 
-def _without_constant_settings(points: pd.DataFrame) -> pd.DataFrame:
-    """Leaves out the settings that never change. One that does change is a metric too."""
+def _constant_settings(points: pd.DataFrame) -> "pd.Index[int]":
+    """The settings that never change. One that does change is a metric too."""
     settings = points[points["level"] == Level.SETTING]
-    if settings.empty:
-        return points
     # A hyperparameter with several values at one position has one for each layer, and has not changed.
     hyperparameters = filter(names.is_hyperparameter, settings["metric"].unique())
     is_hyperparameter = settings["metric"].isin(hyperparameters)
     is_logged_again = settings.duplicated(["metric", "worker", "epoch", "step"], keep="last")
     values = settings["value"].mask(is_hyperparameter & is_logged_again)
     distinct_values = values.groupby([settings["metric"], settings["worker"]]).transform("nunique")
-    constant = settings.index[distinct_values <= 1]
-    return points.drop(index=constant).reset_index(drop=True)
+    return settings.index[distinct_values <= 1]
 
 
-def _without_stray_numbers(points: pd.DataFrame) -> pd.DataFrame:
-    """Leaves out what free text names without any position, if it never changes: a setting, or a line of code."""
+def _stray_numbers(points: pd.DataFrame) -> "pd.Index[int]":
+    """What free text names without any position, if it never changes: a setting, or a line of code."""
     unplaced = points[(points["level"] == Level.UNPLACED) & points["epoch"].isna()]
     if unplaced.empty:
-        return points
+        return unplaced.index
     distinct_values = unplaced["value"].groupby(unplaced["metric"]).transform("nunique")
     is_result_of_evaluation = unplaced["metric"].isin(filter(names.is_evaluation, unplaced["metric"].unique()))
     is_stray = (distinct_values == 1) & np.isfinite(unplaced["value"]) & ~is_result_of_evaluation
-    return points.drop(index=unplaced.index[is_stray]).reset_index(drop=True)
+    return unplaced.index[is_stray]
 
 
-def _without_empty_means(points: pd.DataFrame) -> pd.DataFrame:
-    """Leaves out the NaN that a progress bar shows for a running mean until there is a first value to average."""
+def _empty_means(points: pd.DataFrame) -> "pd.Index[int]":
+    """The NaN that a progress bar shows for a running mean until there is a first value to average."""
     bars = points[points["level"] == Level.BAR]
     is_nan = bars["value"].isna()
-    if not is_nan.any():
-        return points
     has_value = (~is_nan).groupby(bars["metric"])
     is_before_first = has_value.transform("any") & (has_value.cumsum() == 0)
     is_empty = is_nan & (is_before_first | (bars["step"] == 0))
-    return points.drop(index=bars.index[is_empty]).reset_index(drop=True)
+    return bars.index[is_empty]
 
 
-def metric_names(points: pd.DataFrame) -> pd.Categorical:
-    """Each point's name in the views. The training loss is `loss`, and a name at several levels is several metrics."""
-    logged_names = points["metric"].cat.categories
+def with_shown_names(points: Arrays) -> Arrays:
+    """The training loss is `loss` in the views, and a name at several levels is several metrics."""
+    logged_names = points.names["metric"]
     # One key for each name and level, so that each is renamed once however many points it has.
-    key = points["metric"].cat.codes.to_numpy().astype(np.int32) * len(Level) + points["level"].to_numpy()
+    key = points["metric"].astype(np.int32) * len(Level) + points["level"]
     used_keys = np.flatnonzero(np.bincount(key))
     logged = []
     for used_key in used_keys.tolist():
         name_code, level = divmod(used_key, len(Level))
         logged.append(_LoggedMetric(logged_names[name_code], Level(level)))
 
-    codes, categories = pd.factorize(pd.Index(_renamed(logged), dtype="str"))
-    code_of_key = np.zeros(len(logged_names) * len(Level), np.int32)
-    code_of_key[used_keys] = codes
-    return pd.Categorical.from_codes(code_of_key[key], categories, validate=False)
+    shown = _renamed(logged)
+    code_of_name = {name: code for code, name in enumerate(dict.fromkeys(shown))}
+    code_of_key = np.zeros(len(logged_names) * len(Level), code_type(len(code_of_name)))
+    code_of_key[used_keys] = [code_of_name[name] for name in shown]
+    return Arrays(points.columns | {"metric": code_of_key[key]}, {"metric": list(code_of_name)})
 
 
 def _renamed(metrics: list[_LoggedMetric]) -> list[str]:

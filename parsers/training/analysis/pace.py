@@ -58,7 +58,10 @@ def logged_step_times(log: Log, main: Curve) -> Iterator[tuple[Curve, float]]:
             yield curve, _SECONDS_IN[found["unit"]]
 
 
-def training_intervals(log: Log, main: Curve) -> Intervals:
+def training_intervals(log: Log) -> Intervals:
+    """Of a log that has a main curve. Call it through `log.derived`."""
+    main = log.main_curve
+    assert main
     steps = np.diff(main.position)
     seconds = _seconds(log, main, steps)
     start_line = _start_lines(main, steps)
@@ -132,7 +135,7 @@ def _pause_lines(log: Log, main: Curve) -> Array:
     """The lines that show work other than training: a notice, an evaluation's result, or the edge of a timed block."""
     points = log.points
     evaluations = [curve.line for curve in log.curves if names.is_evaluation(curve.metric)]
-    validations = points["line"].to_numpy()[points["level"].to_numpy() == Level.VALIDATION]
+    validations = points["line"][points["level"] == Level.VALIDATION]
     announced = np.concatenate([log.lines_of(Event.PAUSE), *evaluations, validations])
     # An evaluation that is logged with every step is part of the step.
     if len(announced) and np.isin(main.line, announced).all():

@@ -38,6 +38,8 @@ def skipped_steps(log: Log) -> Iterator[Finding]:
     counter = max(log.curves_of(names.SKIPPED_ITERATIONS), key=len, default=None)
     if not counter or counter.axis != "step":
         return
+    if not counter.value.any():
+        return
     for stretch in _stretches(counter):
         scales = _loss_scales(log, counter, stretch)
         if _is_stuck(stretch, scales):

@@ -17,7 +17,7 @@ def slowdowns(log: Log) -> Iterator[Finding]:
     main = log.main_curve
     if not main:
         return
-    whole_run = training_intervals(log, main)
+    whole_run = log.derived(training_intervals)
     for intervals in _by_workload(whole_run):
         for first, end, usual, slow in slow_stretches(intervals):
             lost_s = (slow - usual) * intervals.steps[first:end].sum()

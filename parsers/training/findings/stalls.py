@@ -40,7 +40,7 @@ def stalls(log: Log) -> Iterator[Finding]:
     main = log.main_curve
     if not main:
         return
-    intervals = training_intervals(log, main)
+    intervals = log.derived(training_intervals)
     if len(intervals) < _LEAST_INTERVALS:
         return
     usual_s = _usual_seconds(intervals)
