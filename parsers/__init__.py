@@ -50,7 +50,7 @@ def load(
             with_deferred[kind] = Workspace(loader.results, chosen)
         return with_deferred.get(kind)
 
-    return Workspace(loader.results, chosen, in_full=in_full)
+    return Workspace(loader.results, chosen, in_full=in_full, judgements=loader.cached_judgements())
 
 
 def __getattr__(name: str) -> Any:

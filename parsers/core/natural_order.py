@@ -30,6 +30,8 @@ def natural_keys(data: NDArray[Any], offsets: NDArray[Any]) -> tuple[NDArray[Any
 
 def naturally_sorted(names: Iterable[str]) -> list[str]:
     names = sorted(names)  # settles ties, such as `a1` and `a01`
+    if len(names) < 2:
+        return names
     encoded = [os.fsencode(name) for name in names]
     data = np.frombuffer(b"".join(encoded), np.uint8)
     keys, offsets = natural_keys(data, np.cumsum([0, *map(len, encoded)]))

@@ -8,6 +8,7 @@ from parsers.core.loading.results import damage_message
 from parsers.core.model.findings import SEVERITIES, Finding, FindingKey, rows_of
 from parsers.core.model.registry import kind_named, kind_names
 from parsers.core.tables.data import Data, OverviewData
+from parsers.core.tables.judging import judgement
 from parsers.overview.explanations import explained
 from parsers.overview.explanations.job_facts import JobFacts
 
@@ -36,7 +37,7 @@ def jobs_of_runs(data: Data) -> dict[str, str]:
 def _findings_of_kinds(data: OverviewData) -> Iterator[JobFinding]:
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for finding in own.findings():
+        for finding in own.derived(judgement).findings:
             yield JobFinding(own.kind.name, job_of[finding.run], finding)
 
 
@@ -71,7 +72,7 @@ def _facts_by_job(data: OverviewData) -> dict[str, JobFacts]:
     facts = defaultdict(list)
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for fact in own.kind.facts(own):
+        for fact in own.derived(judgement).facts:
             facts[job_of[fact.run]].append(fact)
     by_job = {job: JobFacts(own_facts, cut_short) for job, own_facts in facts.items()}
     return defaultdict(lambda: JobFacts((), cut_short), by_job)

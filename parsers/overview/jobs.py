@@ -7,6 +7,7 @@ from typing import NamedTuple
 from parsers.core.model.facts import Progress
 from parsers.core.model.findings import Target, rows_of
 from parsers.core.tables.data import OverviewData
+from parsers.core.tables.judging import judgement
 from parsers.overview.findings import JobFinding, all_findings, jobs_of_runs
 
 
@@ -47,7 +48,7 @@ def _progress_by_job(data: OverviewData) -> dict[str, list[Progress]]:
     by_job = defaultdict(list)
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for progress in own.kind.progress(own):
+        for progress in own.derived(judgement).progress:
             by_job[job_of[progress.run]].append(progress)
     return by_job
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from math import inf, isnan
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from parsers.core.model.facts import Fact, Happening, Progress
 from parsers.core.model.findings import Finding, SourceLine, Target
 from parsers.core.readers.wall_clock import has_a_date
 from parsers.core.tables.data import Data
-from parsers.core.tables.table import rows_in
 from parsers.training import rows
 from parsers.training.analysis.logs import logs_by_run
 from parsers.training.analysis.root_cause import is_echo, is_victims
@@ -90,10 +89,17 @@ def _placements(verdict: Verdict) -> Iterator[Fact]:
 
 def progress(data: Data) -> Iterator[Progress]:
     """The run that best speaks for its job comes first: one that ended early, a tracker's, and then the furthest."""
-    runs = data.derived(rows.runs)
+    for run in sorted(data.derived(rows.run_rows), key=_weight, reverse=True):
+        duration_s, steps, final_loss = map(_known, (run.duration_s, run.steps, run.final_loss))
+        yield Progress(run.run, run.status, run.ending, duration_s, steps, final_loss, run.loss_trend)
+
+
+def _weight(run: rows.RunRow) -> tuple[bool, bool, float, float]:
     # What the general reader makes of a console is less sure than what the job gave its tracker.
-    is_trackers = runs["format"].isin(TRACKERS) & runs["final_loss"].notna()
-    runs = runs.assign(ended_early=runs["ending"].notna(), is_trackers=is_trackers)
-    runs = runs.sort_values(["ended_early", "is_trackers", "steps", "final_loss"], ascending=False, kind="stable")
-    for run in rows_in(runs):
-        yield Progress(**{field.name: run[field.name] for field in fields(Progress)})
+    is_trackers = run.format in TRACKERS and not isnan(run.final_loss)
+    steps, final_loss = (-inf if isnan(number) else number for number in (run.steps, run.final_loss))
+    return run.ending is not None, is_trackers, steps, final_loss
+
+
+def _known(number: float) -> float | None:
+    return None if isnan(number) else number

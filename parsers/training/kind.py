@@ -15,6 +15,7 @@ from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.comparison import compared
 from parsers.training.facts import facts, progress
 from parsers.training.findings import findings
+from parsers.training.findings.score import mlperf_scores
 from parsers.training.records.trackers import run_of
 
 _CURVES = (charts.against_step, charts.against_time, charts.histogram)
@@ -266,6 +267,8 @@ KIND = Kind(
     findings=findings,
     facts=facts,
     progress=progress,
+    judges_jobs_apart=True,
+    findings_across_jobs=mlperf_scores,
     summary=_summary,
     setup=_setup,
     opening_view=_opening_view,

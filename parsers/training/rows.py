@@ -17,7 +17,7 @@ from parsers.training.analysis.epochs import EPOCH_COLUMNS, epochs_of
 from parsers.training.analysis.logs import Log, all_logs
 from parsers.training.analysis.pace import logged_step_times
 from parsers.training.analysis.score import scores
-from parsers.training.analysis.verdicts import verdict_on
+from parsers.training.analysis.verdicts import Verdict, verdict_on
 from parsers.training.records import HISTOGRAMS, Outcome, names
 
 # The standard error of a median, as a multiple of the median absolute deviation over the root of the count.
@@ -40,22 +40,25 @@ _METRIC_COLUMNS = (
 )
 
 
-class _RunRow(NamedTuple):
+class RunRow(NamedTuple):
     run: str
     format: str
-    status: Outcome | None
+    status: str | None
     ending: str | None
     duration_s: float
     steps: float
     final_loss: float
-    score_s: float
     is_mlperf: bool  # for the gate
     loss_trend: tuple[float, ...] | None
 
 
 def metrics(data: Data) -> pd.DataFrame:
-    rows = [_metric_row(log, curve) for log in all_logs(data) for curve in log.curves]
+    rows = [row for log in all_logs(data) for row in log.derived(_metric_rows)]
     return pd.DataFrame(rows, columns=list(_METRIC_COLUMNS))
+
+
+def _metric_rows(log: Log) -> list[dict[str, object]]:
+    return [_metric_row(log, curve) for curve in log.curves]
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a log may hold absurdly large numbers
@@ -104,23 +107,28 @@ def comparable_metrics(data: Data) -> pd.DataFrame:
 
 def runs(data: Data) -> pd.DataFrame:
     score_of = {run: score.score_s for score in data.derived(scores) for run in score.seconds}
-    rows = [
-        _RunRow(
-            run=log.run,
-            format=log.format,
-            status=verdict_on(data, log).status,
-            ending=_ending(data, log),
-            duration_s=_duration(log),
-            steps=_steps(log),
-            final_loss=_final_loss(log),
-            score_s=score_of.get(log.run, nan),
-            is_mlperf=log.traits.is_mlperf,
-            loss_trend=trend_of(log.loss_curve.value) if log.loss_curve else None,
-        )
-        for log in all_logs(data)
-    ]
-    frame = pd.DataFrame(rows, columns=list(_RunRow._fields))
-    return frame.assign(status=frame["status"].map(str, na_action="ignore"))
+    rows = {row.run: row for job in data.parts() for row in job.derived(run_rows)}
+    frame = pd.DataFrame([rows[log.run] for log in all_logs(data)], columns=list(RunRow._fields))
+    return frame.assign(score_s=[score_of.get(run, nan) for run in frame["run"]])
+
+
+def run_rows(data: Data) -> list[RunRow]:
+    """Call it through `data.derived`."""
+    return [_run_row(log, verdict_on(data, log)) for log in all_logs(data)]
+
+
+def _run_row(log: Log, verdict: Verdict) -> RunRow:
+    return RunRow(
+        run=log.run,
+        format=log.format,
+        status=str(verdict.status) if verdict.status else None,
+        ending=str(verdict.root.cause) if verdict.root else None,
+        duration_s=_duration(log),
+        steps=_steps(log),
+        final_loss=_final_loss(log),
+        is_mlperf=log.traits.is_mlperf,
+        loss_trend=trend_of(log.loss_curve.value) if log.loss_curve else None,
+    )
 
 
 def comparable_runs(data: Data) -> pd.DataFrame:
@@ -128,11 +136,6 @@ def comparable_runs(data: Data) -> pd.DataFrame:
     frame = data.derived(runs)
     stopped_early = frame["status"] != Outcome.SUCCESS
     return frame.assign(worse=pd.Series("neither", frame.index, dtype=object).where(stopped_early))
-
-
-def _ending(data: Data, log: Log) -> str | None:
-    root = verdict_on(data, log).root
-    return str(root.cause) if root else None
 
 
 @np.errstate(over="ignore", invalid="ignore")  # an absurd sum is no duration, and is passed over below

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError
+from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.registry import home_tab, kind_named, kind_names
@@ -36,12 +37,12 @@ def read_inputs(
     """
     paths = paths or ["."]
     wanted = kind if kind in kind_names() else None  # the home tab needs every kind
-    results = _load(paths, settings, wanted, in_full)
+    results, judgements = _load(paths, settings, wanted, in_full)
 
     # Only now, so that importing pandas does not hold up the start of the reading.
     from parsers.core.tables.workspace import Workspace
 
-    workspace = Workspace(results, settings.options, only_jobs=settings.only_jobs)
+    workspace = Workspace(results, settings.options, only_jobs=settings.only_jobs, judgements=judgements)
     if unknown := [job for job in settings.only_jobs if job not in workspace.jobs.values()]:
         raise GpulensError(
             f"there is no job {unknown[0]!r}. The jobs are {listed(dict.fromkeys(workspace.jobs.values()))}"
@@ -54,7 +55,9 @@ def read_inputs(
     return workspace
 
 
-def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool) -> Sequence[FileResult]:
+def _load(
+    paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool
+) -> tuple[Sequence[FileResult], Bundle | None]:
     files, pipes = open_pipes(paths)
     only_kind = None if settings.only_jobs else wanted  # every kind has a say in what the jobs are
     loader = Loader(files, settings.loading, only_kind, {pipe.path: pipe.shown_name for pipe in pipes})
@@ -66,7 +69,8 @@ def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_
     with progress_line(loader.monitor):
         loader.refresh()
     failures = {pipe.path: pipe.failure for pipe in pipes}
-    return [_with_failure(result, failures.get(result.source.path)) for result in loader.results]
+    results = [_with_failure(result, failures.get(result.source.path)) for result in loader.results]
+    return results, loader.cached_judgements()
 
 
 def _with_failure(result: FileResult, cause: str | None) -> FileResult:

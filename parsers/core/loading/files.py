@@ -20,7 +20,7 @@ from parsers.core.sources.archives import is_archive, members, open_source
 from parsers.core.sources.discovery import reason_to_skip
 from parsers.core.sources.file_names import is_named_like_a_log, is_named_like_a_table
 from parsers.core.sources.source import Source
-from parsers.core.sources.stream import BLOCK_BYTES, Stream
+from parsers.core.sources.stream import BLOCK_BYTES, HEAD_BYTES, Stream
 
 INTERNAL_ERROR = "a fault in gpulens stopped the reading"
 _NO_RECORD = "no record of a known format"
@@ -202,9 +202,12 @@ class _FileReading:
             elif not self._asked_for and not is_log and scan.size >= limits.SEARCH_BYTES:
                 reason = f"no record in its first {limits.SEARCH_BYTES // limits.MB} MB; name it to search it all"
                 return TaskReport([skipped(self._source, reason, may_be_a_log=not is_table)], final_while_growing=True)
-        results = scan.results(self._source, self._stream.damage, self._task.growing)
-        resumable_scan = scan if self._stream.verbatim else None
-        return TaskReport(results or self._unrecognised(_NO_RECORD).results, resumable_scan, read_as_lines=True)
+        # Keeping the readers' state costs more than reading a small file again, if it ever grows.
+        is_kept = self._stream.verbatim and (self._task.growing or scan.size >= HEAD_BYTES)
+        results = scan.results(self._source, self._stream.damage, self._task.growing, is_last=not is_kept)
+        return TaskReport(
+            results or self._unrecognised(_NO_RECORD).results, scan if is_kept else None, read_as_lines=True
+        )
 
     def _read_archive(self) -> TaskReport:
         if self._source.member is not None:

@@ -1,14 +1,16 @@
 """Keeps the records of some paths up to date. Opening, reloading and following are all `refresh`."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from os.path import commonpath, relpath
+from pathlib import Path
 
 import pyarrow as pa
 
 from parsers.core import limits
-from parsers.core.loading import cache
+from parsers.core.loading.cache.bundles import Bundle
+from parsers.core.loading.cache.reports import ReportCache, is_settled
 from parsers.core.loading.cluster import read_on_cluster
 from parsers.core.loading.files import read_appended, read_file
 from parsers.core.loading.formats import with_companions
@@ -22,10 +24,7 @@ from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
 
 _WORTH_WORKERS = 32 * limits.MB  # starting a worker takes about as long as reading this much
-_FILES_OWN_COST = 64 * limits.KB  # opening and recognising one takes about as long as reading this much
-_WORTH_CACHING = 64 * limits.KB
-_PACKED_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".tgz")
-_USUAL_PACKING_RATIO = 12
+_FILES_WORTH_BUNDLES = 50  # fewer are read and judged in a moment
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,10 @@ class Loader:
     def results(self) -> list[FileResult]:
         in_order = (self._loaded.get(path) for path in self._order)
         return [result for loaded in in_order if loaded for result in loaded.report.results]
+
+    def cached_judgements(self) -> Bundle | None:
+        """Where a workspace may keep what it finds in these paths."""
+        return self._bundle("judgements")
 
     def add(self, path: str) -> None:
         require_existing(path)
@@ -143,26 +146,32 @@ class Loader:
         if not tasks:
             return
         self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
+        cache = ReportCache(self._bundle("reports"))
         unread = []
-        for task in tasks:
-            if report := self._resumed(task) or self._cached(task):
+        # The newest job is the likeliest to be asked about, and so should be the first on screen.
+        for task in sorted(tasks, key=lambda task: -task.source.identity.modified_ns):
+            if report := self._resumed(task) or self._cached(task, cache):
                 self._keep_report(task, report)
             else:
                 unread.append(task)
-        to_cache = []
         for task, report in self._read_afresh(unread):
+            if self._is_cacheable(task) and is_settled(task) and not report.worth_retrying:
+                report = _as_lasting(report)
+                cache.add(task, report)
             self._keep_report(task, report)
-            if self._is_cacheable(task):
-                to_cache.append((task, report))
-        if to_cache:
-            # While the first view is computed. Not a daemon, so that a short command still leaves its entries.
-            threading.Thread(target=_store, args=[to_cache], name="gpulens-cache", daemon=False).start()
+        cache.store([loaded.task.source.name for loaded in self._loaded.values()])
+
+    def _bundle(self, purpose: str) -> Bundle | None:
+        """Paths in one folder share it, so that `slurm-*.out` finds it again when there is a new job."""
+        if not self.settings.caching or len(self._order) < _FILES_WORTH_BUNDLES:
+            return None
+        folder = commonpath([Path(path).absolute() for path in self.paths])
+        return Bundle(purpose, folder, relpath(folder), self.settings.kind)
 
     def _is_cacheable(self, task: Task) -> bool:
-        lasts = not task.growing and not self._is_pipe(task)
-        return self.settings.caching and lasts and _likely_plain_size(task) >= _WORTH_CACHING
+        return self.settings.caching and not task.growing and not self._is_pipe(task)
 
-    def _cached(self, task: Task) -> TaskReport | None:
+    def _cached(self, task: Task, cache: ReportCache) -> TaskReport | None:
         report = cache.fetch(task) if self._is_cacheable(task) else None
         self.monitor.advance(task.source.identity.size if report else 0)
         return report
@@ -209,18 +218,14 @@ class Loader:
             self.on_progress()
 
 
-def _store(reports: list[tuple[Task, TaskReport]]) -> None:
-    for task, report in reports:
-        cache.store(task, report)
-    cache.trim()
-
-
 def _is_worth_workers(tasks: list[Task]) -> bool:
     """One process must read the largest file anyway, so only the others can gain."""
-    sizes = [_likely_plain_size(task) + _FILES_OWN_COST for task in tasks]
-    return sum(sizes) - max(sizes, default=0) > _WORTH_WORKERS
+    efforts = [task.effort for task in tasks]
+    return sum(efforts) - max(efforts, default=0) > _WORTH_WORKERS
 
 
-def _likely_plain_size(task: Task) -> int:
-    size = task.source.identity.size
-    return size * _USUAL_PACKING_RATIO if task.source.path.endswith(_PACKED_SUFFIXES) else size
+def _as_lasting(report: TaskReport) -> TaskReport:
+    """Only records lead to anything that is worth caching."""
+    if not any(result.kind for result in report.results):
+        return report
+    return replace(report, results=[replace(result, lasting=True) for result in report.results])

@@ -37,6 +37,7 @@ class FileResult:
     may_be_a_log: bool = False  # though it was skipped
     by_companion: bool = False  # no format of its own was found, only what any job prints
     standing: Standing = Standing.OWN
+    lasting: bool = False  # it holds while the source's identity does, so what follows from it may be cached
 
     @property
     def damaged(self) -> bool:

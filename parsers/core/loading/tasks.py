@@ -4,10 +4,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from parsers.core import limits
 from parsers.core.loading.record_scan import RecordScan
 from parsers.core.loading.results import FileResult
 from parsers.core.loading.text_scan import TextScan
 from parsers.core.sources.source import Source
+
+_FILES_OWN_COST = 64 * limits.KB  # opening and recognising one takes about as long as reading this much
+_PACKED_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".tgz")
+_USUAL_PACKING_RATIO = 12
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,16 @@ class Task:
     growing: bool = False  # a half-written last line is no damage
     previews: bool = False
     started_ns: int = field(default_factory=time.time_ns, compare=False)
+
+    @property
+    def likely_plain_size(self) -> int:
+        size = self.source.identity.size
+        return size * _USUAL_PACKING_RATIO if self.source.path.endswith(_PACKED_SUFFIXES) else size
+
+    @property
+    def effort(self) -> int:
+        """About how long it takes, in bytes to read."""
+        return self.likely_plain_size + _FILES_OWN_COST
 
 
 @dataclass(frozen=True)

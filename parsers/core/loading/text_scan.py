@@ -17,8 +17,6 @@ from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
 _RECENT_BYTES = 4096
-# From about 17,000 characters, RE2's automaton outgrows its memory and a search is a thousand times slower.
-_LONGEST_JOINED_PATTERN = 8000
 
 
 class TextScan:
@@ -31,6 +29,7 @@ class TextScan:
         self.recent = b""  # the last bytes fed, by which a follower knows that the file only grew
         self._name = name
         self._asked_for = asked_for
+        self._readers = readers
         self._waiting = list(readers)
         self._active: list[tuple[TextReader, Batch]] = []
         self._splitter = Splitter(encoding)
@@ -57,10 +56,15 @@ class TextScan:
         self._queued.append(chunk)
         self._read_queued(keep=pa.cpu_count() if work_ahead else 0)
 
-    def results(self, source: Source, damage: str | None = None, growing: bool = False) -> list[FileResult]:
-        """A result for each kind, as if the file ended here. A growing file's unfinished line is held back."""
+    def results(
+        self, source: Source, damage: str | None = None, growing: bool = False, is_last: bool = False
+    ) -> list[FileResult]:
+        """A result for each kind, as if the file ended here. A growing file's unfinished line is held back.
+
+        Unless this `is_last`, the scan can go on.
+        """
         self._read_queued()
-        ended = deepcopy(self)  # this scan goes on if the file grows
+        ended = self if is_last else deepcopy(self)
         ended._end(damage, growing)
         results = ended._results_by_kind(source)
         if not ended._companions_count():
@@ -135,9 +139,11 @@ class TextScan:
 
     def _start_matching_readers(self, chunk: Chunk, last_resort: bool) -> list[tuple[TextReader, Batch]]:
         waiting = [reader for reader in self._waiting if reader.last_resort == last_resort]
-        if not any(map(chunk.has, _joined_signatures(waiting))):  # this settles most chunks
+        if not waiting:
             return []
-        matching = [reader for reader in waiting if chunk.has(reader.signature)]
+        # The active readers' too, since each new choice of patterns would have to be compiled.
+        found = chunk.which_of(tuple(reader.signature for reader in self._readers if reader.last_resort == last_resort))
+        matching = [reader for reader in waiting if reader.signature in found]
         self._waiting = [reader for reader in self._waiting if reader not in matching]
         started = [(reader(self._name), Batch()) for reader in matching]
         for reader, _ in started:
@@ -187,14 +193,3 @@ def last_bytes(recent: bytes, block: bytes) -> bytes:
 
 def _is_the_files_format(batch: Batch) -> bool:
     return bool(batch.records) and batch.standing is Standing.OWN
-
-
-def _joined_signatures(readers: Sequence[type[TextReader]]) -> list[str]:
-    """A few patterns that together find any of the readers' signatures."""
-    patterns: list[str] = []
-    for signature in sorted((f"(?:{reader.signature})" for reader in readers), key=len):
-        if patterns and len(patterns[-1]) + len(signature) <= _LONGEST_JOINED_PATTERN:
-            patterns[-1] += f"|{signature}"
-        else:
-            patterns.append(signature)
-    return patterns

@@ -8,15 +8,22 @@ import sys
 import threading
 from contextlib import suppress
 
+from parsers.core import limits
 from parsers.core.loading.files import read_file
 from parsers.core.monitor import Monitor
 
 _SENDING = threading.Lock()  # the thread that reads ahead reports progress too
+_BYTES_WORTH_REPORTING = 64 * limits.KB
 
 
 class _ReportingMonitor(Monitor):
+    """A message for each small file would cost as much as reading it."""
+
     def advance(self, amount: int = 0) -> None:
-        _send(amount)
+        self.done += amount
+        if self.done >= _BYTES_WORTH_REPORTING:
+            unreported, self.done = self.done, 0
+            _send(unreported)
 
 
 class _WithoutPandas:
@@ -40,7 +47,8 @@ def serve() -> None:
     os.nice(5)  # the keyboard and the training job come first
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(100_000)  # decoding makes millions of objects and hardly any cycles
+    monitor = _ReportingMonitor()
     with suppress(EOFError):
         while True:
-            task = pickle.load(sys.stdin.buffer)
-            _send(read_file(task, _ReportingMonitor(), on_preview=_send))
+            for task in pickle.load(sys.stdin.buffer):
+                _send(read_file(task, monitor, on_preview=_send))

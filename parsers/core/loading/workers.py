@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
+from parsers.core import limits
 from parsers.core.loading.results import failure
 from parsers.core.loading.tasks import Preview, Task, TaskReport
 from parsers.core.monitor import Monitor
@@ -25,15 +26,17 @@ Inbox = queue.SimpleQueue[tuple[Task, Message]]
 
 _START = "from parsers.core.loading.worker_process import serve; serve()"
 _POLL_SECONDS = 0.05  # how soon a cancellation is noticed
+_LOT_EFFORT = 4 * limits.MB
+_LARGE_SHARE = 0.05  # of what each worker has to read
 
 
 def read_in_workers(
     tasks: Sequence[Task], count: int, monitor: Monitor, on_preview: Callable[[Task, Preview], None]
 ) -> Iterator[tuple[Task, TaskReport]]:
-    """Yields each report as it arrives. The largest files start first."""
-    waiting = deque(sorted(tasks, key=lambda task: -task.source.identity.size))
+    """Yields each report as it arrives, in about the order of the tasks."""
+    waiting = deque(_in_lots(tasks, count))
     inbox: Inbox = queue.SimpleQueue()
-    workers = [_Worker(waiting, inbox) for _ in range(min(count, len(tasks)))]
+    workers = [_Worker(waiting, inbox) for _ in range(min(count, len(waiting)))]
     try:
         for worker in workers:
             worker.start()
@@ -43,6 +46,25 @@ def read_in_workers(
         waiting.clear()
         for worker in workers:
             worker.stop()
+
+
+def _in_lots(tasks: Sequence[Task], workers: int) -> Iterator[list[Task]]:
+    """Small files travel together. Those that would keep one worker busy after the others are done come first."""
+    fair_share = sum(task.effort for task in tasks) / workers
+    large = [task for task in tasks if task.effort > _LARGE_SHARE * fair_share]
+    yield from ([task] for task in sorted(large, key=lambda task: -task.effort))
+
+    lot: list[Task] = []
+    effort = 0
+    for task in tasks:
+        if task.effort <= _LARGE_SHARE * fair_share:
+            lot.append(task)
+            effort += task.effort
+        if effort >= _LOT_EFFORT:
+            yield lot
+            lot, effort = [], 0
+    if lot:
+        yield lot
 
 
 def _received(
@@ -67,44 +89,51 @@ def _received(
 class _Worker(threading.Thread):
     """Feeds tasks to one process, and replaces the process if it dies."""
 
-    def __init__(self, waiting: deque[Task], inbox: Inbox) -> None:
+    def __init__(self, waiting: deque[list[Task]], inbox: Inbox) -> None:
         super().__init__(daemon=True)
         self._waiting = waiting
         self._inbox = inbox
+        self._is_stopped = False
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self) -> None:
-        while task := self._next_task():
+        while lot := self._next_lot():
             try:
-                self._run(task)
+                self._run(lot)
             except (OSError, EOFError, pickle.UnpicklingError) as error:
+                task, *unread = lot
                 result = failure(task.source, self._cause_of_death(error))
                 self._inbox.put((task, TaskReport([result])))
+                if unread:
+                    self._waiting.appendleft(unread)
         self._reap()
 
     def stop(self) -> None:
+        self._is_stopped = True
         if process := self._process:
             process.kill()
         self.join(timeout=1)
 
-    def _next_task(self) -> Task | None:
+    def _next_lot(self) -> list[Task] | None:
         try:
-            return self._waiting.popleft()
+            return None if self._is_stopped else self._waiting.popleft()
         except IndexError:
             return None
 
-    def _run(self, task: Task) -> None:
+    def _run(self, lot: list[Task]) -> None:
+        """Takes each task off the list when its report has come."""
         if self._process is None:
             self._process = _start_process()
         process = self._process
         assert process.stdin is not None
         assert process.stdout is not None
-        pickle.dump(task, process.stdin)
+        pickle.dump(lot, process.stdin)
         process.stdin.flush()
-        message = None
-        while not isinstance(message, TaskReport):
+        while lot:
             message = pickle.load(process.stdout)
-            self._inbox.put((task, message))
+            self._inbox.put((lot[0], message))
+            if isinstance(message, TaskReport):
+                del lot[0]
 
     def _cause_of_death(self, error: Exception) -> str:
         status = self._reap()

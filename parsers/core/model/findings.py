@@ -19,8 +19,7 @@ class Rows:
     cursor: tuple[Term, ...] = ()
 
 
-@dataclass(frozen=True)
-class SourceLine:
+class SourceLine(NamedTuple):
     """The text around one line of an input."""
 
     file: str

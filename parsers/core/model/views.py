@@ -129,6 +129,8 @@ class Kind:
     findings: Callable[[Data], Iterable[Finding]] = lambda data: ()
     facts: Callable[[Data], Iterable[Fact]] = lambda data: ()  # for the overview's explanations
     progress: Callable[[Data], Iterable[Progress]] = lambda data: ()  # for the overview's jobs
+    judges_jobs_apart: bool = False  # those three see one job at a time, and their results are kept for each
+    findings_across_jobs: Callable[[Data], Iterable[Finding]] = lambda data: ()
     bare_name_means: str | None = None  # the view that commands take for the kind's name alone, if not the first
     opening_view: Callable[[Data], str] | None = None  # for inputs that leave the default empty; must be instant
     run_of: Callable[[str], str] = lambda file: file

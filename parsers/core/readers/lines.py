@@ -12,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import re2
 
+from parsers.core import limits
 from parsers.core.model.figures import Array
 from parsers.core.readers.prefixes import PREFIX
 
 _LINES_WORTH_ARROW = 200
 _LINES_WORTH_A_THREAD = 10_000
 _LINES_CONVERTED_AT_ONCE = 4096  # to Python strings, which take far more memory
+_AUTOMATON_BYTES = 64 * limits.MB  # at most; with RE2's default it keeps forgetting its states, and is ten times slower
 
 T = TypeVar("T")
 
@@ -43,7 +45,7 @@ class Lines:
 
     def where(self, mask: pa.Array | Array) -> "Lines":
         mask = as_mask(mask)
-        return self if mask.all() else Lines(self.text.filter(mask), self.numbers[mask])
+        return self if mask.all() else Lines(self.text.filter(pa.array(mask, pa.bool_())), self.numbers[mask])
 
     def have(self, pattern: str) -> Array:
         """For each line, whether the pattern occurs in it."""
@@ -115,6 +117,21 @@ class Chunk:
     def has(self, pattern: str) -> bool:
         """Whether the pattern occurs anywhere; `^` and `$` hold at each line's ends."""
         return _compiled(f"(?m){pattern}").search(self.data) is not None
+
+    def which_of(self, patterns: tuple[str, ...]) -> set[str]:
+        """Those that it `has`, found in one pass."""
+        return {patterns[index] for index in _compiled_together(patterns).Match(self.data) or ()}
+
+
+@cache
+def _compiled_together(patterns: tuple[str, ...]) -> Any:
+    options = re2.Options()
+    options.max_mem = _AUTOMATON_BYTES
+    together = re2.Set.SearchSet(options)
+    for pattern in patterns:
+        together.Add(f"(?m){pattern}".encode())
+    together.Compile()
+    return together
 
 
 @cache

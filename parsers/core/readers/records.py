@@ -53,8 +53,13 @@ def _array(values: Any, type: pa.DataType, length: int) -> pa.Array:
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = pa.array(values, type.value_type if type == NAME else type)
     if type == NAME and not pa.types.is_dictionary(values.type):
-        values = values.cast(pa.string()).dictionary_encode()
-    return values.cast(type)
+        values = _cast(values, pa.string()).dictionary_encode()
+    return _cast(values, type)
+
+
+def _cast(values: pa.Array, type: pa.DataType) -> pa.Array:
+    """Even a needless cast takes longer than converting a small file's values."""
+    return values if values.type == type else values.cast(type)
 
 
 def _repeated(value: Any, type: pa.DataType, length: int) -> pa.Array:

@@ -1,6 +1,7 @@
 """Gathers records into compact Arrow tables, a chunk at a time."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
@@ -10,21 +11,50 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
 
+_FEW_ROWS = 2000
+
 
 class TableBuilder:
     """The records of one type from one file, as they come in."""
 
     def __init__(self) -> None:
         self._columns: dict[str, _ColumnBuilder] = {}
+        self._only_table: pa.Table | None = None  # most files are small, and add just one
 
     def add(self, table: pa.Table) -> None:
+        if self._only_table is not None:
+            self._add_columns(self._only_table)
+            self._only_table = None
+        if not self._columns and _is_small_and_plain(table):
+            self._only_table = table
+        else:
+            self._add_columns(table)
+
+    def _add_columns(self, table: pa.Table) -> None:
         for name, values in zip(table.column_names, table.columns, strict=True):
             column = self._columns.setdefault(name, _ColumnBuilder(values.type))
             for piece in values.chunks:
                 column.add(piece)
 
     def table(self) -> pa.Table:
+        if self._only_table is not None:
+            return self._only_table
         return pa.table({name: column.array() for name, column in self._columns.items()})
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "TableBuilder":
+        copy = TableBuilder()
+        copy._columns = deepcopy(self._columns, memo)
+        copy._only_table = self._only_table  # tables never change
+        return copy
+
+
+def _is_small_and_plain(table: pa.Table) -> bool:
+    """Whether building would gain nothing: each column is in one piece, and has each of its names once."""
+    columns = table.columns
+    if len(table) > _FEW_ROWS or any(column.num_chunks != 1 for column in columns):
+        return False
+    dictionaries = (column.chunk(0).dictionary for column in columns if pa.types.is_dictionary(column.type))
+    return all(len(names.unique()) == len(names) <= _FEW_ROWS and not names.null_count for names in dictionaries)
 
 
 class _ColumnBuilder:

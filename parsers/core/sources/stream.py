@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -31,18 +32,23 @@ class Stream:
         self.damage: str | None = None
         self.interrupted = False  # the damage is the file system's, and may pass
         self.verbatim = source.member is None  # offsets in the stream are offsets in the file on disk
-        self.encoding = UTF_8  # of the bytes that it gives, if they are text
+        self._is_transcoded = False
         self._held = b""  # taken from the blocks, and not yet given out
         self._blocks: Iterator[bytes]
         self._start(self._until_damage(self._plain_blocks(CountedFile(file, monitor))))
 
+    @cached_property
+    def encoding(self) -> str:
+        """That of the bytes that it gives, if they are text."""
+        return UTF_8 if self._is_transcoded else byte_encoding(self.head)
+
     def open_as_text(self) -> None:
-        """Finds the `encoding`, and turns UTF-16 into UTF-8 so that patterns of ASCII match. Call it before reading."""
+        """Turns UTF-16 into UTF-8 so that patterns of ASCII match. Call it before reading."""
         encoding = unicode_form(self.head)
         if encoding is None:
-            self.encoding = byte_encoding(self.head)
             return
         self.verbatim = False
+        self._is_transcoded = True
         texts = codecs.iterdecode(chain([self._held], self._blocks), encoding, errors="replace")
         self._start(text.encode() for text in texts)
 
@@ -54,7 +60,11 @@ class Stream:
 
     def read_ahead(self) -> Iterator[bytes]:
         """The remaining bytes, each block read and decompressed while the caller works on the one before."""
-        yield from islice(self, _BLOCKS_WITHOUT_A_THREAD)
+        for _ in range(_BLOCKS_WITHOUT_A_THREAD):
+            block = next(iter(self), b"")
+            if not block:
+                return
+            yield block
         with ThreadPoolExecutor(1, "gpulens-read") as thread:
             coming = thread.submit(self.read, BLOCK_BYTES)
             while block := coming.result():
@@ -98,7 +108,8 @@ class Stream:
             return
         while block:
             yield block
-            block = file.read(BLOCK_BYTES)
+            # After a short block there is hardly ever more, and room for a long one takes time to get.
+            block = file.read(BLOCK_BYTES if len(block) >= HEAD_BYTES else HEAD_BYTES)
 
     def _until_damage(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         try:

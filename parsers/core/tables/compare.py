@@ -12,6 +12,7 @@ from parsers.core.model.columns import NUMBER, PERCENT, RUN, SYMBOL, TEXT, Colum
 from parsers.core.model.views import View
 from parsers.core.tables.changes import STATUSES, changes
 from parsers.core.tables.data import Data
+from parsers.core.tables.judging import judgement
 from parsers.core.tables.table import Table, table_of
 
 _CHANGE_COLUMNS = (
@@ -52,8 +53,10 @@ class Pair:
                 yield f"{name} differs: {before[name]} before, {after[name]} after"
 
     def _new_errors(self) -> Iterator[str]:
-        known_rules = {finding.rule for finding in self.before.findings() if finding.severity == "error"}
-        for finding in self.after.findings():
+        known_rules = {
+            finding.rule for finding in self.before.derived(judgement).findings if finding.severity == "error"
+        }
+        for finding in self.after.derived(judgement).findings:
             if finding.severity == "error" and finding.rule not in known_rules:
                 known_rules.add(finding.rule)
                 yield f"{finding.run} has an error that the baseline lacks: {finding.message}"

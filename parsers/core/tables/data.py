@@ -1,6 +1,7 @@
 """What a kind's views, findings and charts work from."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from parsers.core.errors import UnreadableError
+from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.results import FileResult
 from parsers.core.model.figures import MOST_SERIES
 from parsers.core.model.findings import Finding
@@ -59,11 +61,16 @@ class Data:
         results: Sequence[FileResult],
         options: Mapping[str, str],
         jobs: Mapping[str, str] | None = None,
+        judgements: Bundle | None = None,
+        earlier_parts: "dict[str, Data] | None" = None,
     ) -> None:
+        """`earlier_parts`, by job, is shared with this kind's other snapshots."""
         self.kind = kind
         self.results = tuple(results)
         self.options = dict(options)
         self.jobs = dict(jobs or {})  # of each file that has one
+        self.judgements = judgements  # those in the cache
+        self._earlier_parts = {} if earlier_parts is None else earlier_parts
         self._kept: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -105,7 +112,16 @@ class Data:
         return pd.DataFrame({name: self.derived(_column, type, name) for name in names}, copy=False)
 
     def findings(self) -> list[Finding]:
+        """Those of the kind's rules alone, for its facts. Everything else asks `judging`."""
         return self.derived(_findings)
+
+    def parts(self) -> list["Data"]:
+        """The data of each job, if the kind judges them apart. An unchanged one keeps what was derived from it."""
+        by_job = self.derived(_parts_by_job) if self.kind.judges_jobs_apart else {}
+        return list(by_job.values()) or [self]
+
+    def has_same_inputs(self, other: "Data") -> bool:
+        return (self.results, self.options, self.jobs) == (other.results, other.options, other.jobs)
 
     def count(self, type: RecordType) -> int:
         return sum(len(result.tables.get(type.name, ())) for result in self.results)
@@ -145,6 +161,25 @@ class OverviewData(Data):
 
 def _findings(data: Data) -> list[Finding]:
     return list(data.kind.findings(data))
+
+
+def _parts_by_job(data: Data) -> dict[str, Data]:
+    """Empty for a single job."""
+    job_of_run: dict[str, str] = {}
+    by_job = defaultdict(list)
+    for result in data.results:
+        file = result.source.name
+        by_job[job_of_run.setdefault(data.runs[file], data.job_of(file))].append(result)
+    if len(by_job) < 2:
+        return {}
+    parts = {}
+    for job, results in by_job.items():
+        jobs = {result.source.name: data.job_of(result.source.name) for result in results}
+        part = Data(data.kind, results, data.options, jobs, data.judgements)
+        earlier = data._earlier_parts.get(job)
+        parts[job] = earlier if earlier and earlier.has_same_inputs(part) else part
+    data._earlier_parts.update(parts)
+    return parts
 
 
 def _only(data: Data, run: str) -> Data:

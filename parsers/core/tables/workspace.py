@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.results import FileResult
 from parsers.core.model.findings import Finding
 from parsers.core.model.registry import (
@@ -20,6 +21,7 @@ from parsers.core.model.registry import (
 from parsers.core.readers.batch import Standing
 from parsers.core.tables.data import Data, OverviewData
 from parsers.core.tables.jobs import jobs_of
+from parsers.core.tables.judging import judgement
 from parsers.core.tables.query import Query, whole_table
 from parsers.core.tables.table import Table
 from parsers.core.tables.unread import left_unread
@@ -35,9 +37,11 @@ class Workspace:
         previous: "Workspace | None" = None,
         in_full: "Callable[[str], Workspace | None] | None" = None,
         only_jobs: Collection[str] = (),
+        judgements: Bundle | None = None,
     ) -> None:
-        """Kinds that are as they were in `previous` keep what it computed. `in_full` reads a kind's deferred files.
+        """Kinds and jobs that are as they were in `previous` keep what it computed.
 
+        `in_full` reads a kind's deferred files. `judgements` is the cache of findings, unless `previous` has one.
         With `only_jobs`, it has just the files of those jobs.
         """
         self.all_results = tuple(results)
@@ -47,7 +51,12 @@ class Workspace:
             self.results = tuple(result for result in self.results if self.jobs.get(result.source.name) in only_jobs)
         self.options = dict(options or {})
         self._in_full = in_full
-        self._data = self._unchanged_data(previous) if previous else {}
+        self._judgements: Bundle | None = (previous._judgements if previous else None) or judgements
+        self._parts: dict[str, dict[str, Data]] = previous._parts if previous else {kind: {} for kind in kind_names()}
+        self._data: dict[str, Data] = {}
+        if previous:
+            self._forget_former_jobs()
+            self._data = self._unchanged_data(previous)
 
     def table(self, view: str) -> pd.DataFrame:
         """A view's rows and columns, as `gpulens export` gives them."""
@@ -101,7 +110,7 @@ class Workspace:
         return self._data[kind]
 
     def findings(self, kind: str) -> list[Finding]:
-        return self.data(kind).findings() if kind in self.kinds else []
+        return self.data(kind).derived(judgement).findings if kind in self.kinds else []
 
     def whole(self, view: str, query: Query) -> Table:
         kind, declared = view_named(view)
@@ -121,7 +130,9 @@ class Workspace:
     def _new_data(self, kind: str) -> Data:
         # Nothing refers back to the workspace: a cycle would keep each earlier copy of a followed log alive.
         if kind in kind_names():
-            return Data(kind_named(kind), self._readable_results(kind), self._options_of(kind), self._jobs_of(kind))
+            results = self._readable_results(kind)
+            jobs = {result.source.name: self.jobs[result.source.name] for result in results}
+            return Data(kind_named(kind), results, self._options_of(kind), jobs, self._judgements, self._parts[kind])
         names = {result.source.name for result in self.results}
         jobs = {file: job for file, job in self.jobs.items() if file in names}
         return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds], jobs)
@@ -130,14 +141,14 @@ class Workspace:
         unchanged = {}
         for kind in kind_names():
             data = previous._data.get(kind)
-            if not data or data.results != self._readable_results(kind):
-                continue
-            if data.options == self._options_of(kind) and data.jobs == self._jobs_of(kind):
+            if data and data.has_same_inputs(self._new_data(kind)):
                 unchanged[kind] = data
         return unchanged
 
-    def _jobs_of(self, kind: str) -> dict[str, str]:
-        return {result.source.name: self.jobs[result.source.name] for result in self._readable_results(kind)}
+    def _forget_former_jobs(self) -> None:
+        for parts in self._parts.values():
+            for job in set(parts) - set(self.jobs.values()):
+                parts.pop(job, None)
 
     def _readable_results(self, kind: str) -> tuple[FileResult, ...]:
         return tuple(result for result in self.results_of(kind) if result.readable)

@@ -14,7 +14,7 @@ from parsers.core.sources.stream import Stream
 from parsers.kernels.records.names import rank_in_file_name
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
 
-_ROW = re.compile(r'\s*("(?:[^"]|"")+"|[^",]+),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
+_ROW = re.compile(r'\s*+("(?:[^"]|"")+"|[^",]++),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
 _KERNEL_NAME = re.compile(r'"?(?:void \S|ncclD?e?v?Kernel|Mem(?:cpy|set) |triton_|ampere_|sm\d+_xmma|nvjet_|Cijk_)')
 _HEADER_ROW = re.compile(r'(?i)"?(?:kernel[ _]?)?name"?,"?dur[^,]*')
 
@@ -28,6 +28,8 @@ class XformersCsv(FileReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
+        if b"," not in head:
+            return 0
         lines = [line for line in head.decode(errors="replace").splitlines()[:_LINES_SCORED] if line.strip()]
         rows = [line for line in lines if _ROW.fullmatch(line)]
         if not rows or len(rows) < len(lines) * _LEAST_ROW_SHARE - 1:

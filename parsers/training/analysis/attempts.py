@@ -21,6 +21,8 @@ _INTERLEAVED_LAG_POINTS = 2  # how far one rank's output may then be behind anot
 
 def restarts(log: Log, curve: Curve) -> Array:
     """The index of the first point of each attempt that does steps over again."""
+    if (np.diff(curve.position) > 0).all():
+        return np.zeros(0, int)
     pairs = np.union1d(_pairs_going_back(log, curve), _pairs_repeating_a_step(log, curve))
     first_points: Array = pairs + 1
     return first_points

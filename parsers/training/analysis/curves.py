@@ -21,7 +21,7 @@ class EpochStarts:
         """From a curve's epochs and steps. None if the steps count through the whole run."""
         known = ~np.isnan(epoch) & ~np.isnan(step)
         epoch, step = epoch[known], step[known]
-        if not _steps_begin_again(epoch, step):
+        if not len(epoch) or not _steps_begin_again(epoch, step):
             return None
         epochs, epoch_index = np.unique(epoch, return_inverse=True)
         steps_done = step + 1 if step.min() == 0 else step
@@ -140,7 +140,7 @@ class Curve:
 
 
 def _mostly_known(values: Array) -> bool:
-    return bool(np.isnan(values).mean() <= 0.5)
+    return bool(np.count_nonzero(np.isnan(values)) <= len(values) / 2)
 
 
 def _as_text(number: float) -> str:

@@ -195,7 +195,7 @@ class Log:
         with_steps = [curve for curve in curves if not np.isnan(columns["step"][curve.rows[0]])]
         best = _best_for_progress(with_steps)
         epoch_starts = EpochStarts.of(best.epoch, best.step) if best else None
-        return [replace(curve, epoch_starts=epoch_starts) for curve in curves]
+        return [replace(curve, epoch_starts=epoch_starts) for curve in curves] if epoch_starts else curves
 
     def curves_of(self, metric: str | None) -> list[Curve]:
         return [curve for curve in self.curves if curve.metric == metric]
@@ -232,6 +232,10 @@ class Log:
 
 def logs_by_run(data: Data) -> dict[str, Log]:
     """Call it through `data.derived`, so that what each log has worked out is kept."""
+    parts = data.parts()
+    if len(parts) > 1:
+        logs = {run: log for part in parts for run, log in part.derived(logs_by_run).items()}
+        return {run: logs[run] for run in data.runs.values()}
     by_run: dict[str, dict[str, FileResult]] = defaultdict(dict)
     for result in data.results:
         by_run[data.runs[result.source.name]][result.source.name] = result

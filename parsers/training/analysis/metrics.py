@@ -47,7 +47,8 @@ def _stray_numbers(points: pd.DataFrame) -> "pd.Index[int]":
     distinct_values = unplaced["value"].groupby(unplaced["metric"]).transform("nunique")
     is_result_of_evaluation = unplaced["metric"].isin(filter(names.is_evaluation, unplaced["metric"].unique()))
     is_stray = (distinct_values == 1) & np.isfinite(unplaced["value"]) & ~is_result_of_evaluation
-    return unplaced.index[is_stray]
+    stray: pd.Index[int] = unplaced.index[is_stray]
+    return stray
 
 
 def _empty_means(points: pd.DataFrame) -> "pd.Index[int]":

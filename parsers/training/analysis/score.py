@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from math import inf, isfinite, nan
-from pathlib import PurePath
+from posixpath import basename
 from statistics import fmean
 
 from parsers.core.tables.data import Data, folder_of
 from parsers.training.analysis.blocks import run_time
 from parsers.training.analysis.endings import endings
-from parsers.training.analysis.logs import Log, all_logs
+from parsers.training.analysis.logs import Log, logs_by_run
 from parsers.training.records import Outcome
 
 _RESULT_FILE = re.compile(r"result_\d+\b")
@@ -49,9 +49,11 @@ class Score:
 
 def scores(data: Data) -> list[Score]:
     by_folder: dict[str, list[Log]] = defaultdict(list)
-    for log in all_logs(data):
-        if _RESULT_FILE.match(PurePath(log.run).name) and log.traits.is_mlperf:
-            by_folder[folder_of(log.run)].append(log)
+    for run in dict.fromkeys(data.runs.values()):
+        if _RESULT_FILE.match(basename(run)):
+            log = data.derived(logs_by_run)[run]
+            if log.traits.is_mlperf:
+                by_folder[folder_of(run)].append(log)
     return [_score(folder, logs) for folder, logs in by_folder.items() if len(logs) >= _LEAST_RESULTS]
 
 

@@ -37,6 +37,8 @@ def slow_stretches(intervals: Intervals) -> Iterator[SlowStretch]:
     group_size, group_pace = _grouped(pace, intervals.seconds)
     if len(group_pace) < _LEAST_GROUPS_BEFORE + _SLOW_GROUPS:
         return
+    if group_pace.max() <= _SLOW_FACTOR * group_pace.min():
+        return
     pace_before = pd.Series(group_pace).expanding(_LEAST_GROUPS_BEFORE).median().shift().to_numpy()
     noise = _TIMES_THE_USUAL_CHANGE * float(np.median(np.abs(np.diff(group_pace))))
     limit = np.maximum(pace_before * _SLOW_FACTOR, pace_before + noise)

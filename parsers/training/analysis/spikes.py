@@ -128,6 +128,8 @@ def _last_digit(loss: Array) -> float:
 def _episodes(height: Array) -> Iterator[_Episode]:
     level = trailing(height, _LEVEL_POINTS)
     rise = height - level
+    if not (rise > _LEAST_RISE).any():  # which spares measuring the noise
+        return
     noise = _noise(height)
     high_points = np.flatnonzero(rise > _rise_needed(height, level, noise))
     end = _LEAST_HISTORY  # no episode may begin before this index

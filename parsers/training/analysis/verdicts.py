@@ -1,6 +1,5 @@
 """How a job ended, from all its logs together: its stdout and stderr, or a log for each rank."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -78,11 +77,15 @@ class Verdict:
 
 def all_verdicts(data: Data) -> list[Verdict]:
     """One for each job, as a rule. Call it through `data.derived`."""
-    by_job: dict[str, dict[Log, list[Ending]]] = defaultdict(dict)
+    return [verdict for job in data.parts() for verdict in job.derived(_verdicts_on_one_job)]
+
+
+def _verdicts_on_one_job(data: Data) -> list[Verdict]:
+    job = {}
     for log in all_logs(data):
         data.monitor.advance()
-        by_job[data.job_of(log.files[0])][log] = list(endings(log))
-    return [Verdict(launch) for own in by_job.values() for launch in _launches(own)]
+        job[log] = list(endings(log))
+    return [Verdict(launch) for launch in _launches(job)] if job else []
 
 
 def verdict_on(data: Data, log: Log) -> Verdict:

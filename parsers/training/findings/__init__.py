@@ -11,7 +11,7 @@ from parsers.core.tables.data import Data
 from parsers.training import limits
 from parsers.training.analysis.logs import Log
 from parsers.training.analysis.verdicts import all_verdicts
-from parsers.training.findings import crashes, non_finite, restarts, score, skipped_steps, slowdowns, spikes, stalls
+from parsers.training.findings import crashes, non_finite, restarts, skipped_steps, slowdowns, spikes, stalls
 
 _RULES = (
     non_finite.non_finite,
@@ -31,7 +31,6 @@ def findings(data: Data) -> Iterator[Finding]:
         deaths = list(crashes.crashes(verdict))
         yield from _each_run_within_limit(deaths)
         yield from restarts.explained_by_crashes(_incidents(list(verdict.endings)), deaths)
-    yield from score.mlperf_scores(data)
 
 
 def _incidents(logs: list[Log]) -> Iterator[Finding]:

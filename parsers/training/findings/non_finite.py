@@ -32,6 +32,8 @@ def non_finite(log: Log) -> Iterator[Finding]:
 
 def _first_affected_curves(log: Log) -> dict[str, Curve]:
     """For each metric that is ever non-finite, the curve of the worker that logs it first; in the log's order."""
+    if np.isfinite(log.points["value"]).all():
+        return {}
     affected = [curve for curve in log.curves if not np.isfinite(curve.value).all()]
     affected.sort(key=lambda curve: curve.line[_first_non_finite(curve)])
     first: dict[str, Curve] = {}

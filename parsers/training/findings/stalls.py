@@ -41,7 +41,7 @@ def stalls(log: Log) -> Iterator[Finding]:
     if not main:
         return
     intervals = log.derived(training_intervals)
-    if len(intervals) < _LEAST_INTERVALS:
+    if len(intervals) < _LEAST_INTERVALS or not _may_have_stalled(intervals):
         return
     usual_s = _usual_seconds(intervals)
     delay_s = intervals.seconds - usual_s
@@ -61,6 +61,12 @@ def stalls(log: Log) -> Iterator[Finding]:
         yield _summary(log, main, intervals.point[small], delay_s[small], "That is little of the run.")
     for index in sorted(severe, key=lambda index: -delay_s[index]):
         yield _warning(log, main, intervals.point[index], intervals.seconds[index], usual_s[index])
+
+
+def _may_have_stalled(intervals: Intervals) -> bool:
+    """Whether any interval is long enough even against the fastest pace. That is quicker to tell than the usual one."""
+    longest_delay_s = intervals.seconds - intervals.pace.min() * intervals.steps
+    return bool((longest_delay_s > _LEAST_STALL_S).any())
 
 
 def _usual_seconds(intervals: Intervals) -> Array:

@@ -15,7 +15,7 @@ import pytest
 
 import parsers
 from parsers.core.errors import CancelledError
-from parsers.core.loading import cache
+from parsers.core.loading.cache import storage
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings, usable_cpus
 from parsers.core.tables.query import Query
@@ -158,8 +158,9 @@ class TestCache:
                 thread.join()
         return {view: workspace.table(view) for view in workspace.views()}
 
-    def test_every_view_of_every_kind_is_the_same_from_the_cache(self, demo, reads, monkeypatch):
-        monkeypatch.setattr("parsers.core.loading.loader._WORTH_CACHING", 0)
+    @pytest.mark.parametrize("threshold", ["cache.reports._WORTH_AN_ENTRY", "loader._FILES_WORTH_BUNDLES"])
+    def test_every_view_of_every_kind_is_the_same_from_the_cache(self, demo, reads, monkeypatch, threshold):
+        monkeypatch.setattr(f"parsers.core.loading.{threshold}", 0)
         first = self.load(demo, jobs=1)
         reads.clear()
         for view, table in self.load(demo, jobs=1).items():
@@ -227,7 +228,7 @@ class TestCache:
     def test_another_version_is_a_miss(self, write, reads, monkeypatch):
         path = write(BIG)
         self.load(path)
-        monkeypatch.setattr(cache, "_version", lambda: "next")
+        monkeypatch.setattr(storage, "version", lambda: "next")
         self.load(path)
         assert len(reads) == 2
 
@@ -245,7 +246,7 @@ class TestCache:
     def test_the_least_recently_used_go_first(self, write, reads, private_cache, monkeypatch):
         paths = {name: write(BIG, name) for name in "abc"}
         self.load(paths["a"])
-        monkeypatch.setattr(cache, "MOST_BYTES", next(private_cache.glob("*.arrow")).stat().st_size * 2.5)
+        monkeypatch.setattr(storage, "MOST_BYTES", next(private_cache.glob("*.arrow")).stat().st_size * 2.5)
         for name in "bacab":
             self.load(paths[name])
         assert [name[-1] for name in reads] == list("abcb")

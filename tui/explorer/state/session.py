@@ -142,7 +142,8 @@ class Session:
         with self._lock:
             if changed:
                 old = self.workspace
-                self.workspace = Workspace(self.loader.results, old.options, old, only_jobs=old.only_jobs)
+                results, cached = self.loader.results, self.loader.cached_judgements()
+                self.workspace = Workspace(results, old.options, old, only_jobs=old.only_jobs, judgements=cached)
             asked_again = self._wake.is_set()
             self.reading = not done or asked_again
         self._on_change()

@@ -35,9 +35,11 @@ def length_in(header: bytes) -> int | None:
     """None unless its checksum holds."""
     if len(header) < HEADER_BYTES:
         return None
-    checksum = _masked(np.array([google_crc32c.value(header[:8])], np.uint32))[0]
     length = int.from_bytes(header[:8], "little")
-    return length if checksum == int.from_bytes(header[8:HEADER_BYTES], "little") and length <= _LONGEST_EVENT else None
+    if length > _LONGEST_EVENT:
+        return None
+    checksum = _masked(np.array([google_crc32c.value(header[:8])], np.uint32))[0]
+    return length if checksum == int.from_bytes(header[8:HEADER_BYTES], "little") else None
 
 
 class Framing:

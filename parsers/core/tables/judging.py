@@ -1,0 +1,52 @@
+"""What a kind finds in its jobs. A job whose files are as they were is not judged again."""
+
+from dataclasses import dataclass
+
+from parsers.core.loading.cache.storage import digest
+from parsers.core.model.facts import Fact, Progress
+from parsers.core.model.findings import Finding
+from parsers.core.tables.data import Data
+
+
+@dataclass(frozen=True)
+class Judgement:
+    findings: list[Finding]
+    facts: list[Fact]
+    progress: list[Progress]
+
+
+def judgement(data: Data) -> Judgement:
+    """Call it through `data.derived`."""
+    whole = Judgement([], [], [])
+    for part in data.parts():
+        data.monitor.advance()
+        own = part.derived(_of_a_part)
+        whole.findings.extend(own.findings)
+        whole.facts.extend(own.facts)
+        whole.progress.extend(own.progress)
+    whole.findings.extend(data.kind.findings_across_jobs(data))
+    if data.judgements:
+        data.judgements.save()
+    return whole
+
+
+def _of_a_part(part: Data) -> Judgement:
+    if not part.judgements or not part.results or not all(result.lasting for result in part.results):
+        return _judged(part)
+    key = f"{part.kind.name} {part.results[0].source.name}"
+    state = _state(part)
+    found = part.judgements.get(key, state, Judgement)
+    if found is None:
+        found = _judged(part)
+        part.judgements.put(key, state, found)
+    return found
+
+
+def _judged(part: Data) -> Judgement:
+    return Judgement(part.findings(), list(part.kind.facts(part)), list(part.kind.progress(part)))
+
+
+def _state(part: Data) -> str:
+    """All that a judgement follows from, apart from the code."""
+    files = [(result.source, result.deferred, part.job_of(result.source.name)) for result in part.results]
+    return digest(files, sorted(part.options.items()))
