@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from parsers.core.errors import GpulensError
@@ -29,7 +30,7 @@ class LoadSettings:
     def workers(self) -> int:
         return self.jobs or min(_MOST_JOBS_UNASKED, usable_cpus())
 
-    @property
+    @cached_property
     def caching(self) -> bool:
         return self.cache and os.environ.get("GPULENS_NO_CACHE", "") in ("", "0")
 

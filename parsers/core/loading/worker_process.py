@@ -1,4 +1,7 @@
-"""The child's side of workers.py: tasks come on stdin, messages go to stdout, and it ends with either pipe."""
+"""The child's side of workers.py. Tasks come on stdin, a lot at a time, and it ends with either pipe.
+
+For each lot, stdout gets any progress and previews, and then a tuple of the reports.
+"""
 
 import gc
 import os
@@ -17,8 +20,6 @@ _BYTES_WORTH_REPORTING = 64 * limits.KB
 
 
 class _ReportingMonitor(Monitor):
-    """A message for each small file would cost as much as reading it."""
-
     def advance(self, amount: int = 0) -> None:
         self.done += amount
         if self.done >= _BYTES_WORTH_REPORTING:
@@ -50,5 +51,6 @@ def serve() -> None:
     monitor = _ReportingMonitor()
     with suppress(EOFError):
         while True:
-            for task in pickle.load(sys.stdin.buffer):
-                _send(read_file(task, monitor, on_preview=_send))
+            lot = pickle.load(sys.stdin.buffer)
+            on_preview = _send if len(lot) == 1 else lambda preview: None
+            _send(tuple(read_file(task, monitor, on_preview) for task in lot))

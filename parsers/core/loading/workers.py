@@ -26,8 +26,9 @@ Inbox = queue.SimpleQueue[tuple[Task, Message]]
 
 _START = "from parsers.core.loading.worker_process import serve; serve()"
 _POLL_SECONDS = 0.05  # how soon a cancellation is noticed
-_LOT_EFFORT = 4 * limits.MB
-_LARGE_SHARE = 0.05  # of what each worker has to read
+_FILES_IN_A_LOT = 50  # a message for each small file would cost as much as reading it
+_SMALL_EFFORT = 256 * limits.KB
+_HUGE_SHARE = 0.05  # of what each worker has to read
 
 
 def read_in_workers(
@@ -49,20 +50,23 @@ def read_in_workers(
 
 
 def _in_lots(tasks: Sequence[Task], workers: int) -> Iterator[list[Task]]:
-    """Small files travel together. Those that would keep one worker busy after the others are done come first."""
-    fair_share = sum(task.effort for task in tasks) / workers
-    large = [task for task in tasks if task.effort > _LARGE_SHARE * fair_share]
-    yield from ([task] for task in sorted(large, key=lambda task: -task.effort))
+    """Files that would keep one worker busy after the others are done come first. Small files travel together."""
+    huge_effort = _HUGE_SHARE * sum(task.effort for task in tasks) / workers
+    huge = [task for task in tasks if task.effort > huge_effort]
+    for task in sorted(huge, key=lambda task: -task.effort):
+        yield [task]
 
     lot: list[Task] = []
-    effort = 0
     for task in tasks:
-        if task.effort <= _LARGE_SHARE * fair_share:
-            lot.append(task)
-            effort += task.effort
-        if effort >= _LOT_EFFORT:
+        if task.effort > huge_effort:
+            continue
+        if task.effort > _SMALL_EFFORT:
+            yield [task]
+            continue
+        lot.append(task)
+        if len(lot) == _FILES_IN_A_LOT:
             yield lot
-            lot, effort = [], 0
+            lot = []
     if lot:
         yield lot
 
@@ -101,11 +105,11 @@ class _Worker(threading.Thread):
             try:
                 self._run(lot)
             except (OSError, EOFError, pickle.UnpicklingError) as error:
-                task, *unread = lot
-                result = failure(task.source, self._cause_of_death(error))
-                self._inbox.put((task, TaskReport([result])))
-                if unread:
-                    self._waiting.appendleft(unread)
+                cause = self._cause_of_death(error)
+                if len(lot) == 1:
+                    self._inbox.put((lot[0], TaskReport([failure(lot[0].source, cause)])))
+                else:  # one by one, so that only the file that kills it fails
+                    self._waiting.extendleft([task] for task in reversed(lot))
         self._reap()
 
     def stop(self) -> None:
@@ -121,7 +125,6 @@ class _Worker(threading.Thread):
             return None
 
     def _run(self, lot: list[Task]) -> None:
-        """Takes each task off the list when its report has come."""
         if self._process is None:
             self._process = _start_process()
         process = self._process
@@ -129,11 +132,10 @@ class _Worker(threading.Thread):
         assert process.stdout is not None
         pickle.dump(lot, process.stdin)
         process.stdin.flush()
-        while lot:
-            message = pickle.load(process.stdout)
+        while not isinstance(message := pickle.load(process.stdout), tuple):
             self._inbox.put((lot[0], message))
-            if isinstance(message, TaskReport):
-                del lot[0]
+        for task, report in zip(lot, message, strict=True):
+            self._inbox.put((task, report))
 
     def _cause_of_death(self, error: Exception) -> str:
         status = self._reap()

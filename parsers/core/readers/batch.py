@@ -53,7 +53,9 @@ class Batch:
 
     def add(self, type: RecordType, **columns: Any) -> None:
         """Adds records column by column: see RecordType.table."""
-        table = type.table(columns)
+        self.add_table(type, type.table(columns))
+
+    def add_table(self, type: RecordType, table: pa.Table) -> None:
         self._builders[type.name].add(table)
         self._counts[type.name] += len(table)
 

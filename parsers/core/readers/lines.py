@@ -50,8 +50,8 @@ class Lines:
     def have(self, pattern: str) -> Array:
         """For each line, whether the pattern occurs in it."""
         if len(self) < _LINES_WORTH_ARROW:
-            search = _compiled(pattern).search
-            return np.array([search(text.encode()) is not None for text in self.text.to_pylist()], bool)
+            match = _compiled_together((pattern,)).Match  # a call costs a fifth of one to `search`
+            return np.array([bool(match(text.encode())) for text in self.text.to_pylist()], bool)
         return as_mask(in_parallel(lambda text: pc.match_substring_regex(text, pattern), self.text))
 
     def matching(self, pattern: str) -> "Lines":

@@ -79,20 +79,19 @@ class _FolderWalk:
                 yield Found(_source(path, named), "failed", cause_of(error))
 
     def _entry(self, path: str, named: bool, waiting: deque[str]) -> Iterator[Found]:
-        entry = Path(path)
-        status = entry.stat()
+        status = os.stat(path)
         if not self._is_first_visit(status):
             return
         if stat.S_ISREG(status.st_mode):
             yield _file(path, named, status)
         elif not stat.S_ISDIR(status.st_mode):
             yield Found(_source(path, named), "skipped", "not a regular file")
-        elif named or not is_passed_over(entry) or os.path.realpath(path) in self._named:
-            names = naturally_sorted(child.name for child in entry.iterdir())
-            waiting.extend(str(entry / name) for name in names)
+        elif named or not is_passed_over(Path(path)) or os.path.realpath(path) in self._named:
+            folder = "" if path == "." else path
+            waiting.extend(os.path.join(folder, name) for name in naturally_sorted(os.listdir(path)))
         else:
             reason = "a hidden or tool folder; name it to read it"
-            yield Found(_source(path, named), "skipped", reason, may_be_a_log=may_hide_logs(entry))
+            yield Found(_source(path, named), "skipped", reason, may_be_a_log=may_hide_logs(Path(path)))
 
     def _is_first_visit(self, status: os.stat_result) -> bool:
         key = (status.st_dev, status.st_ino)
@@ -107,18 +106,19 @@ def _file(path: str, named: bool, status: os.stat_result) -> Found:
     source = _source(path, named, Identity.of(status))
     if named:
         return Found(source)
-    reason = reason_to_skip(Path(path).name) or _reason_if_copy(Path(path))
+    reason = reason_to_skip(os.path.basename(path)) or _reason_if_copy(path)
     return Found(source, "skipped", reason) if reason else Found(source)
 
 
 def _source(path: str, named: bool, identity: Identity = NO_IDENTITY) -> Source:
-    return Source(printable_name(path), str(Path(path).absolute()), identity, named)
+    return Source(printable_name(path), os.path.abspath(path), identity, named)
 
 
-def _reason_if_copy(file: Path) -> str:
+def _reason_if_copy(path: str) -> str:
     """Recognises `x.gz` beside its `x`. `gunzip -k` leaves both, which would count one trace twice."""
-    if file.suffix != ".gz":
+    if not path.endswith(".gz"):
         return ""
+    file = Path(path)
     with suppress(OSError), file.open("rb") as packed:
         plain_size = file.with_suffix("").stat().st_size
         packed.seek(-_GZIP_SIZE_BYTES, os.SEEK_END)

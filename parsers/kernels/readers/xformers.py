@@ -15,6 +15,7 @@ from parsers.kernels.records.names import rank_in_file_name
 from parsers.kernels.records.tracks import TrackEvents, TrackOwner, add_track, durations_ns
 
 _ROW = re.compile(r'\s*+("(?:[^"]|"")+"|[^",]++),\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*')
+_END_OF_A_ROW = re.compile(rb",\s*+[-+.\deE]++[ \t]*+(?:[\r\n]|\Z)")
 _KERNEL_NAME = re.compile(r'"?(?:void \S|ncclD?e?v?Kernel|Mem(?:cpy|set) |triton_|ampere_|sm\d+_xmma|nvjet_|Cijk_)')
 _HEADER_ROW = re.compile(r'(?i)"?(?:kernel[ _]?)?name"?,"?dur[^,]*')
 
@@ -28,7 +29,7 @@ class XformersCsv(FileReader):
 
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
-        if b"," not in head:
+        if not _END_OF_A_ROW.search(head):  # every file in a folder is scored, and this settles most
             return 0
         lines = [line for line in head.decode(errors="replace").splitlines()[:_LINES_SCORED] if line.strip()]
         rows = [line for line in lines if _ROW.fullmatch(line)]

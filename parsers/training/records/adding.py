@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cache
 from math import isnan, nan
 from typing import Any
 
@@ -116,4 +117,9 @@ def add_file_trait(batch: Batch, trait: FileTrait) -> None:
 
 
 def add_format_traits(batch: Batch, traits: FormatTraits) -> None:
-    batch.add(FORMATS, **asdict(traits))
+    batch.add_table(FORMATS, _as_table(traits))
+
+
+@cache
+def _as_table(traits: FormatTraits) -> pa.Table:
+    return FORMATS.table(asdict(traits))
