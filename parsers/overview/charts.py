@@ -11,6 +11,7 @@ from parsers.core.tables.evidence import figure_of
 from parsers.core.words import counted
 from parsers.overview.causes import FoldedCause, folded, folded_causes
 from parsers.overview.findings import JobFinding, all_findings
+from parsers.overview.jobs import STILL_READING
 
 _MOST_CAUSES_OF_A_JOB = 12
 
@@ -22,6 +23,8 @@ def cause_in_full(focus: Focus) -> Figure:
 
 def job_in_full(focus: Focus) -> Figure:
     data, job = _overview(focus), focus.row["job"]
+    if job in data.unfinished_jobs:
+        return Tree(job, [Branch(f"{STILL_READING}.")])
     causes = folded(data.derived(_findings_by_job).get(job, []))
     branches: list[Branch] = []
     for cause in causes[:_MOST_CAUSES_OF_A_JOB]:

@@ -10,6 +10,8 @@ from parsers.core.tables.data import OverviewData
 from parsers.core.tables.judging import judgement
 from parsers.overview.findings import JobFinding, all_findings, jobs_of_runs
 
+STILL_READING = "Still being read"
+
 
 class JobRow(NamedTuple):
     job: str
@@ -41,7 +43,10 @@ def job_rows(data: OverviewData) -> Iterator[JobRow]:
         findings[each.job].append(each)
     progress = _progress_by_job(data)
     for job, own_files in files.items():
-        yield _job_row(job, len(own_files), list(kinds[job]), progress[job], findings[job])
+        if job in data.unfinished_jobs:  # the cause may be in what is missing
+            yield _job_row(job, len(own_files), list(kinds[job]), [], [])._replace(headline=STILL_READING)
+        else:
+            yield _job_row(job, len(own_files), list(kinds[job]), progress[job], findings[job])
 
 
 def _progress_by_job(data: OverviewData) -> dict[str, list[Progress]]:

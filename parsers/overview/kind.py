@@ -76,7 +76,7 @@ CAUSES = View(
 
 JOBS = View(
     "jobs",
-    "Each launch, how it ended, and the worst that was found in it. Those with errors come first.",
+    "Each launch, how it ended, and the worst that was found in it. Those with errors come first, then the newest.",
     rows=rows.jobs,
     columns=(
         Column("job", PATH, "Its only file, the common part of its files' names, or its folder.", key=True),
@@ -174,5 +174,5 @@ KIND = Kind(
     views=(JOBS, CAUSES, FINDINGS, FILES, PROBLEMS),
     inputs="any file",
     bare_name_means="findings",
-    opening_view=lambda data: (JOBS if len(set(data.jobs.values())) > 1 else CAUSES).name,
+    opening_view=lambda data: (JOBS if len({*data.jobs.values(), *data.unfinished_jobs}) > 1 else CAUSES).name,
 )

@@ -1,5 +1,7 @@
 """The rows of the overview's views."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from parsers.core.loading.results import FileResult
@@ -10,6 +12,7 @@ from parsers.overview.causes import FoldedCause, folded_causes
 from parsers.overview.findings import JobFinding, all_findings
 from parsers.overview.jobs import JobRow, job_rows
 
+_LONGEST_COPYING_NS = 60 * 10**9
 _FINDING_COLUMNS = ["severity", "kind", "run", "rule", "subject", "message", "job", "title", "rank", "host", "evidence"]
 _FILE_COLUMNS = ["path", "kind", "format", "bytes", "records", "skipped", "status", "detail", "job", "unread"]
 
@@ -31,8 +34,20 @@ def _cause_row(cause: FoldedCause) -> dict[str, object]:
 
 
 def jobs(data: OverviewData) -> pd.DataFrame:
-    worst_first = sorted(job_rows(data), key=lambda job: (job.errors == 0, job.warnings == 0))
-    return pd.DataFrame(worst_first, columns=list(JobRow._fields))
+    written_ns = _last_written_ns(data)
+    in_order = sorted(job_rows(data), key=lambda job: (job.errors == 0, job.warnings == 0, -written_ns[job.job]))
+    return pd.DataFrame(in_order, columns=list(JobRow._fields))
+
+
+def _last_written_ns(data: OverviewData) -> dict[str, int]:
+    """For each job; 0 for all if their files have the times of a copy, which say nothing."""
+    latest: dict[str, int] = defaultdict(int)
+    for result in data.results:
+        if result.source.name in data.jobs or result.is_awaited:
+            job = data.job_of(result.source.name)
+            latest[job] = max(latest[job], result.source.identity.modified_ns)
+    span_ns = max(latest.values(), default=0) - min(latest.values(), default=0)
+    return latest if span_ns > _LONGEST_COPYING_NS else defaultdict(int)
 
 
 def findings(data: OverviewData) -> pd.DataFrame:

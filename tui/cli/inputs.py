@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from parsers.core.errors import GpulensError
-from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.results import FileResult, damage_message
 from parsers.core.model.registry import home_tab, kind_named, kind_names
 from parsers.core.monitor import Monitor
 from parsers.core.readers.batch import Problem
 from parsers.core.words import byte_size, listed
+from tui.cli.early_judge import EarlyJudge
 from tui.cli.flags import InputSettings
 from tui.cli.messages import say
 from tui.explorer.pipe import open_pipes
@@ -37,12 +37,7 @@ def read_inputs(
     """
     paths = paths or ["."]
     wanted = kind if kind in kind_names() else None  # the home tab needs every kind
-    results, judgements = _load(paths, settings, wanted, in_full)
-
-    # Only now, so that importing pandas does not hold up the start of the reading.
-    from parsers.core.tables.workspace import Workspace
-
-    workspace = Workspace(results, settings.options, only_jobs=settings.only_jobs, judgements=judgements)
+    workspace = _load(paths, settings, wanted, in_full)
     if unknown := [job for job in settings.only_jobs if job not in workspace.jobs.values()]:
         raise GpulensError(
             f"there is no job {unknown[0]!r}. The jobs are {listed(dict.fromkeys(workspace.jobs.values()))}"
@@ -55,22 +50,28 @@ def read_inputs(
     return workspace
 
 
-def _load(
-    paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool
-) -> tuple[Sequence[FileResult], Bundle | None]:
+def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool) -> "Workspace":
     files, pipes = open_pipes(paths)
     only_kind = None if settings.only_jobs else wanted  # every kind has a say in what the jobs are
     loader = Loader(files, settings.loading, only_kind, {pipe.path: pipe.shown_name for pipe in pipes})
     for kind in kind_names():
         if in_full or kind == wanted:
             loader.demand(kind)
+    judge = EarlyJudge(loader, settings.options)
+    if not wanted and not settings.only_jobs:
+        loader.while_workers_read = judge.take
     for pipe in pipes:
         pipe.wait()
     with progress_line(loader.monitor):
         loader.refresh()
     failures = {pipe.path: pipe.failure for pipe in pipes}
     results = [_with_failure(result, failures.get(result.source.path)) for result in loader.results]
-    return results, loader.cached_judgements()
+
+    # Only now, so that importing pandas does not hold up the start of the reading.
+    from parsers.core.tables.workspace import Workspace
+
+    cached = loader.cached_judgements()
+    return Workspace(results, settings.options, judge.workspace, only_jobs=settings.only_jobs, judgements=cached)
 
 
 def _with_failure(result: FileResult, cause: str | None) -> FileResult:

@@ -14,12 +14,13 @@ from parsers.core.loading.cache.reports import ReportCache, is_settled
 from parsers.core.loading.cluster import read_on_cluster
 from parsers.core.loading.files import read_appended, read_file
 from parsers.core.loading.formats import with_companions
-from parsers.core.loading.results import FileResult, failure, skipped
+from parsers.core.loading.results import FileResult, awaited, failure, skipped
 from parsers.core.loading.settings import LoadSettings
-from parsers.core.loading.tasks import Preview, Task, TaskReport
+from parsers.core.loading.tasks import Preview, Readings, Task, TaskReport
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
 from parsers.core.sources.discovery import Found, discover
+from parsers.core.sources.file_names import is_named_like_a_log
 from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
 
@@ -51,6 +52,7 @@ class Loader:
         self.growing = False  # the files are being followed, so a half-written line is no damage
         self.retry_failures = False  # for the next refresh: a failure may have been a passing one
         self.on_progress: Callable[[], None] | None = None  # told whenever `results` has more to show
+        self.while_workers_read: Callable[[Readings], None] | None = None  # told what came, and may take its time
         self._wanted_kind = wanted_kind
         self._pipe_names = names or {}
         self._demanded_kinds = {wanted_kind}
@@ -146,20 +148,27 @@ class Loader:
         if not tasks:
             return
         self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
+        self._list_awaited_logs(tasks)
         cache = ReportCache(self._bundle("reports"))
         unread = []
         # The newest job is the likeliest to be asked about, and so should be the first on screen.
         for task in sorted(tasks, key=lambda task: -task.source.identity.modified_ns):
             if report := self._resumed(task) or self._cached(task, cache):
-                self._keep_report(task, report)
+                self._loaded[task.source.path] = _Loaded(task, report)
+                self._tell_progress()
             else:
                 unread.append(task)
-        for task, report in self._read_afresh(unread):
-            if self._is_cacheable(task) and is_settled(task) and not report.worth_retrying:
-                report = _as_lasting(report)
-                cache.add(task, report)
-            self._keep_report(task, report)
+        for readings in self._read_afresh(unread):
+            for task, report in readings:
+                self._keep_fresh(task, report, cache)
+            self._tell_progress()
         cache.store([loaded.task.source.name for loaded in self._loaded.values()])
+
+    def _list_awaited_logs(self, tasks: list[Task]) -> None:
+        """Their names show which jobs are not yet read in full."""
+        for task in tasks:
+            if task.source.path not in self._loaded and is_named_like_a_log(task.source.name):
+                self._loaded[task.source.path] = _Loaded(task, TaskReport([awaited(task.source)]), provisional=True)
 
     def _bundle(self, purpose: str) -> Bundle | None:
         """Paths in one folder share it, so that `slurm-*.out` finds it again when there is a new job."""
@@ -193,27 +202,33 @@ class Loader:
         self.monitor.advance(scan.size)
         return read_appended(task, scan, self.monitor)
 
-    def _read_afresh(self, tasks: list[Task]) -> Iterator[tuple[Task, TaskReport]]:
+    def _read_afresh(self, tasks: list[Task]) -> Iterator[Readings]:
         if self.settings.cluster:
             # What came through a pipe is on this machine alone.
             remote = [task for task in tasks if not self._is_pipe(task)]
             tasks = [task for task in tasks if self._is_pipe(task)]
             if remote:
-                yield from read_on_cluster(remote, self.settings.cluster, self.monitor)
+                yield from ([reading] for reading in read_on_cluster(remote, self.settings.cluster, self.monitor))
         if self.settings.workers > 1 and _is_worth_workers(tasks):
-            yield from read_in_workers(tasks, self.settings.workers, self.monitor, self._keep_preview)
+            for readings in read_in_workers(tasks, self.settings.workers, self.monitor, self._keep_preview):
+                yield readings
+                if self.while_workers_read:
+                    self.while_workers_read(readings)
             return
         for task in tasks:
-            yield task, read_file(task, self.monitor, partial(self._keep_preview, task))
+            yield [(task, read_file(task, self.monitor, partial(self._keep_preview, task)))]
 
-    def _keep_report(self, task: Task, report: TaskReport) -> None:
-        self._keep(_Loaded(task, report))
+    def _keep_fresh(self, task: Task, report: TaskReport, cache: ReportCache) -> None:
+        if self._is_cacheable(task) and is_settled(task) and not report.worth_retrying:
+            report = _as_lasting(report)
+            cache.add(task, report)
+        self._loaded[task.source.path] = _Loaded(task, report)
 
     def _keep_preview(self, task: Task, preview: Preview) -> None:
-        self._keep(_Loaded(task, TaskReport(preview), provisional=True))
+        self._loaded[task.source.path] = _Loaded(task, TaskReport(preview), provisional=True)
+        self._tell_progress()
 
-    def _keep(self, loaded: _Loaded) -> None:
-        self._loaded[loaded.task.source.path] = loaded
+    def _tell_progress(self) -> None:
         if self.on_progress:
             self.on_progress()
 

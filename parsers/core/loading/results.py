@@ -49,12 +49,20 @@ class FileResult:
         return bool(self.problems) and all(problem.problem == CUT_LINE for problem in self.problems)
 
     @property
+    def is_awaited(self) -> bool:
+        return self.unfinished and self.kind is None
+
+    @property
     def readable(self) -> bool:
         return self.status in ("ok", "partial") or self.deferred
 
 
 def skipped(source: Source, reason: str, may_be_a_log: bool = False) -> FileResult:
     return FileResult(source, "skipped", detail=reason, may_be_a_log=may_be_a_log)
+
+
+def awaited(source: Source) -> FileResult:
+    return FileResult(source, "skipped", detail="not read yet", unfinished=True)
 
 
 def unrecognised(source: Source, detail: str) -> FileResult:

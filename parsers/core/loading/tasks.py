@@ -50,5 +50,6 @@ class TaskReport:
         return not self.complete or any(result.status == "failed" for result in self.results)
 
 
+Readings = list[tuple[Task, TaskReport]]  # that ended together
 Preview = list[FileResult]  # of a file that is still being read
 OnPreview = Callable[[Preview], None]

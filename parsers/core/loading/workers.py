@@ -18,11 +18,11 @@ from importlib import import_module
 
 from parsers.core import limits
 from parsers.core.loading.results import failure
-from parsers.core.loading.tasks import Preview, Task, TaskReport
+from parsers.core.loading.tasks import Preview, Readings, Task, TaskReport
 from parsers.core.monitor import Monitor
 
-Message = int | Preview | TaskReport  # an int counts bytes read
-Inbox = queue.SimpleQueue[tuple[Task, Message]]
+Message = int | Preview | tuple[TaskReport, ...]  # an int counts bytes read
+Inbox = queue.SimpleQueue[tuple[list[Task], Message]]  # each with the lot that it is about
 
 _START = "from parsers.core.loading.worker_process import serve; serve()"
 _POLL_SECONDS = 0.05  # how soon a cancellation is noticed
@@ -33,8 +33,8 @@ _HUGE_SHARE = 0.05  # of what each worker has to read
 
 def read_in_workers(
     tasks: Sequence[Task], count: int, monitor: Monitor, on_preview: Callable[[Task, Preview], None]
-) -> Iterator[tuple[Task, TaskReport]]:
-    """Yields each report as it arrives, in about the order of the tasks."""
+) -> Iterator[Readings]:
+    """Yields the reports as they arrive, in about the order of the tasks."""
     waiting = deque(_in_lots(tasks, count))
     inbox: Inbox = queue.SimpleQueue()
     workers = [_Worker(waiting, inbox) for _ in range(min(count, len(waiting)))]
@@ -73,21 +73,21 @@ def _in_lots(tasks: Sequence[Task], workers: int) -> Iterator[list[Task]]:
 
 def _received(
     inbox: Inbox, tasks: int, monitor: Monitor, on_preview: Callable[[Task, Preview], None]
-) -> Iterator[tuple[Task, TaskReport]]:
+) -> Iterator[Readings]:
     reports = 0
     while reports < tasks:
         monitor.advance()
         try:
-            task, message = inbox.get(timeout=_POLL_SECONDS)
+            lot, message = inbox.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             continue
         if isinstance(message, int):
             monitor.advance(message)
-        elif isinstance(message, TaskReport):
-            reports += 1
-            yield task, message
+        elif isinstance(message, tuple):
+            reports += len(lot)
+            yield list(zip(lot, message, strict=True))
         else:
-            on_preview(task, message)
+            on_preview(lot[0], message)
 
 
 class _Worker(threading.Thread):
@@ -107,7 +107,8 @@ class _Worker(threading.Thread):
             except (OSError, EOFError, pickle.UnpicklingError) as error:
                 cause = self._cause_of_death(error)
                 if len(lot) == 1:
-                    self._inbox.put((lot[0], TaskReport([failure(lot[0].source, cause)])))
+                    report = TaskReport([failure(lot[0].source, cause)])
+                    self._inbox.put((lot, (report,)))
                 else:  # one by one, so that only the file that kills it fails
                     self._waiting.extendleft([task] for task in reversed(lot))
         self._reap()
@@ -132,10 +133,10 @@ class _Worker(threading.Thread):
         assert process.stdout is not None
         pickle.dump(lot, process.stdin)
         process.stdin.flush()
-        while not isinstance(message := pickle.load(process.stdout), tuple):
-            self._inbox.put((lot[0], message))
-        for task, report in zip(lot, message, strict=True):
-            self._inbox.put((task, report))
+        message = None
+        while not isinstance(message, tuple):
+            message = pickle.load(process.stdout)
+            self._inbox.put((lot, message))
 
     def _cause_of_death(self, error: Exception) -> str:
         status = self._reap()

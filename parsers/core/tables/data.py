@@ -95,6 +95,11 @@ class Data:
         """Files that are damaged or still being read: a verdict must not rest on what they lack."""
         return frozenset(result.source.name for result in self.results if result.status != "ok" or result.unfinished)
 
+    @cached_property
+    def unfinished_jobs(self) -> frozenset[str]:
+        """Those with a file that is still being read, or still waits to be."""
+        return frozenset(self.job_of(result.source.name) for result in self.results if result.unfinished)
+
     @property
     def monitor(self) -> Monitor:
         """Where a view that takes long reports its progress, and learns that it is cancelled."""

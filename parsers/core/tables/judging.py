@@ -1,5 +1,6 @@
 """What a kind finds in its jobs. A job whose files are as they were is not judged again."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from parsers.core.loading.cache.storage import digest
@@ -28,6 +29,15 @@ def judgement(data: Data) -> Judgement:
     if data.judgements:
         data.judgements.save()
     return whole
+
+
+def judge_early(data: Data, but: Collection[str]) -> None:
+    """Does the part of `judgement`'s work that will still hold when more files are read. `but` are jobs to leave."""
+    if not data.kind.judges_jobs_apart:
+        return
+    for part in data.parts():
+        if not any(job in but for job in part.jobs.values()):
+            part.derived(_of_a_part)
 
 
 def _of_a_part(part: Data) -> Judgement:

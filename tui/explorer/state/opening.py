@@ -32,28 +32,31 @@ class OpeningView:
         if self.phase is not OpeningPhase.CHOOSING:
             return
         kinds = self._session.workspace.main_kinds
-        if len(kinds) == 1 and not self._found_many_launches(kinds[0]):
+        has_many_launches = any(map(self._found_many_launches, kinds))
+        if len(kinds) == 1 and not has_many_launches:
             self._open_kind(kinds[0])
         else:
-            self._open_home(found_logs=bool(kinds))
+            # The findings are a verdict, so they wait until every file is read. Many jobs each get theirs in turn.
+            self._open_home(has_verdict=has_many_launches or (bool(kinds) and not self._session.reading))
         if kinds and not self._session.reading:
             self.phase = OpeningPhase.CHOSEN
 
     def _found_many_launches(self, kind: str) -> bool:
         if tab_named(kind).job_part is not JobPart.OUTPUT:
             return False
-        data = self._session.workspace.data(kind)
-        found_in_folders = {data.job_of(result.source.name) for result in data.results if not result.source.named}
-        return len(found_in_folders) > _MOST_JOBS_ON_ONE_TAB
+        workspace = self._session.workspace
+        logs = [
+            result for result in workspace.results if result.is_awaited or (result.kind == kind and result.readable)
+        ]
+        files = [log.source.name for log in logs if not log.source.named]
+        return len({workspace.jobs.get(file, file) for file in files}) > _MOST_JOBS_ON_ONE_TAB
 
     def _open_kind(self, kind: str) -> None:
         self._navigation.to_tab(self._session.workspace.data(kind))
         if not self._session.reading:
             self._session.demand(kind)
 
-    def _open_home(self, found_logs: bool) -> None:
-        # The findings are a verdict, so they wait until every file is read.
-        has_verdict = found_logs and not self._session.reading
+    def _open_home(self, has_verdict: bool) -> None:
         home = self._session.workspace.data(home_tab().kind)
         view = home.kind.first_view(home) if has_verdict else home_tab().files_view
         self._navigation.to_view(view, remember=False)

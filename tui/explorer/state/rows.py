@@ -67,6 +67,7 @@ class RowFetcher:
         self._opening = opening
         self._display = display
         self._asked_of: Workspace | None = None
+        self._asked_while_opening = True
 
     @property
     def sheet(self) -> Sheet | None:
@@ -89,7 +90,8 @@ class RowFetcher:
         """
         if not self.outdated or self.task.running:
             return
-        if self.sheet and self._opening.phase is not OpeningPhase.CHOOSING:
+        stays_on_top = self._asked_while_opening and self._opening.phase is not OpeningPhase.USER_MOVED
+        if self.sheet and not stays_on_top:
             place = self._navigation.here
             place.seek = identity(self.sheet.table, min(place.row, len(self.sheet) - 1))
         self._ask()
@@ -103,6 +105,7 @@ class RowFetcher:
         request = _Request(place, workspace, place.query, place.row, place.seek, place.hidden, marks)
         place.seek = ()
         self._asked_of = request.workspace
+        self._asked_while_opening = self._opening.phase is OpeningPhase.CHOOSING
         if place.subject.kind not in request.workspace.filled_tabs:
             self.task.cancel()
             self._show_empty_tab(place.subject.kind)
