@@ -4,6 +4,7 @@ import argparse
 import json
 import pickle
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
 import ml_dtypes
@@ -12,6 +13,7 @@ from isal import igzip
 
 from tui.demo.trackers.encoding import event_file, scalar_event
 
+OPERATORS = ("aten::linear", "aten::t", "aten::matmul", "aten::mm")
 EVENT = """  {{
     "ph": "X", "cat": "{}", "name": "{}", "pid": 0, "tid": 7,
     "ts": {:.3f}, "dur": {:.3f},
@@ -93,19 +95,36 @@ def job(folder, ranks, megabytes, random, straggler=None):
             file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
 
 
-def _phase(phase, start, arrival, end):
-    count = KERNELS_A_STEP // 10
-    each = (arrival - start) / (count - 1)
-    for n in range(count):
-        at, id = start + n * each, phase * count + n + 1
-        last = n == count - 1
+def _phase(phase, start, arrival, end, kernels=KERNELS_A_STEP // 10, operators=OPERATORS):
+    each = (arrival - start) / (kernels - 1)
+    for n in range(kernels):
+        at, id = start + n * each, phase * kernels + n + 1
+        last = n == kernels - 1
         name = (
             "ncclDevKernel_AllReduce_Sum_f32_RING_LL" if last else f"void at::native::gemm_kernel<float, {n}>(Params)"
         )
-        for operator in ("aten::linear", "aten::t", "aten::matmul", "aten::mm"):
+        for operator in operators:
             yield EVENT.format("cpu_op", operator, at + 1, 8, id=id)
         yield EVENT.format("cuda_runtime", "cudaLaunchKernel", at + 2, 4, id=id)
         yield EVENT.format("kernel", name, at, end - at if last else each, id=id)
+
+
+def collectives(folder, scale, random, ranks=1024, straggler=777):
+    """Tensor parallelism: of each rank's 4,800 kernels, every fourth is an all-reduce."""
+    folder.mkdir()
+    phases, phases_a_step = round(scale * 1200), 100
+    slowness = np.where(np.arange(ranks) == straggler, 1.3, 1)
+    compute = random.normal(900, 10, (ranks, phases)) * slowness[:, None]
+    edges = (np.append(0, np.cumsum(compute.max(axis=0) + 100)) + 1e6).tolist()
+    for rank in range(ranks):
+        with igzip.open(folder / f"rank{rank}.pt.trace.json.gz", "wt", compresslevel=1) as file:
+            file.write(f'{{"distributedInfo": {{"rank": {rank}, "world_size": {ranks}}}, "traceEvents": [\n')
+            for phase, busy in enumerate(compute[rank].tolist()):
+                start, end = edges[phase : phase + 2]
+                file.write("".join(_phase(phase, start, start + busy, end, kernels=4, operators=())))
+            for step, (start, end) in enumerate(pairwise(edges[::phases_a_step])):
+                file.write(EVENT.format("user_annotation", f"ProfilerStep#{step}", start, end - start, id=0))
+            file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
 
 
 def dumps(path, scale, random, ranks=1024, entries=2000, culprit=777):
@@ -219,6 +238,7 @@ WRITERS = {
     "jobs": jobs,
     "events": events,
     "dumps": dumps,
+    "collectives": collectives,
     "scales": scales,
     "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),
     "throughput": throughput,

@@ -17,6 +17,7 @@ from parsers.core.words import counted
 
 Status = Literal["ok", "partial", "skipped", "unrecognised", "failed"]
 CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
+_NOT_COMPARED = dict.fromkeys(("source", "tables", "lasting"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,31 @@ class FileResult:
     @property
     def readable(self) -> bool:
         return self.status in ("ok", "partial") or self.deferred
+
+    def adds_nothing_to(self, earlier: "FileResult") -> bool:
+        """Whether the file has at most grown, by lines that are nothing to this kind."""
+        if self is earlier:
+            return True
+        if self.source.name != earlier.source.name or not self.source.grew_from(earlier.source):
+            return False
+        if {**vars(self), **_NOT_COMPARED} != {**vars(earlier), **_NOT_COMPARED}:
+            return False
+        has_same_tables = self.tables.keys() == earlier.tables.keys()
+        return has_same_tables and all(_are_same(table, earlier.tables[name]) for name, table in self.tables.items())
+
+
+def _are_same(one: pa.Table, other: pa.Table) -> bool:
+    """To Arrow, a NaN differs from itself, so floats are compared by their bits."""
+    if one.shape != other.shape:
+        return False
+    for columns in zip(one.columns, other.columns, strict=True):
+        first, second = (column.combine_chunks() for column in columns)
+        if pa.types.is_floating(first.type):
+            bits = pa.binary(first.type.byte_width)
+            first, second = first.view(bits), second.view(bits)
+        if not first.equals(second):
+            return False
+    return True
 
 
 def skipped(source: Source, reason: str, may_be_a_log: bool = False) -> FileResult:

@@ -125,8 +125,11 @@ class Data:
         by_job = self.derived(_parts_by_job) if self.kind.judges_jobs_apart else {}
         return list(by_job.values()) or [self]
 
-    def has_same_inputs(self, other: "Data") -> bool:
-        return (self.results, self.options, self.jobs) == (other.results, other.options, other.jobs)
+    def adds_nothing_to(self, earlier: "Data") -> bool:
+        """Whether all that was derived from the earlier data holds for this too."""
+        if (self.options, self.jobs, len(self.results)) != (earlier.options, earlier.jobs, len(earlier.results)):
+            return False
+        return all(new.adds_nothing_to(old) for new, old in zip(self.results, earlier.results, strict=True))
 
     def count(self, type: RecordType) -> int:
         return sum(len(result.tables.get(type.name, ())) for result in self.results)
@@ -182,7 +185,7 @@ def _parts_by_job(data: Data) -> dict[str, Data]:
         jobs = {result.source.name: data.job_of(result.source.name) for result in results}
         part = Data(data.kind, results, data.options, jobs, data.judgements)
         earlier = data._earlier_parts.get(job)
-        parts[job] = earlier if earlier and earlier.has_same_inputs(part) else part
+        parts[job] = earlier if earlier and part.adds_nothing_to(earlier) else part
     data._earlier_parts.update(parts)
     return parts
 

@@ -141,7 +141,7 @@ class Workspace:
         unchanged = {}
         for kind in kind_names():
             data = previous._data.get(kind)
-            if data and data.has_same_inputs(self._new_data(kind)):
+            if data and self._new_data(kind).adds_nothing_to(data):
                 unchanged[kind] = data
         return unchanged
 
