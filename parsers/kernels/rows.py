@@ -9,7 +9,15 @@ from parsers.kernels.analysis.gaps import NO_GAPS, gaps_of
 from parsers.kernels.analysis.ranges import range_of_each_event, totals_by_range
 from parsers.kernels.analysis.steps import step_times
 from parsers.kernels.analysis.totals import share_of_kernel_time, totals_by, totals_by_track
-from parsers.kernels.analysis.traces import NS_PER_MS, PLACE, events_of, kernels_of, tracks_of, with_owners
+from parsers.kernels.analysis.traces import (
+    NS_PER_MS,
+    PLACE,
+    events_of,
+    kernels_of,
+    tracks_of,
+    with_collectives,
+    with_owners,
+)
 from parsers.kernels.analysis.waiting import arrivals, bandwidths
 from parsers.kernels.records import CLASSES, COMM, COMPUTE, COPY
 
@@ -118,7 +126,7 @@ def collectives(data: Data) -> pd.DataFrame:
 def calls(data: Data, range: str = "") -> pd.DataFrame:
     """With a range's name, all that was launched within it has that as its range."""
     events = events_of(data)
-    rows = with_owners(data, events[events["class_code"] != COPY], "origin_ns")
+    rows = with_owners(data, with_collectives(data, events[events["class_code"] != COPY]), "origin_ns")
     rows["class"] = pd.Categorical.from_codes(rows["class_code"].to_numpy(), pd.Index(CLASSES[:COPY]))
     rows["start_ms"] = (rows["start_ns"] + rows["origin_ns"]) / NS_PER_MS
     rows["dur_ms"] = rows["dur_ns"] / NS_PER_MS

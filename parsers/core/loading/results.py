@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch, Problem, Standing
-from parsers.core.readers.table_builder import TableBuilder
+from parsers.core.readers.table_builder import TableBuilder, narrowed
 from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
@@ -171,7 +171,7 @@ def _tables_of(batches: list[Batch]) -> dict[str, pa.Table]:
     for batch in batches:
         for name, table in batch.tables().items():
             pieces[name].append(table)
-    return {name: _in_line_order(tables) for name, tables in pieces.items()}
+    return {name: narrowed(_in_line_order(tables)) for name, tables in pieces.items()}
 
 
 def _in_line_order(tables: list[pa.Table]) -> pa.Table:

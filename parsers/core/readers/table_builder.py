@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from parsers.core import limits
 from parsers.core.errors import UnreadableError
@@ -94,7 +95,26 @@ def joined(pieces: Sequence[pa.Array]) -> pa.Array:
     """One contiguous array, which pandas can use without a copy."""
     if pa.types.is_dictionary(pieces[0].type):
         return _joined_names(pieces)
-    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+    if len(pieces) == 1:
+        return pieces[0]
+    types = {piece.type for piece in pieces}
+    if len(types) > 1:  # integers that were narrowed
+        widest = max(types, key=lambda type: type.bit_width)
+        pieces = [piece.cast(widest) for piece in pieces]
+    return pa.concat_arrays(pieces)
+
+
+def narrowed(table: pa.Table) -> pa.Table:
+    """With each nullable integer in the narrowest type that holds it. Many are small, or unknown throughout."""
+    if len(table) <= _FEW_ROWS:
+        return table
+    for position, field in enumerate(table.schema):
+        if field.nullable and pa.types.is_signed_integer(field.type):
+            extremes = pc.min_max(table[field.name]).as_py()
+            largest = max(abs(extreme or 0) for extreme in extremes.values())
+            narrow = pa.from_numpy_dtype(np.min_scalar_type(-min(largest + 1, 2**63)))
+            table = table.set_column(position, field.with_type(narrow), table[field.name].cast(narrow))
+    return table
 
 
 def code_type(categories: int) -> "np.dtype[Any]":

@@ -15,7 +15,7 @@ import pyarrow as pa
 from parsers.core.errors import UnreadableError
 from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.results import FileResult
-from parsers.core.model.figures import MOST_SERIES
+from parsers.core.model.figures import MOST_SERIES, Array
 from parsers.core.model.findings import Finding
 from parsers.core.model.options import Option
 from parsers.core.model.views import Kind
@@ -116,6 +116,11 @@ class Data:
         names = columns or ("run", "file", *type.schema.names)
         return pd.DataFrame({name: self.derived(_column, type, name) for name in names}, copy=False)
 
+    def records_at(self, type: RecordType, rows: Array, *columns: str) -> pd.DataFrame:
+        """Some rows of `records`. Columns that are only asked for in this way stay compact."""
+        taken = {name: self.derived(_compact_column, type, name).take(rows) for name in columns}
+        return pd.DataFrame({name: _as_series(taken[name], type.schema.field(name)) for name in columns}, copy=False)
+
     def findings(self) -> list[Finding]:
         """Those of the kind's rules alone, for its facts. Everything else asks `judging`."""
         return self.derived(_findings)
@@ -201,12 +206,21 @@ def folder_of(file: str) -> str:
 
 
 def _column(data: Data, type: RecordType, name: str) -> "pd.Series[Any]":
-    tables = {result.source.name: result.tables[type.name] for result in data.results if type.name in result.tables}
     if name in ("run", "file") and name not in type.schema.names:
+        tables = _tables_of(data, type)
         labels = [data.runs[file] if name == "run" else file for file in tables]
         return _repeated_labels(labels, [len(table) for table in tables.values()])
-    pieces = [piece for table in tables.values() for piece in table[name].chunks]
-    return _as_series(pieces, type.schema.field(name))
+    return _as_series(_compact_column(data, type, name), type.schema.field(name))
+
+
+def _compact_column(data: Data, type: RecordType, name: str) -> pa.Array:
+    pieces = [piece for table in _tables_of(data, type).values() for piece in table[name].chunks]
+    pieces = pieces or [pa.array([], type.schema.field(name).type)]
+    return pieces[0] if len(pieces) == 1 else joined(pieces)
+
+
+def _tables_of(data: Data, type: RecordType) -> dict[str, pa.Table]:
+    return {result.source.name: result.tables[type.name] for result in data.results if type.name in result.tables}
 
 
 def _repeated_labels(labels: list[str], counts: list[int]) -> "pd.Series[Any]":
@@ -215,9 +229,9 @@ def _repeated_labels(labels: list[str], counts: list[int]) -> "pd.Series[Any]":
     return pd.Series(pd.Categorical.from_codes(repeated, pd.Index(distinct), validate=False))
 
 
-def _as_series(pieces: list[pa.Array], field: pa.Field) -> "pd.Series[Any]":
-    pieces = pieces or [pa.array([], field.type)]
-    values = pieces[0] if len(pieces) == 1 else joined(pieces)
+def _as_series(values: pa.Array, field: pa.Field) -> "pd.Series[Any]":
+    if pa.types.is_integer(field.type) and values.type != field.type:
+        values = values.cast(field.type)
     if field.type in (pa.string(), pa.large_string()):
         return pd.Series(pd.array(values, dtype="str"))  # to_pandas would make a Python string of each
     series: pd.Series[Any] = values.to_pandas(types_mapper=_NULLABLE.get if field.nullable else None)

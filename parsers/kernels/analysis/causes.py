@@ -8,9 +8,10 @@ import pandas as pd
 
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.busy import busy_time, whole_tracks
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, kernels_of, traced_ns, tracks_of, within_steps
-from parsers.kernels.records import COMM, COMPUTE
+from parsers.kernels.analysis.busy import split, whole_tracks
+from parsers.kernels.analysis.matching import match_collectives
+from parsers.kernels.analysis.traces import NS_PER_MS, in_batches, traced_ns, tracks_of, within_steps
+from parsers.kernels.records import COMPUTE
 
 # What makes a kernel slow on one rank.
 _FEWEST_CALLS = 3
@@ -63,9 +64,13 @@ def slow_kernels(data: Data) -> pd.DataFrame:
 
 def _kernel_times(data: Data) -> pd.DataFrame:
     """The count and the mean and median duration of each track's calls of each compute kernel."""
-    kernels = within_steps(data, kernels_of(data, COMPUTE))
-    times = kernels.groupby(["track", "name"])["dur_ns"].agg(calls="size", mean="mean", median="median")
-    return times.reset_index()
+
+    def times(events: pd.DataFrame) -> pd.DataFrame:
+        kernels = within_steps(data, events[events["class_code"] == COMPUTE])
+        by_kernel = kernels.groupby(["track", "name"])["dur_ns"]
+        return by_kernel.agg(calls="size", mean="mean", median="median").reset_index()
+
+    return in_batches(data, times).reset_index(drop=True)
 
 
 def _causes_in_kernels(data: Data, track: int, peers: Array) -> list[DelayCause]:
@@ -109,7 +114,6 @@ def _time_between_kernels(data: Data) -> pd.DataFrame:
 
     It counts from the track's first collective: before that, the ranks are not in step.
     """
-    events = events_of(data)
-    first_collective = events["start_ns"].where(events["class_code"] == COMM).groupby(events["track"]).min()
-    parts = data.derived(busy_time).split(whole_tracks(data).assign(start_ns=first_collective))
+    first_collective = data.derived(match_collectives).calls.groupby("track")["start_ns"].min()
+    parts = split(data, whole_tracks(data).assign(start_ns=first_collective))
     return parts[["idle_ms", "copy_ms"]].set_axis(["idle", "copies"], axis=1) * NS_PER_MS

@@ -5,11 +5,13 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.busy import busy_time
+from parsers.kernels.analysis.busy import BusyTime, busy_times
 from parsers.kernels.analysis.intervals import latest_earlier_end
 from parsers.kernels.analysis.matching import match_collectives
 from parsers.kernels.analysis.waiting import arrivals, bandwidths
+from parsers.kernels.records import COMPUTE
 
 SMALL_BYTES = 1 << 20  # below this, a collective's time is mostly latency
 SLOW_GB_S = 10  # bus bandwidth under that of PCIe 3 or a 100 Gb/s network
@@ -33,10 +35,7 @@ def communication_calls(data: Data) -> pd.DataFrame:
     - `is_first`: of its group in the trace, so that it takes up the skew between the ranks' profilers
     """
     calls = data.derived(match_collectives).calls
-    busy = data.derived(busy_time)
-    starts, ends = busy.starts[calls.index], busy.ends[calls.index]
-    new_starts = np.minimum(ends, np.maximum(starts, latest_earlier_end(np.nan_to_num(ends))))
-    exposed = ends - new_starts - busy.in_compute.within(new_starts, ends)
+    exposed = np.concatenate([_exposed_ns(busy, busy.own(calls)) for busy in busy_times(data)])
 
     alike = calls.groupby(["window_id", "op", "bytes", "group"], dropna=False)["dur_ns"]
     above_the_quickest = (calls["dur_ns"] - alike.transform("min")).where(calls["bytes"].notna())
@@ -46,6 +45,13 @@ def communication_calls(data: Data) -> pd.DataFrame:
         wait_ns=np.fmax(measured, above_the_quickest.where(measured.isna())),
         is_first=~calls.duplicated(["track", "group"]),
     )
+
+
+def _exposed_ns(busy: BusyTime, calls: pd.DataFrame) -> Array:
+    starts, ends = busy.times(calls)
+    new_starts = np.minimum(ends, np.maximum(starts, latest_earlier_end(np.nan_to_num(ends))))
+    exposed: Array = ends - new_starts - busy.cover(COMPUTE).within(new_starts, ends)
+    return exposed
 
 
 def by_op_and_size(calls: pd.DataFrame, *more_keys: str) -> pd.DataFrame:

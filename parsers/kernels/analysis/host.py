@@ -10,7 +10,7 @@ import pyarrow as pa
 from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.intervals import Cover
-from parsers.kernels.analysis.traces import events_of_track, tracks_of
+from parsers.kernels.analysis.traces import events_of_track, tracks_of, with_fields
 from parsers.kernels.records import HOST, Role
 from parsers.kernels.records.linking import NOT_FOUND, values_at
 from parsers.kernels.records.tracks import NO_TIME
@@ -73,7 +73,7 @@ def host_of(data: Data, track: int) -> Host:
         threads=table["thread"].to_numpy(),
         starts=starts,
         ends=np.where(durations >= 0, starts + durations, np.nan),
-        launches=events_of_track(data, track)["launch"].to_numpy(int, na_value=NOT_FOUND),
+        launches=with_fields(data, events_of_track(data, track), "launch")["launch"].to_numpy(int, na_value=NOT_FOUND),
     )
 
 

@@ -10,7 +10,7 @@ from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.ops import POINT_TO_POINT
 from parsers.kernels.analysis.steadiness import steadiness
-from parsers.kernels.analysis.traces import events_of, traced_ns, tracks_of
+from parsers.kernels.analysis.traces import traced_ns, tracks_of
 
 _NOTICEABLE_SHARE = 0.01  # of the traced span
 _MOST_SHRINKAGE = 10  # taking out the start-up skew leaves at least a tenth of the span
@@ -59,8 +59,9 @@ class WindowLateness:
         """Those of the late tracks that are late throughout the window, in the order given."""
         if not late:
             return []
-        shared_calls = self.calls.assign(first=self._is_first)
-        lone_calls = self._lone_calls.assign(first=False)
+        columns = ["track", "step", "ranks", "delay_ns"]
+        shared_calls = self.calls[columns].assign(first=self._is_first)
+        lone_calls = self._lone_calls[columns].assign(first=False)
         calls = pd.concat([shared_calls, lone_calls]).sort_index()
         tests = steadiness(calls, self.steps, self._span_after_start_up_ns()).loc[late]
         # Beside a far worse rank, it takes a significant result to be named as well.
@@ -118,7 +119,7 @@ class WindowLateness:
     @cached_property
     def _by_track_and_pool(self) -> pd.DataFrame:
         """Each track's lateness in each group, and its wait there for ranks that are later still."""
-        calls = self.calls[~self._is_first]
+        calls = self.calls.loc[~self._is_first, ["track", "pool", "last_track", "lateness_ns", "wait_ns"]]
         own_excess = calls["track"].map(self.excess_ns)
         excess_of_last = calls["last_track"].map(self.excess_ns)
         calls["wait_ns"] = calls["wait_ns"].where(excess_of_last > own_excess, 0)
@@ -131,11 +132,11 @@ class WindowLateness:
     @cached_property
     def _totals(self) -> pd.DataFrame:
         """Each track's communication time and point-to-point `sends`, without first collectives, and its `events`."""
-        calls = self._communication.drop(self.calls.index[self._is_first])
+        calls = self._communication[["track", "op", "dur_ns"]].drop(self.calls.index[self._is_first])
         in_a_collective = calls.index.isin(self.calls.index)
         sends = calls["op"].isin((*POINT_TO_POINT, "send_recv")) & ~in_a_collective
         totals = calls.assign(sends=sends).groupby("track")[["dur_ns", "sends"]].sum()
-        return totals.join(events_of(self._data).groupby("track").size().rename("events"))
+        return totals.join(tracks_of(self._data)["events"])
 
 
 def _above_the_others(values: "pd.Series[float]") -> "pd.Series[float]":

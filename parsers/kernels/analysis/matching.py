@@ -5,6 +5,7 @@ of their own, since they are a collective only if every rank runs them together.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,13 @@ from parsers.core.model.figures import Array
 from parsers.core.tables.data import Data
 from parsers.kernels.analysis.alignment import UNPAIRED, Pairing, TrackCalls, overlapping_partners, pair
 from parsers.kernels.analysis.ops import POINT_TO_POINT, ROOTED, UNEVEN
-from parsers.kernels.analysis.traces import events_of, tracks_of
+from parsers.kernels.analysis.traces import events_of, tracks_of, with_collectives
 from parsers.kernels.records import COMM
 
 UNMATCHED = -1  # as a call's `id`
 
 _NO_POOL = -1
+_METHODS = ("name", "order", "sequence")
 _MOST_LEFT_OUT = 0.25  # with a larger share of the ranks at odds, the agreement of the others may be chance
 _MOST_NAMES = 2048  # so that a name and a time fit one 64-bit number in alignment.py
 _ROUNDS_FOR_LEFTOVERS = 3
@@ -52,8 +54,8 @@ def match_collectives(data: Data) -> Matching:
     pools = calls["pool"].to_numpy()
     tracks_in_window = calls.groupby("window_id")["track"].nunique()
 
-    ids = np.full(len(calls), UNMATCHED)
-    methods = np.full(len(calls), None)
+    ids = np.full(len(calls), UNMATCHED, np.int32)
+    methods = pd.Categorical.from_codes(np.full(len(calls), -1, np.int8), pd.Index(_METHODS))
     mismatches = []
     for rows in _split_by(pools, np.flatnonzero(pools != _NO_POOL)):
         first = calls.iloc[rows[0]]
@@ -72,7 +74,8 @@ def match_collectives(data: Data) -> Matching:
                 continue
         pool.write_ids(ids)
         methods[rows] = pool.matched_by()
-    return Matching(calls.assign(id=ids, matched_by=pd.array(methods, dtype="str")), mismatches)
+    calls = calls.drop(columns=["stream", "issuer", "members", "sequence"])
+    return Matching(calls.assign(id=ids, matched_by=methods), mismatches)
 
 
 class _Pool:
@@ -154,15 +157,17 @@ def _match_leftovers(ids: Array, leftovers: list[TrackCalls]) -> None:
 def _pooled_calls(data: Data) -> pd.DataFrame:
     """The communication events, with `window_id` and `pool`."""
     events = events_of(data)
-    calls = events[events["class_code"] == COMM]
-    window_ids = tracks_of(data)["window_id"].to_numpy()[calls["track"]]
+    calls = with_collectives(data, events[events["class_code"] == COMM])
+    window_ids = tracks_of(data)["window_id"].to_numpy(np.int32)[calls["track"]]
     calls = calls.assign(window_id=window_ids, group=_process_groups(calls))
     send_recv = calls["op"] == "send_recv"
     pools = calls.groupby(["window_id", "group", send_recv], dropna=False).ngroup()
-    return calls.assign(pool=pools.where(~calls["op"].isin(POINT_TO_POINT), _NO_POOL))
+    return calls.assign(pool=pools.where(~calls["op"].isin(POINT_TO_POINT), _NO_POOL).astype(np.int32))
 
 
-def _process_groups(calls: pd.DataFrame) -> "pd.Series[str]":
+def _process_groups(calls: pd.DataFrame) -> "pd.Series[Any]":
+    if calls["group"].isna().all():
+        return calls["group"]
     groups = calls["group"].astype("str")
     # Groups that were split off one parent can share a name. Their members tell them apart.
     name_is_shared = calls.groupby("group")["members"].transform("nunique") > 1
@@ -170,7 +175,7 @@ def _process_groups(calls: pd.DataFrame) -> "pd.Series[str]":
     # A kernel launched before the profiler started names no group, but others of its name and stream do.
     alike = groups.groupby([calls["track"], calls["stream"], calls["name"]], dropna=False)
     their_only_group = alike.transform("first").where(alike.transform("nunique") == 1)
-    return groups.fillna(their_only_group)
+    return groups.fillna(their_only_group).astype("category")
 
 
 def _as_columns(calls: pd.DataFrame, track_origins: Array) -> TrackCalls:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.busy import PARTS, busy_time
-from parsers.kernels.analysis.traces import events_of, tracks_of, with_owners, within_steps
+from parsers.kernels.analysis.busy import PARTS, split
+from parsers.kernels.analysis.traces import in_batches, tracks_of, with_owners, within_steps
 from parsers.kernels.records import COMPUTE
 
 _LEAST_WORK = 0.01  # of the busiest GPU's in the same trace
@@ -17,7 +17,7 @@ def step_times(data: Data) -> pd.DataFrame:
     They count whatever runs in that span. Where steps overlap, some of it is the work of other steps.
     """
     steps = data.derived(step_spans)
-    steps = steps.join(data.derived(busy_time).split(steps))
+    steps = steps.join(split(data, steps))
     steps = pd.concat([steps, _steps_without_work(data, steps)], ignore_index=True)
     steps = with_owners(data, steps)
     return steps.sort_values(["run", "window", "member", "step"], na_position="first")
@@ -28,18 +28,21 @@ def step_spans(data: Data) -> pd.DataFrame:
 
     A step counts from the end of the one before, so that a stall between two steps is idle time of the second.
     """
-    events = events_of(data)[["track", "step", "class_code", "start_ns", "end_ns"]].dropna(subset="start_ns")
-    events["compute_ns"] = events["start_ns"].where(events["class_code"] == COMPUTE)
-    is_marked = events["step"].notna()
-    marked = _marked_steps(events[is_marked])
-    steps = pd.concat([_before_the_steps(events[~is_marked], marked), marked[["track", "step", "end_ns"]]])
-    steps = steps.sort_values("track", kind="stable", ignore_index=True)
+    steps = in_batches(data, _ends_of_steps).sort_values("track", kind="stable", ignore_index=True)
 
     is_last = ~steps["track"].duplicated(keep="last")
     ends = steps["end_ns"].mask(is_last, steps["track"].map(tracks_of(data)["span_ns"]))
     steps["end_ns"] = ends.groupby(steps["track"]).cummax().astype(float)
     steps["start_ns"] = steps.groupby("track")["end_ns"].shift(fill_value=0)
     return steps
+
+
+def _ends_of_steps(events: pd.DataFrame) -> pd.DataFrame:
+    events = events[["track", "step", "class_code", "start_ns", "end_ns"]].dropna(subset="start_ns")
+    events["compute_ns"] = events["start_ns"].where(events["class_code"] == COMPUTE)
+    is_marked = events["step"].notna()
+    marked = _marked_steps(events[is_marked])
+    return pd.concat([_before_the_steps(events[~is_marked], marked), marked[["track", "step", "end_ns"]]])
 
 
 def _marked_steps(events: pd.DataFrame) -> pd.DataFrame:

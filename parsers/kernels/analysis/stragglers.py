@@ -1,6 +1,6 @@
 """Which rank, if any, keeps the others of its window waiting. docs/kernels.md gives the method in words."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -56,13 +56,20 @@ class Suspect:
 
 def suspects(data: Data) -> list[Suspect]:
     """Each window's stragglers, worst first, or else its worst rank if the data cannot decide."""
-    communication = data.derived(match_collectives).calls.groupby("window_id")
+    communication = _by_window(data.derived(match_collectives).calls)
     found = []
-    for window_id, calls in data.derived(arrivals).groupby("window_id"):
+    for window_id, calls in _by_window(data.derived(arrivals)).items():
         if shows_lateness(calls).any():
-            window = WindowLateness(data, calls, communication.get_group(window_id))
+            window = WindowLateness(data, calls, communication[window_id])
             found += _judge(data, window)
     return found
+
+
+def _by_window(calls: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
+    window_ids = calls["window_id"].unique()
+    if len(window_ids) == 1:  # grouping would copy them all
+        return {window_ids[0]: calls}
+    return dict(iter(calls.groupby("window_id")))
 
 
 def straggling_tracks(data: Data) -> set[int]:

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from parsers.core.tables.data import Data
-from parsers.kernels.analysis.busy import busy_time, whole_tracks
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, tracks_of, with_owners
+from parsers.kernels.analysis.busy import idle_ns
+from parsers.kernels.analysis.traces import NS_PER_MS, in_batches, tracks_of, with_owners
 from parsers.kernels.analysis.waiting import arrivals
 from parsers.kernels.records import COMM, COMPUTE
 
@@ -43,20 +43,16 @@ def share_of_kernel_time(data: Data, rows: pd.DataFrame) -> "pd.Series[float]":
 def totals_by_track(data: Data) -> pd.DataFrame:
     """The tracks, with their counts of kernels, their time in them, and their wait and lateness."""
     rows = tracks_of(data).copy()
-    events = events_of(data)
-    is_comm = events["class_code"] == COMM
-    is_compute = events["class_code"] == COMPUTE
-    counts = pd.DataFrame({"kernels": is_comm | is_compute, "comm_calls": is_comm})
-    rows[counts.columns] = counts.groupby(events["track"]).sum().reindex(rows.index, fill_value=0)
+    sums = in_batches(data, _sums_by_class)
+    rows[["kernels", "comm_calls"]] = sums[["kernels", "comm_calls"]].reindex(rows.index, fill_value=0)
 
     # These stay empty for a trace without GPU events.
-    rows["comm_ms"] = events["dur_ns"].where(is_comm, 0).groupby(events["track"]).sum() / NS_PER_MS
-    rows["compute_ms"] = events["dur_ns"].where(is_compute, 0).groupby(events["track"]).sum() / NS_PER_MS
+    rows["comm_ms"] = sums["comm_ns"] / NS_PER_MS
+    rows["compute_ms"] = sums["compute_ns"] / NS_PER_MS
 
-    busy = data.derived(busy_time)
-    idle_ns = rows["span_ns"] - busy.within(busy.at_all, whole_tracks(data))
-    rows["idle_ms"] = idle_ns / NS_PER_MS
-    rows["idle_frac"] = idle_ns / rows["span_ns"]
+    idle = idle_ns(data)
+    rows["idle_ms"] = idle / NS_PER_MS
+    rows["idle_frac"] = idle / rows["span_ns"]
 
     # These stay empty for a rank without a matched collective.
     calls = data.derived(arrivals)
@@ -65,3 +61,15 @@ def totals_by_track(data: Data) -> pd.DataFrame:
     rows["lateness_ms"] = shared_calls["lateness_ns"].sum() / NS_PER_MS
     rows["last_arrivals"] = shared_calls["last"].sum()
     return rows.reset_index(names="track").sort_values(["run", "window", "member"])
+
+
+def _sums_by_class(events: pd.DataFrame) -> pd.DataFrame:
+    is_comm = events["class_code"] == COMM
+    is_compute = events["class_code"] == COMPUTE
+    columns = {
+        "kernels": is_comm | is_compute,
+        "comm_calls": is_comm,
+        "comm_ns": events["dur_ns"].where(is_comm, 0),
+        "compute_ns": events["dur_ns"].where(is_compute, 0),
+    }
+    return pd.DataFrame(columns).groupby(events["track"]).sum()

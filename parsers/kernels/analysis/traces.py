@@ -1,6 +1,8 @@
 """The records of all files as one table of tracks and one of events. The column `track` is a row of the first."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,14 @@ from parsers.kernels.records.names import op_of
 NS_PER_MS = 1e6
 PLACE = ["track", "start_ns", "end_ns"]  # of a row on the timeline
 
+_EVENTS_IN_A_BATCH = 200_000
+
+
+class _Assembled(NamedTuple):
+    tracks: pd.DataFrame
+    events: pd.DataFrame
+    record_rows: Array | None  # of each event, if some records were left out
+
 
 def tracks_of(data: Data) -> pd.DataFrame:
     """The fields of TRACKS, with `origin_ns` counted from the window's first event, and these columns:
@@ -28,14 +38,43 @@ def tracks_of(data: Data) -> pd.DataFrame:
     - `first_step`: the first step that has GPU work
     - `partial`: whether it may lack events
     """
-    tracks, _ = data.derived(_assemble)
-    return tracks
+    return data.derived(_assemble).tracks
 
 
 def events_of(data: Data) -> pd.DataFrame:
-    """The fields of EVENTS, with `track` and `end_ns`."""
-    _, events = data.derived(_assemble)
-    return events
+    """The fields of EVENTS that most views need, with `track` and `end_ns`. `with_fields` adds others."""
+    return data.derived(_assemble).events
+
+
+def with_fields(data: Data, events: pd.DataFrame, *fields: str) -> pd.DataFrame:
+    """Adds more fields of EVENTS to some of the events."""
+    rows = events.index.to_numpy()
+    record_rows = data.derived(_assemble).record_rows
+    more = data.records_at(EVENTS, rows if record_rows is None else record_rows[rows], *fields)
+    return pd.concat([events, more.set_axis(events.index)], axis=1)
+
+
+def with_collectives(data: Data, events: pd.DataFrame) -> pd.DataFrame:
+    """Adds the `stream`, and all that is known of a communication kernel's collective."""
+    events = with_fields(data, events, "stream", "issuer", "op", "group", "members", "group_size", "bytes", "sequence")
+    return events.assign(op=_ops(events))
+
+
+def in_batches(data: Data, compute: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+    """Joins the results for the events of a few whole tracks at a time. All at once take many times the memory."""
+    return pd.concat([compute(events) for _, events in batches(data)])
+
+
+def batches(data: Data) -> Iterator[tuple[range, pd.DataFrame]]:
+    """Some tracks in a row, and their events. There is at least one."""
+    return _batches(tracks_of(data), events_of(data))
+
+
+def _batches(tracks: pd.DataFrame, events: pd.DataFrame) -> Iterator[tuple[range, pd.DataFrame]]:
+    events_before = np.append(0, tracks["events"].cumsum()).astype(int)
+    begins_one = np.flatnonzero(np.diff(events_before[:-1] // _EVENTS_IN_A_BATCH)) + 1
+    for first, stop in pairwise([0, *begins_one.tolist(), len(tracks)]):
+        yield range(first, stop), events.iloc[events_before[first] : events_before[stop]]
 
 
 def events_of_track(data: Data, track: int) -> pd.DataFrame:
@@ -69,23 +108,20 @@ def traced_ns(tracks: pd.DataFrame) -> "pd.Series[float]":
     return tracks["span_ns"].fillna(tracks["kernel_ns"])
 
 
-def _assemble(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _assemble(data: Data) -> _Assembled:
     tracks = data.records(TRACKS)
-    events = data.records(EVENTS, *EVENTS.schema.names)
+    events = data.records(EVENTS, "name", "class_code", "start_ns", "dur_ns", "step", "operator")
     events["track"] = _track_of_each_event(tracks)
     events["end_ns"] = events["start_ns"] + events["dur_ns"]
-    events["op"] = _ops(events)
-
-    by_track = events.groupby("track")
-    tracks["span_ns"] = by_track["end_ns"].max()
-    tracks["first_step"] = by_track["step"].min()
-    tracks["kernel_ns"] = events["dur_ns"].where(events["class_code"] != COPY).groupby(events["track"]).sum()
+    tracks = tracks.join(pd.concat([_totals(own) for _, own in _batches(tracks, events)]))
     tracks["partial"] = tracks["file"].isin(data.partial_files) & ~tracks["intact"]
 
     kept = ~(_csv_of_present_trace(tracks) | _merged_from_present_trace(tracks))
+    record_rows = None
     if not kept.all():
         tracks = tracks[kept].reset_index(drop=True)
-        events = events[kept[events["track"]]].reset_index(drop=True)
+        record_rows = np.flatnonzero(kept[events["track"]])
+        events = events.take(record_rows).reset_index(drop=True)
         events["track"] = _track_of_each_event(tracks)
 
     tracks["window"] = window_numbers(tracks)
@@ -96,7 +132,13 @@ def _assemble(data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     tracks["window_id"] = tracks.groupby(["run", "window"]).ngroup().to_numpy()
     window_origins = tracks["origin_ns"].groupby(tracks["window_id"]).transform("min")
     tracks["origin_ns"] = (tracks["origin_ns"] - window_origins).astype(float)
-    return tracks, events
+    return _Assembled(tracks, events, record_rows)
+
+
+def _totals(events: pd.DataFrame) -> pd.DataFrame:
+    by_track = events.assign(kernel_ns=events["dur_ns"].where(events["class_code"] != COPY)).groupby("track")
+    totals = {"span_ns": by_track["end_ns"].max(), "first_step": by_track["step"].min()}
+    return pd.DataFrame(totals | {"kernel_ns": by_track["kernel_ns"].sum()})
 
 
 def _track_of_each_event(tracks: pd.DataFrame) -> Array:
@@ -106,14 +148,16 @@ def _track_of_each_event(tracks: pd.DataFrame) -> Array:
 def _ops(events: pd.DataFrame) -> "pd.Series[Any]":
     """Each communication kernel's collective, from the trace's description, its name, or else its issuer's name."""
     comm = events.loc[events["class_code"] == COMM, ["name", "issuer", "op"]]
-    ops = comm["op"].astype("str").fillna(_ops_in(comm["name"])).fillna(_ops_in(comm["issuer"]))
-    return ops.astype("category").reindex(events.index)
+    alike = comm.groupby(["op", "name", "issuer"], dropna=False)
+    op_of_each_group = pd.Categorical(pd.array([_op(*texts) for texts in alike.size().index], dtype="str"))
+    return pd.Series(op_of_each_group.take(alike.ngroup().to_numpy()), comm.index).reindex(events.index)
 
 
-def _ops_in(names: "pd.Series[Any]") -> "pd.Series[str]":
-    names = names.cat.remove_unused_categories()
-    op_of_each_name = pd.array([op_of(name) for name in names.cat.categories], dtype="str")
-    return pd.Series(op_of_each_name.take(names.cat.codes.to_numpy(), allow_fill=True), names.index)
+def _op(described: object, *names: object) -> str | None:
+    if isinstance(described, str):
+        return described
+    ops = (op_of(name) for name in names if isinstance(name, str))
+    return next(filter(None, ops), None)
 
 
 def _merged_from_present_trace(tracks: pd.DataFrame) -> Array:

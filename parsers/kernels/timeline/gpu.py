@@ -14,7 +14,7 @@ from parsers.kernels.analysis.busy import PARTS
 from parsers.kernels.analysis.categories import category_of
 from parsers.kernels.analysis.gaps import gaps_of
 from parsers.kernels.analysis.steps import step_times
-from parsers.kernels.analysis.traces import NS_PER_MS, events_of, events_of_track
+from parsers.kernels.analysis.traces import NS_PER_MS, events_of, events_of_track, with_collectives, with_fields
 from parsers.kernels.analysis.waiting import arrivals
 from parsers.kernels.labels import message_name, short_kernel_names
 from parsers.kernels.records import COMM, COMPUTE, COPY
@@ -29,7 +29,8 @@ def step_lane(placing: Placing) -> Iterator[Lane]:
 
 
 def stream_lanes(placing: Placing) -> Iterator[Lane]:
-    events = events_of_track(placing.data, placing.track)[["stream", "class_code", "start_ns", "end_ns"]]
+    events = events_of_track(placing.data, placing.track)[["class_code", "start_ns", "end_ns"]]
+    events = with_fields(placing.data, events, "stream")
     for stream, own in events.dropna(subset="end_ns").groupby("stream", dropna=False):
         label = "GPU" if pd.isna(stream) else f"stream {stream!s}"
         yield placing.lane(label, *_times(own), own["class_code"].to_numpy(), _Work(placing, own.index))
@@ -100,7 +101,8 @@ class _Work:
         return self.placing.row_that_starts("kernels.calls", event["start_ns"], stream=event["stream"])
 
     def _event(self, position: int) -> Row:
-        return _row(events_of(self.placing.data), self.index[position])
+        data = self.placing.data
+        return _row(with_collectives(data, events_of(data).iloc[[self.index[position]]]), 0)
 
 
 @dataclass(frozen=True)
