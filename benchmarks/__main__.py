@@ -69,9 +69,26 @@ def growth(bench, kinds, repeats):
 
 def jobs(bench, kinds, repeats):
     yield "`gpulens check` of", "Time", "Peak memory", "Verdict"
-    for kind, name in (("one-trace", "one trace of 2 GB"), ("many-ranks", "1,024 ranks of 1 MB")):
+    names = {
+        "one-trace": "one trace of 2 GB",
+        "many-ranks": "1,024 ranks of 1 MB",
+        "collectives": "1,024 ranks of 4,800 kernels",
+        "launched-collectives": "the same with their launches",
+    }
+    for kind, name in names.items():
         timings = [bench.cold("check", bench.workload(kind, scripts=HERE)) for _ in range(repeats)]
         yield name, f"{median(timings):.1f} s", peak(timings), timings[0].output.partition(" arrives")[0].strip()[:60]
+
+
+def others(bench, kinds, repeats):
+    yield "`gpulens check` of", "Once", "Ten times", "Ratio", "Peak memory", "Reopening ten times"
+    names = {"clutter": "5,000 unrelated files", "tar": "a tar of 5,000 images", "bars": "50 MB of progress bars"}
+    for kind, name in names.items():
+        paths = [bench.workload(kind, scale, scripts=HERE) for scale in (1, 10)]
+        small, large = ([bench.cold("check", path) for _ in range(repeats)] for path in paths)
+        again = bench.timed(GPULENS, "check", paths[1])
+        times = (f"{median(timings):.2f} s" for timings in (small, large))
+        yield name, *times, f"{median(large) / median(small):.1f}", peak(large), f"{again.seconds:.2f} s"
 
 
 def hang(bench, kinds, repeats):
@@ -86,7 +103,7 @@ def on_screen(bench, kinds, repeats):
     yield from screen.measurements(bench, kinds, repeats)
 
 
-PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "hang": hang, "screen": on_screen}
+PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "others": others, "hang": hang, "screen": on_screen}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default exports")

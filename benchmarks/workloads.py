@@ -1,8 +1,10 @@
 """Large seeded inputs: `workloads.py KIND PATH [--scale FACTOR]`."""
 
 import argparse
+import io
 import json
 import pickle
+import tarfile
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +25,7 @@ EVENT = """  {{
     }}
   }},
 """
+JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF\0"
 KERNELS_A_STEP = 200
 STEP_BYTES = 330_000
 
@@ -109,7 +112,7 @@ def _phase(phase, start, arrival, end, kernels=KERNELS_A_STEP // 10, operators=O
         yield EVENT.format("kernel", name, at, end - at if last else each, id=id)
 
 
-def collectives(folder, scale, random, ranks=1024, straggler=777):
+def collectives(folder, scale, random, with_launches=False, ranks=1024, straggler=777):
     """Tensor parallelism: of each rank's 4,800 kernels, every fourth is an all-reduce."""
     folder.mkdir()
     phases, phases_a_step = round(scale * 1200), 100
@@ -121,7 +124,8 @@ def collectives(folder, scale, random, ranks=1024, straggler=777):
             file.write(f'{{"distributedInfo": {{"rank": {rank}, "world_size": {ranks}}}, "traceEvents": [\n')
             for phase, busy in enumerate(compute[rank].tolist()):
                 start, end = edges[phase : phase + 2]
-                file.write("".join(_phase(phase, start, start + busy, end, kernels=4, operators=())))
+                events = list(_phase(phase, start, start + busy, end, kernels=4, operators=()))
+                file.write("".join(events if with_launches else events[1::2]))
             for step, (start, end) in enumerate(pairwise(edges[::phases_a_step])):
                 file.write(EVENT.format("user_annotation", f"ProfilerStep#{step}", start, end - start, id=0))
             file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
@@ -232,6 +236,46 @@ def jobs(folder, scale, random):
         (folder / f"slurm-{500_000 + number}.out").write_text(output + error * crashes)
 
 
+def clutter(folder, scale, random):
+    """A data set of 5,000 small files, and one log."""
+    labels = {
+        "jsonl": '{"caption": "two dogs in the snow", "split": 1}\n' * 40,
+        "csv": "frame,left,top\n" + "7,0.25,12\n" * 100,
+        "txt": "3 0.41 0.62 0.10 0.25\n" * 5,
+        "json": '{"file": "0001.jpg", "points": [[10, 20], [30, 40]]}',
+    }
+    suffixes = [*["jpg"] * 6, *labels]
+    for number in range(round(scale * 5000)):
+        suffix = suffixes[number % len(suffixes)]
+        path = folder / f"part{number // 500}" / f"{number}.{suffix}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(labels[suffix].encode() if suffix in labels else JPEG + random.bytes(2000))
+    (folder / "slurm-1.out").write_text("".join(megatron_lines(40, 40, random)))
+
+
+def tar(path, scale, random):
+    """A shard of a data set, with 5,000 images."""
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as archive:
+        for number in range(round(scale * 5000)):
+            image = JPEG + random.bytes(500)
+            member = tarfile.TarInfo(f"{number}.jpg")
+            member.size = len(image)
+            archive.addfile(member, io.BytesIO(image))
+
+
+def bars(path, scale, random):
+    """50 MB of a progress bar that is drawn for every step, with the Trainer's entry after each MB."""
+    entries, steps_between = round(scale * 50), 13_000
+    total = entries * steps_between
+    with path.open("w", encoding="utf-8") as file:
+        for step in range(1, total + 1):
+            clock = f"{step // 36_000}:{step // 600 % 60:02d}:{step // 10 % 60:02d}"
+            file.write(f"\r{step / total:4.0%}|█████     | {step}/{total} [{clock}<2:10:00, 10.00it/s]")
+            if step % steps_between == 0:
+                entry = {"loss": round(random.normal(2, 0.01), 4), "learning_rate": 5e-05, "epoch": step / total}
+                file.write(f"\r{' ' * 60}\r{entry}\n")
+
+
 WRITERS = {
     "megatron": megatron,
     "trainer": trainer,
@@ -239,6 +283,10 @@ WRITERS = {
     "events": events,
     "dumps": dumps,
     "collectives": collectives,
+    "launched-collectives": lambda path, scale, random: collectives(path, scale, random, with_launches=True),
+    "clutter": clutter,
+    "tar": tar,
+    "bars": bars,
     "scales": scales,
     "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),
     "throughput": throughput,

@@ -54,8 +54,13 @@ def _is_small_and_plain(table: pa.Table) -> bool:
     columns = table.columns
     if len(table) > _FEW_ROWS or any(column.num_chunks != 1 for column in columns):
         return False
-    dictionaries = (column.chunk(0).dictionary for column in columns if pa.types.is_dictionary(column.type))
-    return all(len(names.unique()) == len(names) <= _FEW_ROWS and not names.null_count for names in dictionaries)
+    return all(_has_each_name_once(column.chunk(0)) for column in columns if pa.types.is_dictionary(column.type))
+
+
+def _has_each_name_once(column: pa.DictionaryArray) -> bool:
+    """False too if there are many, where nothing is gained by asking."""
+    names = column.dictionary
+    return len(names) <= _FEW_ROWS and not names.null_count and len(names.unique()) == len(names)
 
 
 class _ColumnBuilder:
@@ -122,8 +127,17 @@ def code_type(categories: int) -> "np.dtype[Any]":
     return np.min_scalar_type(-categories - 2)
 
 
+def _with_narrow_codes(names: pa.DictionaryArray) -> pa.DictionaryArray:
+    narrow = pa.from_numpy_dtype(code_type(len(names.dictionary)))
+    if names.indices.type == narrow:
+        return names
+    return pa.DictionaryArray.from_arrays(names.indices.cast(narrow, safe=False), names.dictionary, safe=False)
+
+
 def _joined_names(pieces: Sequence[pa.Array]) -> pa.Array:
     """Gives the pieces one dictionary, and the narrowest codes that fit it."""
+    if len(pieces) == 1 and _has_each_name_once(pieces[0]):
+        return _with_narrow_codes(pieces[0])
     all_names = pa.concat_arrays([piece.dictionary for piece in pieces]).dictionary_encode()
     distinct = all_names.dictionary
     if len(distinct) > limits.DISTINCT_NAMES:

@@ -24,6 +24,7 @@ class BusyTime:
         self._offsets = np.cumsum(spans) - spans
         self._starts, self._ends = self.times(events)
         self._class_codes = events["class_code"].to_numpy()
+        self.has_copies = bool((self._class_codes == COPY).any())
 
     def own(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those of the rows whose `track` is among its own."""
@@ -35,7 +36,7 @@ class BusyTime:
         return spans["start_ns"].to_numpy() + offsets, spans["end_ns"].to_numpy() + offsets
 
     def cover(self, *classes: int) -> Cover:
-        chosen = np.isin(self._class_codes, classes)
+        chosen = np.logical_or.reduce([self._class_codes == code for code in classes])
         return Cover.of(self._starts[chosen], self._ends[chosen])
 
 
@@ -53,7 +54,7 @@ def _split(busy: BusyTime, spans: pd.DataFrame) -> pd.DataFrame:
     times = busy.times(spans)
     in_compute = busy.cover(COMPUTE).within(*times)
     in_kernels = busy.cover(COMPUTE, COMM).within(*times)
-    at_all = busy.cover(COMPUTE, COMM, COPY).within(*times)
+    at_all = busy.cover(COMPUTE, COMM, COPY).within(*times) if busy.has_copies else in_kernels
     parts = (in_compute, in_kernels - in_compute, at_all - in_kernels, span - at_all)
     return pd.DataFrame({"span_ms": span, **dict(zip(PARTS, parts, strict=True))}, spans.index) / NS_PER_MS
 

@@ -17,16 +17,19 @@ class Cover:
 
     @classmethod
     def of(cls, starts: Array, ends: Array) -> "Cover":
-        known = np.flatnonzero(ends >= starts)
-        order = known[np.argsort(starts[known], kind="stable")]
-        starts, ends = starts[order], ends[order]
+        is_in_order = (ends >= starts).all() and (starts[1:] >= starts[:-1]).all()
+        if not is_in_order:
+            known = np.flatnonzero(ends >= starts)
+            order = known[np.argsort(starts[known], kind="stable")]
+            starts, ends = starts[order], ends[order]
         new_starts = np.maximum(starts, latest_earlier_end(ends))
         adds_time = ends > new_starts
         return cls(new_starts[adds_time], ends[adds_time])
 
     def within(self, starts: Array, ends: Array) -> Array:
         """How much of each of these intervals is covered."""
-        covered: Array = self._until(ends) - self._until(starts)
+        until_start, until_end = self._until(np.array([starts, ends], float))
+        covered: Array = until_end - until_start
         return covered
 
     def holds(self, times: Array) -> Array:

@@ -60,8 +60,10 @@ def communicates(names: pa.DictionaryArray, operators: pa.DictionaryArray | None
 
 
 def _marked(texts: pa.DictionaryArray, test: Callable[[str], bool]) -> Array:
-    passes = pa.array([test(text) for text in texts.dictionary.to_pylist()], pa.bool_())
-    return np.array(passes.take(texts.indices).fill_null(False), bool)
+    passes = [test(text) for text in texts.dictionary.to_pylist()]
+    if not any(passes):
+        return np.zeros(len(texts), bool)
+    return np.array(pa.array(passes).take(texts.indices).fill_null(False), bool)
 
 
 # The ranks of a job run the same kernels.

@@ -27,6 +27,10 @@ def _roles(events: list[TraceEvent]) -> Array:
     return np.full(len(events), ROLES[events[0].cat.lower()] if events else 0, np.int8)
 
 
+def _are_copies(events: list[TraceEvent]) -> Array:
+    return np.full(len(events), bool(events) and events[0].cat.lower() != "kernel")
+
+
 _EXTRACTORS: dict[str, Callable[[list[TraceEvent]], Array]] = {
     "ts": lambda events: time_array([e.ts for e in events]),
     "dur": lambda events: time_array([e.dur for e in events]),
@@ -36,7 +40,7 @@ _EXTRACTORS: dict[str, Callable[[list[TraceEvent]], Array]] = {
     "correlation": lambda events: id_array([e.args.correlation for e in events]),
     "external_id": _external_ids,
     "role": _roles,
-    "is_copy": lambda events: np.array([e.cat.lower() != "kernel" for e in events], bool),
+    "is_copy": _are_copies,
 }
 
 

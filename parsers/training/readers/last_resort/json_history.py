@@ -29,7 +29,9 @@ class JsonHistory(FileReader):
     @classmethod
     def score(cls, head: bytes, name: str) -> float:
         is_json = re.match(rb'\s*(?:\[\s*)?\{\s*"', head)
-        return _SCORE if is_json and _LOSS_WITH_NUMBERS.search(head) and _LIST_OF_ROWS_OR_NUMBERS.search(head) else 0.0
+        if not is_json or b"loss" not in head.lower():  # ten times as quick to tell as by the patterns
+            return 0
+        return _SCORE if _LOSS_WITH_NUMBERS.search(head) and _LIST_OF_ROWS_OR_NUMBERS.search(head) else 0
 
     def read(self, stream: Stream, batch: Batch, job: ReadJob) -> None:
         document = _only_document(stream)
