@@ -127,17 +127,13 @@ def code_type(categories: int) -> "np.dtype[Any]":
     return np.min_scalar_type(-categories - 2)
 
 
-def _with_narrow_codes(names: pa.DictionaryArray) -> pa.DictionaryArray:
-    narrow = pa.from_numpy_dtype(code_type(len(names.dictionary)))
-    if names.indices.type == narrow:
-        return names
-    return pa.DictionaryArray.from_arrays(names.indices.cast(narrow, safe=False), names.dictionary, safe=False)
-
-
 def _joined_names(pieces: Sequence[pa.Array]) -> pa.Array:
     """Gives the pieces one dictionary, and the narrowest codes that fit it."""
-    if len(pieces) == 1 and _has_each_name_once(pieces[0]):
-        return _with_narrow_codes(pieces[0])
+    first, *others = pieces
+    if _has_each_name_once(first) and all(piece.dictionary.equals(first.dictionary) for piece in others):
+        narrow = pa.from_numpy_dtype(code_type(len(first.dictionary)))
+        common_codes = joined([piece.indices for piece in pieces]).cast(narrow, safe=False)
+        return pa.DictionaryArray.from_arrays(common_codes, first.dictionary, safe=False)
     all_names = pa.concat_arrays([piece.dictionary for piece in pieces]).dictionary_encode()
     distinct = all_names.dictionary
     if len(distinct) > limits.DISTINCT_NAMES:

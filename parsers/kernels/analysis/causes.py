@@ -66,7 +66,7 @@ def _kernel_times(data: Data) -> pd.DataFrame:
     """The count and the mean and median duration of each track's calls of each compute kernel."""
 
     def times(events: pd.DataFrame) -> pd.DataFrame:
-        kernels = within_steps(data, events[events["class_code"] == COMPUTE])
+        kernels = within_steps(data, events.loc[events["class_code"] == COMPUTE, ["track", "name", "step", "dur_ns"]])
         by_kernel = kernels.groupby(["track", "name"])["dur_ns"]
         return by_kernel.agg(calls="size", mean="mean", median="median").reset_index()
 

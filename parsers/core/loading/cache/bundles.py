@@ -57,8 +57,8 @@ class Bundle:
             return
         self._has_changed = False
         slots = _within_limit(self._slots().copy())
-        with suppress(*storage.FAILURES), storage.writing(self._name) as file:
-            file.write(msgspec.msgpack.encode(_Content(storage.version(), slots)))
+        with suppress(*storage.FAILURES), storage.writing(self._name) as draft:
+            draft.write_bytes(msgspec.msgpack.encode(_Content(storage.version(), slots)))
 
     def _slots(self) -> dict[str, _Slot]:
         with self._lock:

@@ -6,12 +6,14 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from parsers.core import limits
 from parsers.core.loading.cache import storage
 from parsers.core.loading.cache.stored_reports import StoredReport, tables_in
 from parsers.core.loading.tasks import Task, TaskReport
 from parsers.core.sources.source import Identity
 
 _INDEX_KEY = b"gpulens"
+_BUFFER_BYTES = 64 * limits.KB  # a small table has many short columns
 
 
 class _Index(msgspec.Struct):
@@ -32,7 +34,7 @@ def fetch(name: str, task: Task) -> TaskReport | None:
 
 def store(name: str, task: Task, report: TaskReport) -> None:
     tables = tables_in(report)
-    if sum(table.nbytes for table in tables.values()) >= storage.MOST_BYTES:
+    if sum(table.get_total_buffer_size() for table in tables.values()) >= storage.MOST_BYTES:
         return
     with suppress(*storage.FAILURES):
         if Identity.of(Path(task.source.path).stat()) != task.source.identity:  # it could never be used
@@ -40,7 +42,11 @@ def store(name: str, task: Task, report: TaskReport) -> None:
         index = _Index(storage.version(), task.source.identity, StoredReport.of(report))
         lists = {key: _as_list(table) for key, table in tables.items()}
         row = pa.record_batch(lists, metadata={_INDEX_KEY: msgspec.json.encode(index)})
-        with storage.writing(f"{name}.arrow") as file, pa.ipc.new_file(file, row.schema) as writer:
+        with (
+            storage.writing(f"{name}.arrow") as draft,
+            pa.output_stream(str(draft), compression=None, buffer_size=_BUFFER_BYTES) as file,
+            pa.ipc.new_file(file, row.schema) as writer,
+        ):
             writer.write_batch(row)
 
 

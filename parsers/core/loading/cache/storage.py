@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 import msgspec
 import platformdirs
@@ -25,6 +24,7 @@ FAILURES = (OSError, ValueError, pa.ArrowException, msgspec.MsgspecError)  # eac
 _OURS = re.compile(r"[0-9a-f]{32}\.(arrow|bundle|crc|records)|tmp\w{8}\.(arrow|records)\.draft")
 _DRAFT_SUFFIX = ".arrow.draft"
 _ABANDONED_DRAFT_SECONDS = 3600
+_CHECKED_BYTES = 256 * limits.KB  # at a time
 
 
 def folder() -> Path:
@@ -63,17 +63,18 @@ def read(name: str) -> pa.Buffer:
 
 
 @contextmanager
-def writing(name: str) -> Iterator[IO[bytes]]:
+def writing(name: str) -> Iterator[Path]:
+    """Gives a path to write to."""
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder() / name
     checksum = 0
-    with _replacing(path) as file:
-        yield file
-        file.seek(0)
-        while block := file.read(limits.MB):
-            checksum = crc32(block, checksum)
-    with _replacing(_checksum_path(path)) as file:
-        file.write(b"%d\n" % checksum)
+    with _replacing(path) as draft:
+        yield draft
+        with draft.open("rb") as file:
+            while block := file.read(_CHECKED_BYTES):
+                checksum = crc32(block, checksum)
+    with _replacing(_checksum_path(path)) as draft:
+        draft.write_text(f"{checksum}\n")
 
 
 def trim() -> None:
@@ -100,12 +101,14 @@ def _mark_as_used(path: Path) -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def _replacing(path: Path) -> Iterator[Path]:
     """A draft that only this user can read, and that takes the path's place once it is whole."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_DRAFT_SUFFIX, delete=False) as draft:
-        try:
-            yield draft
-            draft.flush()
-            Path(draft.name).replace(path)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=_DRAFT_SUFFIX)
+    os.close(descriptor)
+    draft = Path(name)
+    try:
+        yield draft
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
