@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from parsers.core import limits
 from parsers.core.model.figures import Array
@@ -89,8 +90,9 @@ class Splitter:
 
     def _with_lf_line_ends(self, data: bytes) -> bytes:
         """Leaves only the CRs with which a progress bar redraws its line."""
+        length = len(data)
         data = data.replace(b"\r\n", b"\n")
-        if b"\r\n" in data:
+        if len(data) < length and b"\r\n" in data:
             data = _CRS_BEFORE_LF.sub(b"\n", data)
         return data if self._seen_lf else data.replace(b"\r", b"\n")
 
@@ -120,11 +122,25 @@ class Splitter:
 
     def _as_plain_utf_8(self, data: bytes) -> bytes:
         """Without the byte order marks of joined files, and with plain spaces for non-breaking ones."""
+        if self._encoding == UTF_8 and _is_plain_utf_8(data):
+            return data
         text = data.decode(self._encoding, errors="backslashreplace")  # names that differ in such a byte stay apart
         return text.replace("\ufeff", "").replace("\xa0", " ").encode()
 
     def _quoted(self, data: bytes) -> str:
         return data[:QUOTED_CHARACTERS].decode(self._encoding, errors="replace")
+
+
+def _is_plain_utf_8(data: bytes) -> bool:
+    """Ten times as quick as decoding, which counts where every line has a progress bar's blocks."""
+    for unwanted in ("\ufeff".encode(), "\xa0".encode()):
+        if unwanted[:1] in data and unwanted in data:  # a single byte is found far sooner
+            return False
+    try:
+        pa.array([data], pa.large_binary()).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _from_first_line_end(block: bytes) -> bytes:

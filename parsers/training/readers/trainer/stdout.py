@@ -76,7 +76,7 @@ class TrainerStdout(TrainingTextReader):
         self._stale_losses = 0  # those that came without a new bar
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
-        lines = without_overdrawn_bars(chunk.lines.matching(self.signature))
+        lines = without_overdrawn_bars(chunk, self.signature)
         done = 0
         for stretch in uneventful_stretches(lines):
             self._read_each(lines[done : stretch.start], batch)

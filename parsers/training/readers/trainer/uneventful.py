@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from parsers.core.model.figures import Array
 from parsers.core.readers import alike_lines
 from parsers.core.readers.alike_lines import are_named_numbers, cells_like, numbers_like, stretches
-from parsers.core.readers.lines import Lines, as_mask
+from parsers.core.readers.lines import Chunk, Lines, as_mask
 from parsers.core.readers.numbers import to_numbers
 from parsers.training import limits
 
@@ -20,6 +20,7 @@ _KEY = re.compile(r"[{ ]'([\w/]+)':")
 _OWN_KEYS = {"step", "global_step/max_steps"}  # an entry with one of these says where it belongs
 _TOTAL = re.compile(r"\d/(\d{1,15}) \[", re.ASCII)
 _CLOCK = r"\[(?:(?P<hours>\d{1,6}):)?(?P<minutes>\d\d):(?P<seconds>\d\d)<"
+_BYTES_SEARCHED_FOR_A_BAR = 4096
 _ENTRIES_READ_SINGLY = 2  # at each end of a stretch, which leaves the reader's state as all of them would
 
 
@@ -35,13 +36,21 @@ class Stretch(NamedTuple):
     elapsed_s: Array
 
 
-def without_overdrawn_bars(lines: Lines) -> Lines:
-    """A bar that is drawn again at once tells nothing. Only the bar of the middle line is looked for."""
-    bar = _TOTAL.search(lines.text[len(lines) // 2].as_py()) if len(lines) >= alike_lines.SHORTEST_STRETCH else None
+def without_overdrawn_bars(chunk: Chunk, signature: str) -> Lines:
+    """The lines with the signature. A bar that is drawn again at once tells nothing, if it is like the middle one."""
+    lines = chunk.lines
+    half = len(chunk.data) // 2
+    middle = chunk.data[half : half + _BYTES_SEARCHED_FOR_A_BAR].decode(errors="ignore")
+    bar = _TOTAL.search(middle) if len(lines) >= alike_lines.SHORTEST_STRETCH else None
     if not bar:
-        return lines
+        return lines.matching(signature)
     is_bar = _are_bars_under_way(lines, bar[1])
-    return lines.where(~(is_bar & np.append(is_bar[1:], False)))
+    is_kept = is_bar.copy()
+    is_kept[~is_bar] = lines.where(~is_bar).have(signature)
+    rows = np.flatnonzero(is_kept)
+    is_overdrawn = is_bar[rows[:-1]] & is_bar[rows[1:]]
+    is_kept[rows[:-1][is_overdrawn]] = False
+    return lines.where(is_kept)
 
 
 def _are_bars_under_way(lines: Lines, total: str) -> Array:
