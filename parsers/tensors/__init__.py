@@ -2,4 +2,4 @@
 
 from parsers.core.model.tabs import Tab
 
-TAB = Tab("tensors", digit=3)
+TAB = Tab("tensors", digit=3, has_companions=True)

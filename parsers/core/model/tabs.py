@@ -25,6 +25,7 @@ class Tab:
     digit: int  # the key that opens it, in every release
     job_part: JobPart = field(default=JobPart.RECORDING, kw_only=True)
     title: str = field(default="", kw_only=True)  # by default the kind, capitalised
+    has_companions: bool = field(default=False, kw_only=True)  # some of its readers have a `read_with`
 
     has_runs: ClassVar[bool] = True  # its views begin with the column `run`, and two runs can be compared
 

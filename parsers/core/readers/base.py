@@ -84,7 +84,10 @@ class FileReader(Reader, ABC):
 
     @classmethod
     def read_with(cls, path: Path) -> Iterable[Path]:
-        """The files without which one of this name makes little sense. Naming it names them too."""
+        """The files without which one of this name makes little sense. Naming it names them too.
+
+        Its kind's tab must say `has_companions`.
+        """
         return ()
 
     @abstractmethod
