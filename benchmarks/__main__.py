@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import screen
+from benchmarks import following, screen
 from benchmarks.processes import GPULENS, Bench
 
 HERE = Path(__file__).parent
@@ -82,13 +82,24 @@ def jobs(bench, kinds, repeats):
 
 def others(bench, kinds, repeats):
     yield "`gpulens check` of", "Once", "Ten times", "Ratio", "Peak memory", "Reopening ten times"
-    names = {"clutter": "5,000 unrelated files", "tar": "a tar of 5,000 images", "bars": "50 MB of progress bars"}
+    names = {
+        "clutter": "5,000 unrelated files",
+        "tar": "a tar of 5,000 images",
+        "checkpoint": "a checkpoint of 5,000 tensors",
+        "bars": "50 MB of progress bars",
+    }
     for kind, name in names.items():
         paths = [bench.workload(kind, scale, scripts=HERE) for scale in (1, 10)]
         small, large = ([bench.cold("check", path) for _ in range(repeats)] for path in paths)
         again = bench.timed(GPULENS, "check", paths[1])
         times = (f"{median(timings):.2f} s" for timings in (small, large))
         yield name, *times, f"{median(large) / median(small):.1f}", peak(large), f"{again.seconds:.2f} s"
+
+
+def follow(bench, kinds, repeats):
+    yield "Following 100 logs", "Median", "Worst"
+    milliseconds = [1000 * seconds for seconds in following.seconds_for_new_lines(bench.workload("jobs", 0.05))]
+    yield "a new line, to new tables", f"{statistics.median(milliseconds):.0f} ms", f"{max(milliseconds):.0f} ms"
 
 
 def hang(bench, kinds, repeats):
@@ -103,7 +114,15 @@ def on_screen(bench, kinds, repeats):
     yield from screen.measurements(bench, kinds, repeats)
 
 
-PARTS = {"exports": exports, "growth": growth, "jobs": jobs, "others": others, "hang": hang, "screen": on_screen}
+PARTS = {
+    "exports": exports,
+    "growth": growth,
+    "jobs": jobs,
+    "others": others,
+    "follow": follow,
+    "hang": hang,
+    "screen": on_screen,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default exports")

@@ -99,6 +99,7 @@ def measurements(bench, kinds, repeats):
     million_rows = bench.workload("scales", 0.2)
     yield from _large_table(bench, million_rows)
     yield "following, idle", _idle_follow(bench, million_rows)
+    yield from _many_jobs(bench)
 
 
 def _opening(bench, path, repeats):
@@ -108,6 +109,12 @@ def _opening(bench, path, repeats):
             first_frames.append(screen.wait_for("Overview") - screen.started)
             first_rows.append(screen.wait_for(r"row 1 of \d") - screen.started)
     return f"{statistics.median(first_frames):.2f} s, {statistics.median(first_rows):.2f} s"
+
+
+def _many_jobs(bench):
+    with opened(bench, bench.workload("jobs")) as screen:
+        first, last = (screen.wait_for(rows) - screen.started for rows in (r"row 1 of \d", "row 1 of 2,000"))
+    yield "2,000 jobs: the first, all", f"{first:.1f} s, {last:.1f} s"
 
 
 def _large_table(bench, path):

@@ -263,6 +263,22 @@ def tar(path, scale, random):
             archive.addfile(member, io.BytesIO(image))
 
 
+def checkpoint(path, scale, random):
+    """The 5,000 small tensors of a mixture of experts."""
+    count, size = round(scale * 5000), 1024
+    entries = {
+        f"layers.{n // 500}.experts.{n % 500}.weight": {
+            "dtype": "F32",
+            "shape": [16, 16],
+            "data_offsets": [n * size, (n + 1) * size],
+        }
+        for n in range(count)
+    }
+    header = json.dumps(entries).encode()
+    values = random.standard_normal(count * 256, np.float32)
+    path.write_bytes(len(header).to_bytes(8, "little") + header + values.tobytes())
+
+
 def bars(path, scale, random):
     """50 MB of a progress bar that is drawn for every step, with the Trainer's entry after each MB."""
     entries, steps_between = round(scale * 50), 13_000
@@ -286,6 +302,7 @@ WRITERS = {
     "launched-collectives": lambda path, scale, random: collectives(path, scale, random, with_launches=True),
     "clutter": clutter,
     "tar": tar,
+    "checkpoint": checkpoint,
     "bars": bars,
     "scales": scales,
     "kernels": lambda path, scale, random: job(path, 8, 100 * scale, random),
