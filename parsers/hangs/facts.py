@@ -17,7 +17,7 @@ def facts(data: Data) -> Iterator[Fact]:
         for rank in case.job.ranks.values():
             if rank.host:
                 yield Fact(Happening.RAN_ON, run, rank.host, rank.number, bus_id=rank.bus_id, pid=rank.pid)
-    for finding in data.findings():
+    for finding in data.own_findings():
         if finding.rule == "hang":
             yield from _of_a_hang(cases[finding.run], finding)
         else:

@@ -37,7 +37,7 @@ def jobs_of_runs(data: Data) -> dict[str, str]:
 def _findings_of_kinds(data: OverviewData) -> Iterator[JobFinding]:
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for finding in own.derived(judgement).findings:
+        for finding in judgement(own).findings:
             yield JobFinding(own.kind.name, job_of[finding.run], finding)
 
 
@@ -72,7 +72,7 @@ def _facts_by_job(data: OverviewData) -> dict[str, JobFacts]:
     facts = defaultdict(list)
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for fact in own.derived(judgement).facts:
+        for fact in judgement(own).facts:
             facts[job_of[fact.run]].append(fact)
     by_job = {job: JobFacts(own_facts, cut_short) for job, own_facts in facts.items()}
     return defaultdict(lambda: JobFacts((), cut_short), by_job)

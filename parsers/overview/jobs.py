@@ -53,7 +53,7 @@ def _progress_by_job(data: OverviewData) -> dict[str, list[Progress]]:
     by_job = defaultdict(list)
     for own in data.kinds:
         job_of = own.derived(jobs_of_runs)
-        for progress in own.derived(judgement).progress:
+        for progress in judgement(own).progress:
             by_job[job_of[progress.run]].append(progress)
     return by_job
 

@@ -19,6 +19,7 @@ from parsers.core.model.columns import (
 from parsers.core.model.findings import SEVERITIES, SourceLine, Target, rows_of
 from parsers.core.model.registry import kind_named
 from parsers.core.model.views import Kind, Row, View, ascending
+from parsers.core.tables.data import Data
 from parsers.overview import charts, rows
 
 
@@ -169,10 +170,16 @@ PROBLEMS = View(
     has_rows=lambda data: any(result.problems for result in data.results),
 )
 
+
+def _opening_view(data: Data) -> str:
+    more_may_come = any(result.is_awaited for result in data.results)
+    return (JOBS if more_may_come or len(set(data.jobs.values())) > 1 else CAUSES).name
+
+
 KIND = Kind(
     "overview",
     views=(JOBS, CAUSES, FINDINGS, FILES, PROBLEMS),
     inputs="any file",
     bare_name_means="findings",
-    opening_view=lambda data: (JOBS if len({*data.jobs.values(), *data.unfinished_jobs}) > 1 else CAUSES).name,
+    opening_view=_opening_view,
 )

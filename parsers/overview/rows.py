@@ -45,7 +45,7 @@ def _last_written_ns(data: OverviewData) -> dict[str, int]:
     for result in data.results:
         if result.source.name in data.jobs or result.is_awaited:
             job = data.job_of(result.source.name)
-            latest[job] = max(latest[job], result.source.identity.modified_ns)
+            latest[job] = max(latest[job], data.written_ns[result.source.name])
     span_ns = max(latest.values(), default=0) - min(latest.values(), default=0)
     return latest if span_ns > _LONGEST_COPYING_NS else defaultdict(int)
 

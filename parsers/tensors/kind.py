@@ -200,6 +200,7 @@ KIND = Kind(
     views=(STATS, ERROR, FORMATS, CHANNELS, MODEL),
     inputs="quantisation dumps and checkpoints: torch.save, .distcp, safetensors, .npy and .npz",
     findings=findings,
+    findings_ask_the_disk=True,  # whether a shard exists
     run_of=dumps.run_of,
     set_of=checkpoint_of,
     summary=_summary,

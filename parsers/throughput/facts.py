@@ -7,6 +7,6 @@ from parsers.core.tables.data import Data
 
 
 def facts(data: Data) -> Iterator[Fact]:
-    for finding in data.findings():
+    for finding in data.own_findings():
         if finding.rule == "slow_link":
             yield Fact(Happening.LOW_BANDWIDTH, finding.run, finding=finding.key)

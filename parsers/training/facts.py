@@ -22,7 +22,7 @@ _PID = re.compile(r"(?:pid:? |PID |: +)(\d{2,9})(?:\)| Killed)", re.ASCII)
 
 
 def facts(data: Data) -> Iterator[Fact]:
-    crashes = {finding.evidence: finding for finding in data.findings() if finding.rule == "crash"}
+    crashes = {finding.evidence: finding for finding in data.own_findings() if finding.rule == "crash"}
     for verdict in data.derived(all_verdicts):
         yield from _placements(verdict)
         yield from _outlived_timeout(verdict, crashes)
@@ -31,7 +31,7 @@ def facts(data: Data) -> Iterator[Fact]:
         log, fault = verdict.deaths[0]
         if crash := crashes.get(SourceLine(log.run, fault.line)):
             yield from _death(verdict, crash)
-    for finding in data.findings():
+    for finding in data.own_findings():
         if finding.rule == "non_finite" and finding.severity == "error" and not finding.caused_by:
             yield Fact(Happening.DIVERGED, finding.run, finding=finding.key)
         elif finding.rule == "slowdown":

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from parsers.core.loading.loader import Loader
 from parsers.core.loading.tasks import Readings
-from parsers.core.model.registry import home_tab
 
 if TYPE_CHECKING:
     from parsers.core.tables.workspace import Workspace
@@ -35,6 +34,5 @@ class EarlyJudge:
 
         cached = self._loader.cached_judgements()
         self.workspace = Workspace(self._loader.results, self._options, self.workspace, judgements=cached)
-        unfinished = self.workspace.data(home_tab().kind).unfinished_jobs
         for kind in self.workspace.kinds:
-            judge_early(self.workspace.data(kind), but=unfinished)
+            judge_early(self.workspace.data(kind), but=self.workspace.unfinished_jobs)

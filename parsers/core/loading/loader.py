@@ -148,10 +148,17 @@ class Loader:
         if not tasks:
             return
         self.monitor.start("Reading", sum(task.source.identity.size for task in tasks))
-        self._list_awaited_logs(tasks)
+        self._list_as_awaited(tasks)
+        try:
+            self._read_newest_first(tasks)
+        except Exception:
+            self._give_up_awaited()
+            raise
+
+    def _read_newest_first(self, tasks: list[Task]) -> None:
+        """The newest job is the likeliest to be asked about, and so should be the first on screen."""
         cache = ReportCache(self._bundle("reports"))
         unread = []
-        # The newest job is the likeliest to be asked about, and so should be the first on screen.
         for task in sorted(tasks, key=lambda task: -task.source.identity.modified_ns):
             if report := self._resumed(task) or self._cached(task, cache):
                 self._loaded[task.source.path] = _Loaded(task, report)
@@ -164,18 +171,28 @@ class Loader:
             self._tell_progress()
         cache.store([loaded.task.source.name for loaded in self._loaded.values()])
 
-    def _list_awaited_logs(self, tasks: list[Task]) -> None:
-        """Their names show which jobs are not yet read in full."""
+    def _list_as_awaited(self, tasks: list[Task]) -> None:
+        """Their names show which jobs are not yet read in full. Only the screen needs more than the logs'."""
         for task in tasks:
-            if task.source.path not in self._loaded and is_named_like_a_log(task.source.name):
+            is_of_interest = self.on_progress or is_named_like_a_log(task.source.name)
+            if is_of_interest and task.source.path not in self._loaded:
                 self._loaded[task.source.path] = _Loaded(task, TaskReport([awaited(task.source)]), provisional=True)
+
+    def _give_up_awaited(self) -> None:
+        for path, loaded in self._loaded.items():
+            if any(result.is_awaited for result in loaded.report.results):
+                result = skipped(loaded.task.source, "the reading stopped before it", may_be_a_log=True)
+                self._loaded[path] = replace(loaded, report=TaskReport([result]))
 
     def _bundle(self, purpose: str) -> Bundle | None:
         """Paths in one folder share it, so that `slurm-*.out` finds it again when there is a new job."""
         if not self.settings.caching or len(self._order) < _FILES_WORTH_BUNDLES:
             return None
-        folder = commonpath([Path(path).absolute() for path in self.paths])
-        return Bundle(purpose, folder, relpath(folder), self.settings.kind)
+        try:
+            folder = commonpath([Path(path).absolute() for path in self.paths])
+            return Bundle(purpose, folder, relpath(folder), self.settings.kind)
+        except OSError:  # the working folder is gone
+            return None
 
     def _is_cacheable(self, task: Task) -> bool:
         return self.settings.caching and not task.growing and not self._is_pipe(task)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
+from operator import attrgetter
 from typing import Literal
 
 import pyarrow as pa
@@ -11,13 +12,13 @@ import pyarrow.compute as pc
 
 from parsers.core.readers.base import Reader, TextReader
 from parsers.core.readers.batch import Batch, Problem, Standing
-from parsers.core.readers.table_builder import TableBuilder, narrowed
+from parsers.core.readers.table_builder import TableBuilder
 from parsers.core.sources.source import Source
 from parsers.core.words import counted
 
 Status = Literal["ok", "partial", "skipped", "unrecognised", "failed"]
 CUT_LINE = "the last line is cut short, and was left out. Is the file still being written?"
-_NOT_COMPARED = dict.fromkeys(("source", "tables", "lasting"))
+_OUTCOME = attrgetter("status", "kind", "format", "detail", "records", "problems", "unfinished", "standing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class FileResult:
             return True
         if self.source.name != earlier.source.name or not self.source.grew_from(earlier.source):
             return False
-        if {**vars(self), **_NOT_COMPARED} != {**vars(earlier), **_NOT_COMPARED}:
+        if _OUTCOME(self) != _OUTCOME(earlier):
             return False
         has_same_tables = self.tables.keys() == earlier.tables.keys()
         return has_same_tables and all(_are_same(table, earlier.tables[name]) for name, table in self.tables.items())
@@ -171,7 +172,7 @@ def _tables_of(batches: list[Batch]) -> dict[str, pa.Table]:
     for batch in batches:
         for name, table in batch.tables().items():
             pieces[name].append(table)
-    return {name: narrowed(_in_line_order(tables)) for name, tables in pieces.items()}
+    return {name: _in_line_order(tables) for name, tables in pieces.items()}
 
 
 def _in_line_order(tables: list[pa.Table]) -> pa.Table:

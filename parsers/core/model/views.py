@@ -130,6 +130,7 @@ class Kind:
     facts: Callable[[Data], Iterable[Fact]] = lambda data: ()  # for the overview's explanations
     progress: Callable[[Data], Iterable[Progress]] = lambda data: ()  # for the overview's jobs
     judges_jobs_apart: bool = False  # those three see one job at a time, and their results are kept for each
+    findings_ask_the_disk: bool = False  # they depend on more than the inputs, and so are never cached
     findings_across_jobs: Callable[[Data], Iterable[Finding]] = lambda data: ()
     bare_name_means: str | None = None  # the view that commands take for the kind's name alone, if not the first
     opening_view: Callable[[Data], str] | None = None  # for inputs that leave the default empty; must be instant

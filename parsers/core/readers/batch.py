@@ -12,7 +12,7 @@ import pyarrow as pa
 from parsers.core import limits
 from parsers.core.readers.lines import Lines
 from parsers.core.readers.records import RecordType
-from parsers.core.readers.table_builder import TableBuilder
+from parsers.core.readers.table_builder import TableBuilder, narrowed
 from parsers.core.secrets import without_secrets
 
 QUOTED_CHARACTERS = 200
@@ -49,6 +49,7 @@ class Batch:
         self.withheld = ""  # why what was found is only read from a file that the user asks for
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
         self._builders: dict[str, TableBuilder] = defaultdict(TableBuilder)
+        self._compact_fields: dict[str, list[str]] = {}
         self._counts: Counter[str] = Counter()
 
     def add(self, type: RecordType, **columns: Any) -> None:
@@ -57,6 +58,7 @@ class Batch:
 
     def add_table(self, type: RecordType, table: pa.Table) -> None:
         self._builders[type.name].add(table)
+        self._compact_fields[type.name] = type.compact_fields
         self._counts[type.name] += len(table)
 
     def count(self, type: RecordType) -> int:
@@ -90,4 +92,4 @@ class Batch:
         self.unlisted_problems += unlisted
 
     def tables(self) -> dict[str, pa.Table]:
-        return {name: builder.table() for name, builder in self._builders.items()}
+        return {name: narrowed(builder.table(), self._compact_fields[name]) for name, builder in self._builders.items()}

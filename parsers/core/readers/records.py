@@ -9,11 +9,20 @@ import pyarrow as pa
 
 NAME = pa.dictionary(pa.int32(), pa.string())  # text that repeats; a Categorical in pandas
 LINE_NUMBER = pa.field("line", pa.int32(), nullable=False)
+_COMPACT = {b"compact": b""}
 
 
 def required(type: pa.DataType) -> pa.Field:
     """Declares an integer or boolean that is always known. In pandas it is a plain column, and not a nullable one."""
     return pa.field("", type, nullable=False)
+
+
+def compact(type: pa.DataType) -> pa.Field:
+    """Declares an integer that a large file stores as narrowly as its values allow. `Data` gives it its type back.
+
+    It is for a FileReader's records: the tables of several readers of one file are joined as they are.
+    """
+    return pa.field("", type, metadata=_COMPACT)
 
 
 class RecordType:
@@ -22,6 +31,7 @@ class RecordType:
     def __init__(self, name: str, /, **fields: pa.DataType | pa.Field) -> None:
         self.name = name
         self.schema = pa.schema(_named_field(key, field) for key, field in fields.items())
+        self.compact_fields = [field.name for field in self.schema if field.metadata == _COMPACT]
 
     @cached_property
     def empty(self) -> pa.Table:

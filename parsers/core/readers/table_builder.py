@@ -109,16 +109,13 @@ def joined(pieces: Sequence[pa.Array]) -> pa.Array:
     return pa.concat_arrays(pieces)
 
 
-def narrowed(table: pa.Table) -> pa.Table:
-    """With each nullable integer in the narrowest type that holds it. Many are small, or unknown throughout."""
-    if len(table) <= _FEW_ROWS:
-        return table
-    for position, field in enumerate(table.schema):
-        if field.nullable and pa.types.is_signed_integer(field.type):
-            extremes = pc.min_max(table[field.name]).as_py()
-            largest = max(abs(extreme or 0) for extreme in extremes.values())
-            narrow = pa.from_numpy_dtype(np.min_scalar_type(-min(largest + 1, 2**63)))
-            table = table.set_column(position, field.with_type(narrow), table[field.name].cast(narrow))
+def narrowed(table: pa.Table, integers: Sequence[str]) -> pa.Table:
+    """With those columns in the narrowest types that hold them."""
+    for name in integers if len(table) > _FEW_ROWS else ():
+        extremes = pc.min_max(table[name]).as_py()
+        largest = max(abs(extreme or 0) for extreme in extremes.values())
+        narrow = pa.from_numpy_dtype(np.min_scalar_type(-min(largest + 1, 2**63)))
+        table = table.set_column(table.column_names.index(name), name, table[name].cast(narrow))
     return table
 
 

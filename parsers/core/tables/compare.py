@@ -53,10 +53,8 @@ class Pair:
                 yield f"{name} differs: {before[name]} before, {after[name]} after"
 
     def _new_errors(self) -> Iterator[str]:
-        known_rules = {
-            finding.rule for finding in self.before.derived(judgement).findings if finding.severity == "error"
-        }
-        for finding in self.after.derived(judgement).findings:
+        known_rules = {finding.rule for finding in judgement(self.before).findings if finding.severity == "error"}
+        for finding in judgement(self.after).findings:
             if finding.severity == "error" and finding.rule not in known_rules:
                 known_rules.add(finding.rule)
                 yield f"{finding.run} has an error that the baseline lacks: {finding.message}"

@@ -24,6 +24,7 @@ from parsers.core.readers.records import RecordType
 from parsers.core.readers.table_builder import code_type, joined
 from parsers.core.sources.archives import open_source
 from parsers.core.sources.stream import Stream
+from parsers.core.tables.jobs import unfinished_jobs
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ def current_monitor() -> Monitor:
 
 
 class Data:
-    """One kind's records from all files, and the options in force. It never changes, so results can be kept."""
+    """One kind's records from all files, and the options in force. It never changes, so what is derived can be kept."""
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ class Data:
         self.results = tuple(results)
         self.options = dict(options)
         self.jobs = dict(jobs or {})  # of each file that has one
-        self.judgements = judgements  # those in the cache
+        self.judgement_cache = judgements
         self._earlier_parts = {} if earlier_parts is None else earlier_parts
         self._kept: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -95,11 +96,6 @@ class Data:
         """Files that are damaged or still being read: a verdict must not rest on what they lack."""
         return frozenset(result.source.name for result in self.results if result.status != "ok" or result.unfinished)
 
-    @cached_property
-    def unfinished_jobs(self) -> frozenset[str]:
-        """Those with a file that is still being read, or still waits to be."""
-        return frozenset(self.job_of(result.source.name) for result in self.results if result.unfinished)
-
     @property
     def monitor(self) -> Monitor:
         """Where a view that takes long reports its progress, and learns that it is cancelled."""
@@ -121,8 +117,8 @@ class Data:
         taken = {name: self.derived(_compact_column, type, name).take(rows) for name in columns}
         return pd.DataFrame({name: _as_series(taken[name], type.schema.field(name)) for name in columns}, copy=False)
 
-    def findings(self) -> list[Finding]:
-        """Those of the kind's rules alone, for its facts. Everything else asks `judging`."""
+    def own_findings(self) -> list[Finding]:
+        """Those of the kind's rules on this data as a whole, for its facts. Everything else asks `judging`."""
         return self.derived(_findings)
 
     def parts(self) -> list["Data"]:
@@ -166,10 +162,20 @@ class OverviewData(Data):
     """What the home tab works from: every file, readable or not, and the data of each kind that was found."""
 
     def __init__(
-        self, kind: Kind, results: Sequence[FileResult], kinds: Sequence[Data], jobs: Mapping[str, str]
+        self,
+        kind: Kind,
+        results: Sequence[FileResult],
+        kinds: Sequence[Data],
+        jobs: Mapping[str, str],
+        written_ns: Mapping[str, int],
     ) -> None:
         super().__init__(kind, results, {}, jobs)
         self.kinds = kinds
+        self.written_ns = written_ns  # of each file when it was first seen, so that running jobs keep their order
+
+    @cached_property
+    def unfinished_jobs(self) -> frozenset[str]:
+        return unfinished_jobs(self.results, self.jobs)
 
 
 def _findings(data: Data) -> list[Finding]:
@@ -188,7 +194,7 @@ def _parts_by_job(data: Data) -> dict[str, Data]:
     parts = {}
     for job, results in by_job.items():
         jobs = {result.source.name: data.job_of(result.source.name) for result in results}
-        part = Data(data.kind, results, data.options, jobs, data.judgements)
+        part = Data(data.kind, results, data.options, jobs, data.judgement_cache)
         earlier = data._earlier_parts.get(job)
         parts[job] = earlier if earlier and part.adds_nothing_to(earlier) else part
     data._earlier_parts.update(parts)

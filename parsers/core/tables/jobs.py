@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from posixpath import basename, commonprefix
 from typing import NamedTuple
@@ -76,6 +76,27 @@ def jobs_of(results: Sequence[FileResult]) -> dict[str, str]:
     jobs |= _beside_a_recording(jobs, parts)
     known = {jobs[file] for file in parts}
     return {file: job for file, job in jobs.items() if job in known}
+
+
+def unfinished_jobs(results: Sequence[FileResult], jobs: Mapping[str, str]) -> frozenset[str]:
+    """Those with a file that is being read, and those that a file which waits to be read may join."""
+    unfinished = {jobs.get(result.source.name, result.source.name) for result in results if result.unfinished}
+    loose = [result.source.name for result in results if result.is_awaited and result.source.name not in jobs]
+    launches = {file: file for file in loose if _SCHEDULERS_OUTPUT.search(unpacked_name(file))}
+    others = [file for file in loose if file not in launches]
+    if others:
+        outputs = {result.source.name for result in results if _is_output(result)}
+        launches |= {file: job for file, job in jobs.items() if file in outputs}
+        by_id, by_folder = _jobs_by_id(launches), _jobs_by_folder(launches)
+        folders = set(map(folder_in, others))
+        unfinished |= folders  # the job of traces or dumps without a log
+        unfinished.update(filter(None, (_only_job_above(folder, by_folder) for folder in folders)))
+        unfinished.update(filter(None, (_wandb_run(file) or _job_by_id(file, by_id) for file in others)))
+    return frozenset(unfinished & set(jobs.values()))
+
+
+def _is_output(result: FileResult) -> bool:
+    return result.kind is not None and _part_of(result, result.kind) is JobPart.OUTPUT
 
 
 def _one_for_each_file(results: Sequence[FileResult]) -> list[FileResult]:

@@ -17,7 +17,10 @@ class Judgement:
 
 
 def judgement(data: Data) -> Judgement:
-    """Call it through `data.derived`."""
+    return data.derived(_judgement)
+
+
+def _judgement(data: Data) -> Judgement:
     whole = Judgement([], [], [])
     for part in data.parts():
         data.monitor.advance()
@@ -26,8 +29,8 @@ def judgement(data: Data) -> Judgement:
         whole.facts.extend(own.facts)
         whole.progress.extend(own.progress)
     whole.findings.extend(data.kind.findings_across_jobs(data))
-    if data.judgements:
-        data.judgements.save()
+    if data.judgement_cache:
+        data.judgement_cache.save()
     return whole
 
 
@@ -41,19 +44,25 @@ def judge_early(data: Data, but: Collection[str]) -> None:
 
 
 def _of_a_part(part: Data) -> Judgement:
-    if not part.judgements or not part.results or not all(result.lasting for result in part.results):
+    if not part.judgement_cache or not _lasts(part):
         return _judged(part)
     key = f"{part.kind.name} {part.results[0].source.name}"
     state = _state(part)
-    found = part.judgements.get(key, state, Judgement)
+    found = part.judgement_cache.get(key, state, Judgement)
     if found is None:
         found = _judged(part)
-        part.judgements.put(key, state, found)
+        part.judgement_cache.put(key, state, found)
     return found
 
 
+def _lasts(part: Data) -> bool:
+    if part.kind.findings_ask_the_disk or not part.results:
+        return False
+    return all(result.lasting for result in part.results)
+
+
 def _judged(part: Data) -> Judgement:
-    return Judgement(part.findings(), list(part.kind.facts(part)), list(part.kind.progress(part)))
+    return Judgement(part.own_findings(), list(part.kind.facts(part)), list(part.kind.progress(part)))
 
 
 def _state(part: Data) -> str:

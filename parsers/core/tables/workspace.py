@@ -20,7 +20,7 @@ from parsers.core.model.registry import (
 )
 from parsers.core.readers.batch import Standing
 from parsers.core.tables.data import Data, OverviewData
-from parsers.core.tables.jobs import jobs_of
+from parsers.core.tables.jobs import jobs_of, unfinished_jobs
 from parsers.core.tables.judging import judgement
 from parsers.core.tables.query import Query, whole_table
 from parsers.core.tables.table import Table
@@ -54,6 +54,7 @@ class Workspace:
         self._judgements: Bundle | None = (previous._judgements if previous else None) or judgements
         self._parts: dict[str, dict[str, Data]] = previous._parts if previous else {kind: {} for kind in kind_names()}
         self._data: dict[str, Data] = {}
+        self._written_ns: dict[str, int] = previous._written_ns if previous else {}
         if previous:
             self._forget_former_jobs()
             self._data = self._unchanged_data(previous)
@@ -94,6 +95,10 @@ class Workspace:
         """The files that were not read, and may hold something that a verdict should have seen."""
         return left_unread(self.results, self.jobs)
 
+    @cached_property
+    def unfinished_jobs(self) -> frozenset[str]:
+        return unfinished_jobs(self.all_results, self.jobs)
+
     @property
     def filled_tabs(self) -> list[str]:
         """The tabs that have something to show. The home tab always has."""
@@ -110,7 +115,7 @@ class Workspace:
         return self._data[kind]
 
     def findings(self, kind: str) -> list[Finding]:
-        return self.data(kind).derived(judgement).findings if kind in self.kinds else []
+        return judgement(self.data(kind)).findings if kind in self.kinds else []
 
     def whole(self, view: str, query: Query) -> Table:
         kind, declared = view_named(view)
@@ -135,7 +140,10 @@ class Workspace:
             return Data(kind_named(kind), results, self._options_of(kind), jobs, self._judgements, self._parts[kind])
         names = {result.source.name for result in self.results}
         jobs = {file: job for file, job in self.jobs.items() if file in names}
-        return OverviewData(kind_named(kind), self.results, [self.data(name) for name in self.kinds], jobs)
+        for result in self.results:
+            self._written_ns.setdefault(result.source.name, result.source.identity.modified_ns)
+        kinds = [self.data(name) for name in self.kinds]
+        return OverviewData(kind_named(kind), self.results, kinds, jobs, self._written_ns)
 
     def _unchanged_data(self, previous: "Workspace") -> dict[str, Data]:
         unchanged = {}

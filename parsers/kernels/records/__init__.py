@@ -7,7 +7,7 @@ from enum import IntEnum
 
 import pyarrow as pa
 
-from parsers.core.readers.records import NAME, RecordType, required
+from parsers.core.readers.records import NAME, RecordType, compact, required
 
 CLASSES = ("compute", "comm", "copy")
 COMPUTE, COMM, COPY = range(3)
@@ -48,20 +48,20 @@ EVENTS = RecordType(
     "events",
     name=NAME,
     class_code=required(pa.int8()),  # an index into CLASSES
-    stream=pa.int64(),
+    stream=compact(pa.int64()),
     start_ns=pa.float64(),  # since the track's origin
     dur_ns=pa.float64(),
-    step=pa.int64(),
-    launch=pa.int32(),  # which of its process's rows of HOST
+    step=compact(pa.int64()),
+    launch=compact(pa.int32()),  # which of its process's rows of HOST
     operator=NAME,
     issuer=NAME,  # the operator, or an annotation within it such as `nccl:all_reduce`
     # What the trace says of a communication kernel's collective.
     op=NAME,
     group=NAME,
     members=NAME,  # the group's ranks, as text
-    group_size=pa.int64(),
-    bytes=pa.int64(),
-    sequence=pa.int64(),
+    group_size=compact(pa.int64()),
+    bytes=compact(pa.int64()),
+    sequence=compact(pa.int64()),
 )
 
 # Process after process, each in no order.

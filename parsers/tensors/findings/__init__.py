@@ -1,4 +1,4 @@
-"""What can be wrong in tensors. The rules work from the records, and never read a file."""
+"""What can be wrong in tensors. The rules work from the records, and never read a file's content."""
 
 from collections.abc import Iterator
 

@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,6 +16,7 @@ from parsers.core.loading.loader import Loader
 from parsers.core.loading.settings import LoadSettings
 from parsers.core.tables import judging
 from parsers.core.tables.workspace import Workspace
+from tests.parsers.tensors.writers import safetensors
 
 JOBS = 60
 CRASH = (
@@ -109,6 +111,20 @@ class TestReopening:
 
         assert messages() != messages(max_ttft_ms=300) == messages(max_ttft_ms=300, cache=False)
 
+    def test_a_shard_that_vanishes_is_missed(self, folder, write):
+        weights = safetensors({"weight": np.ones((4, 4), np.float32)})
+        write(weights, "jobs/model/model-00001-of-00002.safetensors")
+        damaged = write(bytes(len(weights)), "jobs/model/model-00002-of-00002.safetensors")
+        opened(folder)
+        damaged.unlink()
+        assert "broken_checkpoint" in parsers.load(folder).table("overview.findings")["rule"].tolist()
+
+    def test_the_working_folder_may_be_gone(self, folder, monkeypatch, tmp_path):
+        (tmp_path / "gone").mkdir()
+        monkeypatch.chdir(tmp_path / "gone")
+        (tmp_path / "gone").rmdir()
+        assert len(opened(folder)) == JOBS
+
     def test_a_corrupt_bundle_is_a_miss(self, folder, private_cache):
         first = opened(folder)
         for bundle in private_cache.glob("*.bundle"):
@@ -146,6 +162,11 @@ class TestFollowing:
         for view in afresh.views():
             pd.testing.assert_frame_equal(workspace.table(view), afresh.table(view))
 
+    def test_running_jobs_keep_their_rows(self, folder, refreshed):
+        before = refreshed().table("overview.jobs")["job"].tolist()
+        append(folder / "slurm-7.out", steps(11, 11))
+        assert refreshed().table("overview.jobs")["job"].tolist() == before
+
     def test_a_deleted_job_is_freed(self, folder, refreshed):
         part = weakref.ref(refreshed().data("training").parts()[0])
         (folder / "slurm-0.out").unlink()
@@ -173,6 +194,21 @@ class TestWhileReading:
         first, second, _ = self.snapshots(folder)
         assert first == [("slurm-59", "Still being read")]
         assert second == [("slurm-59", "Out of memory")]
+
+    @pytest.mark.parametrize(
+        ("log", "other"), [("run/train.log", "run/dumps/rank_0"), ("slurm-48213.out", "health/journal-48213.txt")]
+    )
+    def test_nor_while_a_file_that_may_join_it_waits(self, folder, write, log, other):
+        write(steps(1, 10) + CRASH, f"jobs/{log}")
+        os.utime(write("anything", f"jobs/{other}"), (0, 0))
+        assert dict(self.snapshots(folder)[1]) == {log.rpartition("/")[2]: "Still being read", "slurm-59.out": ""}
+
+    def test_files_that_a_fault_kept_from_being_read_are_said_to_be(self, folder, monkeypatch):
+        monkeypatch.setattr(loading, "read_file", None)
+        loader = Loader([str(folder)], LoadSettings(jobs=1))
+        with pytest.raises(TypeError):
+            loader.refresh()
+        assert len(Workspace(loader.results).unread) == JOBS
 
     def test_the_times_of_a_copy_leave_jobs_in_the_order_of_their_names(self, folder):
         for number in range(JOBS):

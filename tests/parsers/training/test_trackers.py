@@ -99,13 +99,21 @@ def test_a_folder_is_one_run_whose_rows_lead_to_their_own_files(write):
     first = write(event_file(losses(range(1, 11))), "run/events.out.tfevents.9.node")
     second = write(event_file(losses(range(6, 21), T0 + 100)), "run/events.out.tfevents.10.node")
     assert table(first.parent, "training.runs")["run"].tolist() == [str(first.parent)]
-    (restart,) = load(first.parent).data("training").findings()
+    (restart,) = load(first.parent).findings("training")
     assert (restart.rule, restart.subject, restart.evidence.file, restart.evidence.line) == (
         "restart",
         "6",
         str(second),
         2,
     )
+
+
+@pytest.mark.parametrize("lengths", [(20_000, 20_000), (3000, 100)])
+def test_long_files_of_one_run_are_joined(write, lengths):
+    steps = range(1, sum(lengths) + 1)
+    first = write(event_file(losses(steps[: lengths[0]])), "run/events.out.tfevents.1.node")
+    write(event_file(losses(steps[lengths[0] :])), "run/events.out.tfevents.2.node")
+    assert table(first.parent, "training.points")["step"].tolist() == list(steps)
 
 
 def test_a_purge_withdraws_points_and_is_a_restart(write):

@@ -2,8 +2,10 @@
 
 from enum import Enum, auto
 
+from parsers.core.loading.results import FileResult
 from parsers.core.model.registry import home_tab, tab_named
 from parsers.core.model.tabs import JobPart
+from parsers.core.sources.file_names import is_named_like_a_log
 from tui.explorer.state.navigation import Navigation
 from tui.explorer.state.session import Session
 
@@ -45,9 +47,7 @@ class OpeningView:
         if tab_named(kind).job_part is not JobPart.OUTPUT:
             return False
         workspace = self._session.workspace
-        logs = [
-            result for result in workspace.results if result.is_awaited or (result.kind == kind and result.readable)
-        ]
+        logs = [result for result in workspace.results if _may_be_a_log_of(kind, result)]
         files = [log.source.name for log in logs if not log.source.named]
         return len({workspace.jobs.get(file, file) for file in files}) > _MOST_JOBS_ON_ONE_TAB
 
@@ -60,3 +60,9 @@ class OpeningView:
         home = self._session.workspace.data(home_tab().kind)
         view = home.kind.first_view(home) if has_verdict else home_tab().files_view
         self._navigation.to_view(view, remember=False)
+
+
+def _may_be_a_log_of(kind: str, result: FileResult) -> bool:
+    if result.is_awaited:
+        return is_named_like_a_log(result.source.name)
+    return result.kind == kind and result.readable

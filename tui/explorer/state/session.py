@@ -16,7 +16,7 @@ from tui.explorer.state.startup import Startup
 from tui.text.escaping import explained
 
 POLL_SECONDS = 1.0
-_LONGEST_PREVIEW_GAP_SECONDS = 2  # so that a large folder keeps filling in
+_LONGEST_PREVIEW_GAP_SECONDS = 3  # so that a large folder keeps filling in
 # Seconds of rest after a poll, for each second of CPU that it took.
 _REST_WHEN_IDLE = 100  # so that an idle follow stays near 1% of a core, however many files it watches
 _REST_WHEN_GROWING = 2

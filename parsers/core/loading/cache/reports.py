@@ -33,7 +33,7 @@ class ReportCache:
         self._to_store: list[tuple[Task, TaskReport]] = []
 
     def fetch(self, task: Task) -> TaskReport | None:
-        if task.likely_plain_size >= _WORTH_AN_ENTRY:
+        if _is_large(task):
             return entries.fetch(_entry_name(task), task)
         small = self._bundle.get(task.source.name, _state(task), _SmallReport) if self._bundle else None
         if small is None:
@@ -42,7 +42,7 @@ class ReportCache:
         return small.report.restored(task.source, tables)
 
     def add(self, task: Task, report: TaskReport) -> None:
-        if self._bundle or task.likely_plain_size >= _WORTH_AN_ENTRY:
+        if self._bundle or _is_large(task):
             self._to_store.append((task, report))
 
     def store(self, names: Sequence[str]) -> None:
@@ -53,7 +53,7 @@ class ReportCache:
 
     def _store(self, names: Sequence[str]) -> None:
         for task, report in self._to_store:
-            if task.likely_plain_size >= _WORTH_AN_ENTRY:
+            if _is_large(task):
                 entries.store(_entry_name(task), task, report)
             elif self._bundle:
                 streams = [_as_stream(table) for table in tables_in(report).values()]
@@ -69,6 +69,10 @@ def is_settled(task: Task) -> bool:
     changed_ns = task.source.identity.changed_ns
     tick_ns = _FINE_TICK_NS if changed_ns % _SECOND_NS else _COARSE_TICK_NS
     return abs(task.started_ns - changed_ns) > tick_ns
+
+
+def _is_large(task: Task) -> bool:
+    return task.likely_plain_size >= _WORTH_AN_ENTRY
 
 
 def _entry_name(task: Task) -> str:
