@@ -35,7 +35,7 @@ def _cause_row(cause: FoldedCause) -> dict[str, object]:
 
 def jobs(data: OverviewData) -> pd.DataFrame:
     written_ns = _last_written_ns(data)
-    in_order = sorted(job_rows(data), key=lambda job: (job.errors == 0, job.warnings == 0, -written_ns[job.job]))
+    in_order = sorted(job_rows(data), key=lambda job: (not job.errors, not job.severity, -written_ns[job.job]))
     return pd.DataFrame(in_order, columns=list(JobRow._fields))
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from parsers.core.model.findings import SEVERITIES
+from parsers.core.words import listed
 from tui.cli.flags import FormatName, InputSettings, Output, Paths, with_input_settings
 from tui.cli.messages import say
 
@@ -33,12 +34,14 @@ def check(
     settings: InputSettings,
 ) -> None:
     """Print the root causes, and exit 1 if a finding is serious. `--as md` lists every finding, for a ticket."""
-    from parsers.core.tables.unread import unread_message
+    from parsers.core.tables.unread import stderrs_left_out, unread_message
     from tui.cli.inputs import read_inputs
     from tui.cli.output import even_if_unread, write_table
     from tui.cli.printing import findings_table, print_findings
 
     workspace = read_inputs(paths, settings)
+    if left_out := stderrs_left_out(workspace.results):
+        say(f"not named, and so not checked: {listed(left_out)}. A job's errors are often there")
     findings = findings_table(workspace)
     with even_if_unread():
         if output or format_name:

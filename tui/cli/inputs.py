@@ -39,15 +39,19 @@ def read_inputs(
     wanted = kind if kind in kind_names() else None  # the home tab needs every kind
     workspace = _load(paths, settings, wanted, in_full)
     if unknown := [job for job in settings.only_jobs if job not in workspace.jobs.values()]:
-        raise GpulensError(
-            f"there is no job {unknown[0]!r}. The jobs are {listed(dict.fromkeys(workspace.jobs.values()))}"
-        )
+        raise _no_such_job(unknown[0], list(dict.fromkeys(workspace.jobs.values())))
     results = workspace.results
     if wanted and wanted not in workspace.kinds:
         _say_about_files(results, wanted, nothing_found=True)
         raise GpulensError(f"nothing in {', '.join(paths)} for {wanted}, which reads {kind_named(wanted).inputs}")
     _say_about_files(results, wanted, nothing_found=False)
     return workspace
+
+
+def _no_such_job(name: str, jobs: list[str]) -> GpulensError:
+    similar = [job for job in jobs if name in job]
+    hint = f"Did you mean {listed(similar)}?" if similar else f"The jobs are {listed(jobs)}"
+    return GpulensError(f"there is no job {name!r}. {hint}")
 
 
 def _load(paths: Sequence[str], settings: InputSettings, wanted: str | None, in_full: bool) -> "Workspace":

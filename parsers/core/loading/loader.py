@@ -1,9 +1,9 @@
 """Keeps the records of some paths up to date. Opening, reloading and following are all `refresh`."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from os.path import commonpath, relpath
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,12 +20,13 @@ from parsers.core.loading.tasks import Preview, Readings, Task, TaskReport
 from parsers.core.loading.workers import read_in_workers
 from parsers.core.monitor import Monitor
 from parsers.core.sources.discovery import Found, discover
-from parsers.core.sources.file_names import is_named_like_a_log
+from parsers.core.sources.file_names import folder_in, is_named_like_a_log
 from parsers.core.sources.paths import require_existing
 from parsers.core.sources.stream import HEAD_BYTES
 
 _WORTH_WORKERS = 32 * limits.MB  # starting a worker takes about as long as reading this much
 _FILES_WORTH_BUNDLES = 50  # fewer are read and judged in a moment
+_LONGEST_SILENCE_NS = 24 * 3600 * 10**9  # of a running job, whose buffered output may stop within a line
 
 
 @dataclass(frozen=True)
@@ -127,13 +128,19 @@ class Loader:
 
     def _task(self, found: Found) -> Task:
         previews = self.on_progress is not None
-        return Task(found.source, self.settings.kind, self._wanted_kind, growing=self.growing, previews=previews)
+        return Task(
+            found.source, self.settings.kind, self._wanted_kind, growing=self._may_grow(found), previews=previews
+        )
+
+    def _may_grow(self, found: Found) -> bool:
+        """A dead job's last line, which may have the cause, would else wait for its end for ever."""
+        return self.growing and time.time_ns() - found.source.identity.modified_ns < _LONGEST_SILENCE_NS
 
     def _is_stale(self, found: Found) -> bool:
         loaded = self._loaded.get(found.source.path)
         if loaded is None or loaded.provisional or loaded.task.source != found.source:
             return True
-        if loaded.task.growing == self.growing or not loaded.report.read_as_lines:
+        if loaded.task.growing == self._may_grow(found) or not loaded.report.read_as_lines:
             return False
         # Following holds back a half-written last line, and not following reports it.
         return loaded.task.growing or any(result.problems for result in loaded.report.results)
@@ -185,12 +192,12 @@ class Loader:
                 self._loaded[path] = replace(loaded, report=TaskReport([result]))
 
     def _bundle(self, purpose: str) -> Bundle | None:
-        """Paths in one folder share it, so that `slurm-*.out` finds it again when there is a new job."""
+        """Named files count by their folder, so that `slurm-*.out` finds its bundle again when there is a new job."""
         if not self.settings.caching or len(self._order) < _FILES_WORTH_BUNDLES:
             return None
+        folders = sorted({path if Path(path).is_dir() else f"{folder_in(path)}/*" for path in self.paths})
         try:
-            folder = commonpath([Path(path).absolute() for path in self.paths])
-            return Bundle(purpose, folder, relpath(folder), self.settings.kind)
+            return Bundle(purpose, folders, Path(folders[0]).absolute(), self.settings.kind)
         except OSError:  # the working folder is gone
             return None
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from parsers.core.loading.results import FileResult
 from parsers.core.readers.batch import Standing
@@ -22,6 +24,19 @@ def _read_for_routine_lines_only(results: Sequence[FileResult], jobs: Mapping[st
     known = {jobs.get(result.source.name) for result in results if result.kind and result.standing > Standing.ROUTINE}
     routine = [result for result in results if result.standing is Standing.ROUTINE]
     return list({result.source.name: result for result in routine if jobs[result.source.name] not in known}.values())
+
+
+def stderrs_left_out(results: Sequence[FileResult]) -> list[str]:
+    """`slurm-12.err`, if it has content and only `slurm-12.out` was named."""
+    paths = {result.source.path for result in results}
+    outputs = {result.source for result in results if result.source.named and result.source.path.endswith(".out")}
+    left_out = []
+    for output in outputs:
+        stderr = Path(output.path).with_suffix(".err")
+        with suppress(OSError):
+            if str(stderr) not in paths and stderr.stat().st_size:
+                left_out.append(f"{output.name.removesuffix('.out')}.err")
+    return sorted(left_out)
 
 
 def unread_message(unread: Sequence[FileResult]) -> str:

@@ -99,6 +99,10 @@ class Workspace:
     def unfinished_jobs(self) -> frozenset[str]:
         return unfinished_jobs(self.all_results, self.jobs)
 
+    @cached_property
+    def awaits_files(self) -> bool:
+        return any(result.is_awaited for result in self.all_results)
+
     @property
     def filled_tabs(self) -> list[str]:
         """The tabs that have something to show. The home tab always has."""

@@ -111,6 +111,13 @@ class TestReopening:
 
         assert messages() != messages(max_ttft_ms=300) == messages(max_ttft_ms=300, cache=False)
 
+    def test_naming_some_of_the_logs_evicts_nothing(self, folder, judged):
+        opened(folder)
+        opened(sorted(folder.iterdir())[5:])
+        judged.clear()
+        opened(folder)
+        assert judged == []
+
     def test_a_shard_that_vanishes_is_missed(self, folder, write):
         weights = safetensors({"weight": np.ones((4, 4), np.float32)})
         write(weights, "jobs/model/model-00001-of-00002.safetensors")
@@ -162,6 +169,12 @@ class TestFollowing:
         for view in afresh.views():
             pd.testing.assert_frame_equal(workspace.table(view), afresh.table(view))
 
+    def test_a_long_dead_jobs_last_line_does_not_wait_for_its_end(self, folder, refreshed):
+        (folder / "slurm-7.err").write_text(CRASH.rstrip())
+        os.utime(folder / "slurm-7.err", (1_800_000, 1_800_000))
+        jobs = refreshed().table("overview.jobs")
+        assert jobs.loc[jobs["job"].str.endswith("slurm-7"), "headline"].tolist() == ["Out of memory"]
+
     def test_running_jobs_keep_their_rows(self, folder, refreshed):
         before = refreshed().table("overview.jobs")["job"].tolist()
         append(folder / "slurm-7.out", steps(11, 11))
@@ -172,6 +185,21 @@ class TestFollowing:
         (folder / "slurm-0.out").unlink()
         assert len(refreshed().table("overview.jobs")) == JOBS - 1
         assert part() is None
+
+
+def test_the_newest_job_with_an_error_leads_whatever_else_older_ones_have(folder):
+    old = folder / "slurm-0.out"
+    old.write_text(steps(1, 10) + CRASH + " iteration 11/ 20 | lm lo")
+    os.utime(old, (1_700_000_000,) * 2)
+    jobs = opened(folder)
+    assert jobs.loc["slurm-0.out", "warnings"] == 1
+    assert jobs.index[0] == "slurm-50.out"
+
+
+def test_check_says_that_a_named_logs_stderr_was_left_out(folder, gpulens):
+    (folder / "slurm-7.err").write_text(CRASH)
+    assert "not checked: jobs/slurm-7.err" in gpulens("check", "jobs/slurm-7.out").err
+    assert "not checked" not in gpulens("check", "jobs/slurm-7.out", "jobs/slurm-7.err").err
 
 
 class TestWhileReading:

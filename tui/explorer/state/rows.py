@@ -68,6 +68,7 @@ class RowFetcher:
         self._display = display
         self._asked_of: Workspace | None = None
         self._asked_while_opening = True
+        self._last_preview: Workspace | None = None
 
     @property
     def sheet(self) -> Sheet | None:
@@ -81,7 +82,14 @@ class RowFetcher:
     def fetch(self) -> None:
         """Asks for the rows of a new place or query. Keys that act on rows wait for them."""
         self.phase = RowsPhase.AWAITED
-        self._ask()
+        self._ask(self._judged_preview() or self._session.workspace)
+
+    def _judged_preview(self) -> Workspace | None:
+        """While jobs are being read, the snapshot that was last shown. A newer one has more to judge first."""
+        last, newest = self._last_preview, self._session.workspace
+        if last is None or (last.options, last.only_jobs) != (newest.options, newest.only_jobs):
+            return None
+        return last if self._navigation.here.subject.kind in last.filled_tabs else None
 
     def catch_up(self) -> None:
         """Asks for the same rows from newer data, with the cursor staying on its row.
@@ -94,11 +102,10 @@ class RowFetcher:
         if self.sheet and not stays_on_top:
             place = self._navigation.here
             place.seek = identity(self.sheet.table, min(place.row, len(self.sheet) - 1))
-        self._ask()
+        self._ask(self._session.workspace)
 
-    def _ask(self) -> None:
+    def _ask(self, workspace: Workspace) -> None:
         place = self._navigation.here
-        workspace = self._session.workspace
         marks = {}
         if place.marked_in is not None and place.marks:
             marks = {position: identity(place.marked_in, position) for position in place.marks}
@@ -126,6 +133,7 @@ class RowFetcher:
         self._show(None, f"Nothing here. This tab shows {kind_named(kind).inputs}. {advice}")
 
     def _take_fetched(self, rows: FetchedRows, request: _Request) -> None:
+        self._last_preview = rows.workspace if rows.workspace.awaits_files else None
         cursor_moved_meanwhile = rows.place.row != request.row
         if rows.sought_row is not None and not cursor_moved_meanwhile:
             rows.place.scroll_with_cursor(rows.sought_row)
