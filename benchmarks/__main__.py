@@ -73,7 +73,7 @@ def jobs(bench, kinds, repeats):
         "one-trace": "one trace of 2 GB",
         "many-ranks": "1,024 ranks of 1 MB",
         "collectives": "1,024 ranks of 4,800 kernels",
-        "launched-collectives": "the same with their launches",
+        "launched-collectives": "the same with launches and usual arguments, gzipped",
     }
     for kind, name in names.items():
         timings = [bench.cold("check", bench.workload(kind, scripts=HERE)) for _ in range(repeats)]

@@ -25,6 +25,10 @@ EVENT = """  {{
     }}
   }},
 """
+BARE_EVENT = (
+    '{{"ph":"X","cat":"{}","name":"{}","pid":0,"tid":7,"ts":{:.3f},"dur":{:.3f},'
+    '"args":{{"device":0,"stream":7,"correlation":{id}}}}},\n'
+)
 JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF\0"
 KERNELS_A_STEP = 200
 STEP_BYTES = 330_000
@@ -98,7 +102,7 @@ def job(folder, ranks, megabytes, random, straggler=None):
             file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
 
 
-def _phase(phase, start, arrival, end, kernels=KERNELS_A_STEP // 10, operators=OPERATORS):
+def _phase(phase, start, arrival, end, kernels=KERNELS_A_STEP // 10, operators=OPERATORS, event=EVENT):
     each = (arrival - start) / (kernels - 1)
     for n in range(kernels):
         at, id = start + n * each, phase * kernels + n + 1
@@ -107,28 +111,34 @@ def _phase(phase, start, arrival, end, kernels=KERNELS_A_STEP // 10, operators=O
             "ncclDevKernel_AllReduce_Sum_f32_RING_LL" if last else f"void at::native::gemm_kernel<float, {n}>(Params)"
         )
         for operator in operators:
-            yield EVENT.format("cpu_op", operator, at + 1, 8, id=id)
-        yield EVENT.format("cuda_runtime", "cudaLaunchKernel", at + 2, 4, id=id)
-        yield EVENT.format("kernel", name, at, end - at if last else each, id=id)
+            yield event.format("cpu_op", operator, at + 1, 8, id=id)
+        yield event.format("cuda_runtime", "cudaLaunchKernel", at + 2, 4, id=id)
+        yield event.format("kernel", name, at, end - at if last else each, id=id)
 
 
-def collectives(folder, scale, random, with_launches=False, ranks=1024, straggler=777):
-    """Tensor parallelism: of each rank's 4,800 kernels, every fourth is an all-reduce."""
+def collectives(folder, scale, random, is_bare=True, ranks=1024, straggler=777):
+    """Of each rank's 4,800 kernels, every fourth is an all-reduce. A bare trace has nothing else, and is not packed."""
     folder.mkdir()
     phases, phases_a_step = round(scale * 1200), 100
     slowness = np.where(np.arange(ranks) == straggler, 1.3, 1)
     compute = random.normal(900, 10, (ranks, phases)) * slowness[:, None]
     edges = (np.append(0, np.cumsum(compute.max(axis=0) + 100)) + 1e6).tolist()
     for rank in range(ranks):
-        with igzip.open(folder / f"rank{rank}.pt.trace.json.gz", "wt", compresslevel=1) as file:
-            file.write(f'{{"distributedInfo": {{"rank": {rank}, "world_size": {ranks}}}, "traceEvents": [\n')
-            for phase, busy in enumerate(compute[rank].tolist()):
-                start, end = edges[phase : phase + 2]
-                events = list(_phase(phase, start, start + busy, end, kernels=4, operators=()))
-                file.write("".join(events if with_launches else events[1::2]))
-            for step, (start, end) in enumerate(pairwise(edges[::phases_a_step])):
-                file.write(EVENT.format("user_annotation", f"ProfilerStep#{step}", start, end - start, id=0))
-            file.write('  {"ph": "M", "name": "process_name"}\n]}\n')
+        text = [f'{{"distributedInfo": {{"rank": {rank}, "world_size": {ranks}}}, "traceEvents": [\n']
+        for phase, busy in enumerate(compute[rank].tolist()):
+            start, end = edges[phase : phase + 2]
+            times = (phase, start, start + busy, end)
+            if is_bare:
+                text += list(_phase(*times, kernels=4, operators=(), event=BARE_EVENT))[1::2]
+            else:
+                text += _phase(*times, kernels=4, operators=())
+        for step, (start, end) in enumerate(pairwise(edges[::phases_a_step])):
+            text.append(EVENT.format("user_annotation", f"ProfilerStep#{step}", start, end - start, id=0))
+        trace = "".join([*text, '  {"ph": "M", "name": "process_name"}\n]}\n']).encode()
+        if is_bare:
+            (folder / f"rank{rank}.pt.trace.json").write_bytes(trace)
+        else:
+            (folder / f"rank{rank}.pt.trace.json.gz").write_bytes(igzip.compress(trace, 1))
 
 
 def dumps(path, scale, random, ranks=1024, entries=2000, culprit=777):
@@ -299,7 +309,7 @@ WRITERS = {
     "events": events,
     "dumps": dumps,
     "collectives": collectives,
-    "launched-collectives": lambda path, scale, random: collectives(path, scale, random, with_launches=True),
+    "launched-collectives": lambda path, scale, random: collectives(path, scale, random, is_bare=False),
     "clutter": clutter,
     "tar": tar,
     "checkpoint": checkpoint,
