@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # Each round sorts all files into jobs again, so it waits for this many new logs, and for this share of all so far.
 _FEWEST_NEW_LOGS = 100
-_LEAST_NEW_SHARE = 0.1
+_LEAST_NEW_SHARE = 0.25
 
 
 class EarlyJudge:

@@ -10,13 +10,18 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
 
 from parsers.core import limits
 from parsers.core.loading.files import read_file
+from parsers.core.loading.table_bytes import table_from_bytes, table_to_bytes
 from parsers.core.monitor import Monitor
 
 _SENDING = threading.Lock()  # the thread that reads ahead reports progress too
 _BYTES_WORTH_REPORTING = 64 * limits.KB
+_SMALL_TABLE_ROWS = 1000  # a larger one is not worth the copy that making bytes of it takes
 
 
 class _ReportingMonitor(Monitor):
@@ -35,9 +40,16 @@ class _WithoutPandas:
             raise ImportError("a worker has no use for pandas")
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, pa.Table) and value.num_rows <= _SMALL_TABLE_ROWS:
+            return table_from_bytes, (table_to_bytes(value),)
+        return NotImplemented
+
+
 def _send(message: object) -> None:
     with _SENDING:
-        pickle.dump(message, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        _Pickler(sys.stdout.buffer, pickle.HIGHEST_PROTOCOL).dump(message)
         sys.stdout.buffer.flush()
 
 

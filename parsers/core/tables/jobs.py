@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from posixpath import basename, commonprefix
 from typing import NamedTuple
@@ -34,6 +35,7 @@ _SEPARATORS = "-_."
 _FEWEST_RANKS_WITHOUT_0 = 3
 _LEAST_SHARE_OF_RANKS = 0.6  # that have left a log
 _DEEPEST_BELOW_ITS_LOGS = 3  # folders, for traces and dumps
+_NAMES_REMEMBERED = 2**16
 
 
 class _Numbered(NamedTuple):
@@ -166,6 +168,7 @@ def _with_their_stderr(files: Iterable[str]) -> dict[str, str]:
     return jobs
 
 
+@lru_cache(_NAMES_REMEMBERED)  # asked several times for each file, and again whenever more have been read
 def _without_stream(file: str) -> str:
     stem = _STREAM_IN_NAME.sub("", _STREAM_SUFFIXES.sub("", unpacked_name(file)))
     folder, slash, name = stem.rpartition("/")

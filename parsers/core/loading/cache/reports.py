@@ -4,12 +4,12 @@ import threading
 from collections.abc import Sequence
 
 import msgspec
-import pyarrow as pa
 
 from parsers.core import limits
 from parsers.core.loading.cache import entries, storage
 from parsers.core.loading.cache.bundles import Bundle
 from parsers.core.loading.cache.stored_reports import StoredReport, tables_in
+from parsers.core.loading.table_bytes import table_from_bytes, table_to_bytes
 from parsers.core.loading.tasks import Task, TaskReport
 
 _WORTH_AN_ENTRY = 64 * limits.KB
@@ -22,7 +22,7 @@ _FINE_TICK_NS = 20 * 10**6
 
 class _SmallReport(msgspec.Struct, array_like=True):
     report: StoredReport
-    tables: list[bytes]  # each an Arrow stream
+    tables: list[bytes]
 
 
 class ReportCache:
@@ -38,8 +38,7 @@ class ReportCache:
         small = self._bundle.get(task.source.name, _state(task), _SmallReport) if self._bundle else None
         if small is None:
             return None
-        tables = (pa.ipc.open_stream(stream).read_all() for stream in small.tables)
-        return small.report.restored(task.source, tables)
+        return small.report.restored(task.source, map(table_from_bytes, small.tables))
 
     def add(self, task: Task, report: TaskReport) -> None:
         if self._bundle or _is_large(task):
@@ -56,7 +55,7 @@ class ReportCache:
             if _is_large(task):
                 entries.store(_entry_name(task), task, report)
             elif self._bundle:
-                streams = [_as_stream(table) for table in tables_in(report).values()]
+                streams = [table_to_bytes(table) for table in tables_in(report).values()]
                 self._bundle.put(task.source.name, _state(task), _SmallReport(StoredReport.of(report), streams))
         if self._bundle:
             self._bundle.keep_only(names)
@@ -83,11 +82,3 @@ def _entry_name(task: Task) -> str:
 
 def _state(task: Task) -> str:
     return ascii((*task.source.identity, task.source.named, task.thorough))
-
-
-def _as_stream(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    stream: bytes = sink.getvalue().to_pybytes()
-    return stream
