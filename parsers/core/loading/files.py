@@ -28,6 +28,7 @@ _EMPTY = "the file is empty"
 _SUFFIXES_OF_DATA = (".json", ".gz", ".safetensors", ".pt", ".pth", ".ckpt")
 
 _LEAST_SCORE = 0.5  # with which a FileReader takes a file unasked
+_CERTAIN_SCORE = 1  # no later reader can beat it
 
 # Without those that logs hold: NUL, which a crash leaves, the bell, backspace, white space and escape.
 _BINARY_BYTES = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
@@ -124,6 +125,8 @@ class _FileReading:
         for reader in self._file_readers:
             if reader.is_text == is_text and not reader.companion:
                 score = reader.score(self._stream.head, self._source.name)
+                if score >= _CERTAIN_SCORE:
+                    return reader
                 if score >= _LEAST_SCORE or (score > 0 and self._task.forced_kind):
                     scores[reader] = score
         return max(scores, key=scores.__getitem__, default=None)

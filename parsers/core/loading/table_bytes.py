@@ -1,4 +1,4 @@
-"""A small table as bytes. Pickle takes a table apart column by column, which costs five times as much."""
+"""A small table as bytes. Pickle takes a table apart column by column, which costs several times as much."""
 
 import pyarrow as pa
 

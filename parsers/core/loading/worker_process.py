@@ -21,7 +21,7 @@ from parsers.core.monitor import Monitor
 
 _SENDING = threading.Lock()  # the thread that reads ahead reports progress too
 _BYTES_WORTH_REPORTING = 64 * limits.KB
-_SMALL_TABLE_ROWS = 1000  # a larger one is not worth the copy that making bytes of it takes
+_SMALL_TABLE_ROWS = 10_000  # a larger one is not worth the copy that making bytes of it takes
 
 
 class _ReportingMonitor(Monitor):

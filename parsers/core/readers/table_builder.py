@@ -115,7 +115,7 @@ def narrowed(table: pa.Table, integers: Sequence[str]) -> pa.Table:
         extremes = pc.min_max(table[name]).as_py()
         largest = max(abs(extreme or 0) for extreme in extremes.values())
         narrow = pa.from_numpy_dtype(np.min_scalar_type(-min(largest + 1, 2**63)))
-        table = table.set_column(table.column_names.index(name), name, table[name].cast(narrow))
+        table = table.set_column(table.column_names.index(name), name, table[name].cast(narrow, safe=False))
     return table
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from parsers.core.model.figures import Array
+from parsers.kernels.records.linking import NOT_FOUND, values_at
 from parsers.kernels.records.names import function_of
 
 _LIBRARY = re.compile(r"(?i)nccl|rccl|msccl|oneccl|quickreduce|deep_ep")  # also among a kernel's arguments
@@ -63,7 +64,8 @@ def _marked(texts: pa.DictionaryArray, test: Callable[[str], bool]) -> Array:
     passes = [test(text) for text in texts.dictionary.to_pylist()]
     if not any(passes):
         return np.zeros(len(texts), bool)
-    return np.array(pa.array(passes).take(texts.indices).fill_null(False), bool)
+    codes = texts.indices.fill_null(NOT_FOUND) if texts.null_count else texts.indices
+    return values_at(np.array(passes), codes.to_numpy(), False)
 
 
 # The ranks of a job run the same kernels.

@@ -57,7 +57,7 @@ class Events:
         return self.columns[field]
 
     def names(self) -> pa.DictionaryArray:
-        return pa.DictionaryArray.from_arrays(self["name"], pa.array(self.distinct_names, pa.string()))
+        return pa.DictionaryArray.from_arrays(self["name"], pa.array(self.distinct_names, pa.string()), safe=False)
 
     def only(self, mask: Array) -> "Events":
         new_rows = np.cumsum(mask) - 1
