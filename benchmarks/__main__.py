@@ -86,7 +86,7 @@ def others(bench, kinds, repeats):
         "clutter": "5,000 unrelated files",
         "tar": "a tar of 5,000 images",
         "checkpoint": "a checkpoint of 5,000 tensors",
-        "bars": "50 MB of progress bars",
+        "bars": "46 MB of progress bars",
     }
     for kind, name in names.items():
         paths = [bench.workload(kind, scale, scripts=HERE) for scale in (1, 10)]

@@ -290,7 +290,7 @@ def checkpoint(path, scale, random):
 
 
 def bars(path, scale, random):
-    """50 MB of a progress bar that is drawn for every step, with the Trainer's entry after each MB."""
+    """About 46 MB of a progress bar that is drawn for every step, with the Trainer's entry after each MB."""
     entries, steps_between = round(scale * 50), 13_000
     total = entries * steps_between
     with path.open("w", encoding="utf-8") as file:

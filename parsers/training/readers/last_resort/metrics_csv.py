@@ -61,6 +61,8 @@ class MetricsCsv(TrainingTextReader):
         self._line_ends = LineEnds()
 
     def read(self, chunk: Chunk, batch: Batch) -> bool:
+        if not self._header and not chunk.has(_HEADER_LINE):  # as in a data set's tables, of which there are many
+            return False
         with RowBuffer(batch) as rows:
             for line, prefixed in self._from_first_header(chunk.lines.matching(f"[{_SEPARATORS}]"), batch):
                 text = without_prefix(prefixed)
@@ -78,7 +80,7 @@ class MetricsCsv(TrainingTextReader):
         return line.endswith('"') or self._line_ends.is_usual(self._header[-1], fields[-1])
 
     def _from_first_header(self, lines: Lines, batch: Batch) -> Lines:
-        """Skips what precedes the first header. Most files have none, and are spared a look at each line."""
+        """Skips what precedes the first header."""
         if self._header:
             return lines
         for line, text in lines.matching(_HEADER_LINE):
