@@ -189,7 +189,7 @@ class _FileReading:
         reader().read(self._stream, batch, ReadJob(self._task.thorough, self._asked_for, offer_preview))
         if batch.withheld:
             return TaskReport([skipped(self._source, batch.withheld, may_be_a_log=True)])
-        return TaskReport(results_of(batch))
+        return TaskReport(results_of(batch), complete=not batch.rests_on_other_files)
 
     def _read_lines(self) -> TaskReport:
         if _looks_binary(self._stream.head):

@@ -42,7 +42,8 @@ class TaskReport:
     scan: TextScan | RecordScan | None = None  # from which reading can go on when the file grows
     read_as_lines: bool = False
     final_while_growing: bool = False  # more text at the end would not change it
-    complete: bool = True  # False if `wanted_kind` left something out, or the file system failed on the way
+    # False if `wanted_kind` left something out, the file system failed on the way, or another file had a say.
+    complete: bool = True
 
     @property
     def worth_retrying(self) -> bool:

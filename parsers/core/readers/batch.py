@@ -48,6 +48,7 @@ class Batch:
         self.detail = ""  # for overview.files
         self.withheld = ""  # why what was found is only read from a file that the user asks for
         self.deferred = False  # only listed so far, for the reason in `detail`: see ReadJob.thorough
+        self.rests_on_other_files = False  # so a FileReader's result is not cached
         self._builders: dict[str, TableBuilder] = defaultdict(TableBuilder)
         self._compact_fields: dict[str, list[str]] = {}
         self._counts: Counter[str] = Counter()

@@ -62,7 +62,8 @@ class CheckpointScales(FileReader):
                 return
             known = set(formats.values()) - {None}
             # A shard may hold a layer's scales without its weight.
-            usual = known.pop() if len(known) == 1 else _configured_format(stream.source.path)
+            has_one_format = len(known) == 1
+            usual = known.pop() if has_one_format else _configured_format(stream.source.path)
             for name, layer in layers.items():
                 format = formats[name] or usual
                 divisor = divisor_of(format or "")
@@ -78,6 +79,8 @@ class CheckpointScales(FileReader):
                         scale=scale,
                     )
                     batch.records += 1
+                    if not formats[name] and not has_one_format:
+                        batch.rests_on_other_files = True
 
 
 def _layers_in(header: bytes) -> dict[str, _Layer]:

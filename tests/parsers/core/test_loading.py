@@ -21,6 +21,7 @@ from parsers.core.loading.settings import LoadSettings, usable_cpus
 from parsers.core.tables.query import Query
 from parsers.core.tables.workspace import Workspace
 from tests.logs import scale_line, scale_log
+from tests.parsers.scales.writers import checkpoint
 from tui.explorer.state.sheet import Sheet
 
 BIG = scale_log(layers=20, calls=100)
@@ -173,6 +174,12 @@ class TestCache:
         assert (problems, len(reads)) == ([[2001], [2001]], 1)
         assert [stat.S_IMODE(entry.stat().st_mode) for entry in private_cache.iterdir()] == [0o600, 0o600]
         assert list(path.parent.iterdir()) == [path]
+
+    def test_a_checkpoint_follows_the_configuration_beside_it(self, write):
+        path = write(checkpoint({f"layers.{n}.input_scale": 0.5 for n in range(1000)}), "model.safetensors")
+        for algorithm, amax in (("FP8", 224), ("NVFP4", 1344)):
+            write(f'{{"quantization": {{"quant_algo": "{algorithm}"}}}}', "hf_quant_config.json")
+            assert set(self.load(path)["scales.quantisers"]["amax"]) == {amax}
 
     def test_a_change_that_hides_behind_the_same_size_and_mtime_is_seen(self, write):
         path = write(BIG)
