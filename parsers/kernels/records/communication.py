@@ -64,8 +64,8 @@ def _marked(texts: pa.DictionaryArray, test: Callable[[str], bool]) -> Array:
     passes = [test(text) for text in texts.dictionary.to_pylist()]
     if not any(passes):
         return np.zeros(len(texts), bool)
-    codes = texts.indices.fill_null(NOT_FOUND) if texts.null_count else texts.indices
-    return values_at(np.array(passes), codes.to_numpy(), False)
+    codes = texts.indices.fill_null(NOT_FOUND).to_numpy()
+    return values_at(np.array(passes), codes, False)
 
 
 # The ranks of a job run the same kernels.

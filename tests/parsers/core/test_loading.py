@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -21,7 +22,7 @@ from parsers.core.loading.settings import LoadSettings, usable_cpus
 from parsers.core.tables.query import Query
 from parsers.core.tables.workspace import Workspace
 from tests.logs import scale_line, scale_log
-from tests.parsers.scales.writers import checkpoint
+from tests.parsers.tensors.writers import safetensors
 from tui.explorer.state.sheet import Sheet
 
 BIG = scale_log(layers=20, calls=100)
@@ -176,7 +177,8 @@ class TestCache:
         assert list(path.parent.iterdir()) == [path]
 
     def test_a_checkpoint_follows_the_configuration_beside_it(self, write):
-        path = write(checkpoint({f"layers.{n}.input_scale": 0.5 for n in range(1000)}), "model.safetensors")
+        scales = {f"layers.{n}.input_scale": np.float32(0.5) for n in range(1000)}
+        path = write(safetensors(scales), "model.safetensors")
         for algorithm, amax in (("FP8", 224), ("NVFP4", 1344)):
             write(f'{{"quantization": {{"quant_algo": "{algorithm}"}}}}', "hf_quant_config.json")
             assert set(self.load(path)["scales.quantisers"]["amax"]) == {amax}

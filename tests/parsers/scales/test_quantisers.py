@@ -1,14 +1,26 @@
 """Transformer Engine's statistics, ModelOpt's summaries, and the scales in checkpoints."""
 
+import struct
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.parsers.hangs.writers import findings, table
-from tests.parsers.scales.writers import checkpoint
+from tests.parsers.tensors.writers import with_header
 
 EXAMPLES = settings(deadline=None, max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 AMAX = st.floats(2**-10, 2**14, width=32)
+
+
+def checkpoint(scalars, weights=()):
+    """`weights` are the names and dtypes of tensors of one byte."""
+    header, values = {}, b""
+    tensors = [(name, "F32", [], struct.pack("<f", value)) for name, value in scalars.items()]
+    for name, dtype, shape, data in [*tensors, *((name, dtype, [1, 1], b"8") for name, dtype in weights)]:
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(values), len(values) + len(data)]}
+        values += data
+    return with_header(header, values)
 
 
 def summary(amax_of):
