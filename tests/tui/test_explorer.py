@@ -1,6 +1,7 @@
 """The explorer's keys."""
 
 import shlex
+import shutil
 import subprocess
 import threading
 
@@ -132,8 +133,10 @@ async def test_keys_typed_ahead_act_on_the_rows_asked_for(log, tmp_path, held):
 
 async def test_a_burst_of_keys_during_loading_reaches_the_dialogs_that_it_opens(demo, tmp_path):
     keys = [*"5!", "enter", *"/op~gather", "enter", "x", "down", "right", "enter"]
+    # One run of traces: `!` goes by the cursor's run, and the cursor stays on whichever was read first.
+    folder = shutil.copytree(demo, tmp_path / "demo", ignore=shutil.ignore_patterns("traces-one-gpu"))
 
-    async with exploring(demo, typed_ahead=keys) as user:
+    async with exploring(folder, typed_ahead=keys) as user:
         assert (set(user.column("last_rank")), set(user.column("op"))) == ({5}, {"all_gather"})
     assert len(list(tmp_path.glob("gpulens-kernels-collectives-*.json"))) == 1
 

@@ -182,7 +182,7 @@ def test_a_piped_job_outlives_a_killed_explorer(start, tmp_path):
     terminal.expect("row 1 of 3")
     pid = int((tmp_path / "pid").read_text())
     os.kill(pid, signal.SIGKILL)
-    terminal.until(lambda: not any(Path(f"/proc/{pid}/fd").glob("*")))  # dying takes a moment
+    terminal.until(lambda: not Path(f"/proc/{pid}").exists())  # its files stay open until its last thread ends
     (tmp_path / "go").touch()
     terminal.until(lambda: b"last words" in terminal.received)
 
